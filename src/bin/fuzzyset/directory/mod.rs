@@ -1,0 +1,1 @@
+//! A directory of segments and its index.

@@ -1,0 +1,1 @@
+//! Lucene's `FuzzySet`, byte for byte.
