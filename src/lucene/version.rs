@@ -1,0 +1,97 @@
+//! Which Lucene release wrote a set, and what follows from that.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::hash::Hash;
+use crate::error::{Error, Result};
+
+/// A Lucene release whose sets this crate reads and writes: 9.6 to 10.5.
+///
+/// It parses from text such as `10.4` or `10.4.0`. There is no default, because the release decides
+/// the hash and the wrong hash gives wrong NOs. To read the sets of a later release that you know
+/// hashes the same way, name [`Version::NEWEST_TESTED`] in its place.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Version {
+    major: u32,
+    minor: u32,
+    bugfix: u32,
+}
+
+impl Version {
+    /// The newest release whose files this crate is tested against. Its bug-fix releases count as
+    /// the same.
+    pub const NEWEST_TESTED: Self = Self { major: 10, minor: 5, bugfix: 0 };
+
+    /// The release `major.minor.bugfix`.
+    ///
+    /// # Errors
+    ///
+    /// [`Unsupported`](crate::ErrorKind::Unsupported) for 9.5 and earlier, and for a release after
+    /// [`Version::NEWEST_TESTED`].
+    pub fn new(major: u32, minor: u32, bugfix: u32) -> Result<Self> {
+        let version = Self { major, minor, bugfix };
+        if (major, minor) < (9, 6) {
+            return Err(old_format());
+        }
+        if Self::is_untested(major, minor) {
+            let newest = format!("{}.{}", Self::NEWEST_TESTED.major, Self::NEWEST_TESTED.minor);
+            return Err(Error::unsupported(format!(
+                "Lucene {version} is newer than {newest}, the newest release tested, and a changed \
+                 hash would give wrong NOs; if you know that it hashes as {newest} does, override \
+                 this by naming {newest} as the version (--lucene {newest})"
+            )));
+        }
+        Ok(version)
+    }
+
+    /// The name of this release's hash: `murmur2` (MurmurHash64A) up to 10.4, then `murmur3`.
+    pub fn hash_name(self) -> &'static str {
+        match self.key_hash() {
+            Hash::Murmur2 => "murmur2",
+            Hash::Murmur3 => "murmur3",
+        }
+    }
+
+    pub(super) fn is_untested(major: u32, minor: u32) -> bool {
+        (major, minor) > (Self::NEWEST_TESTED.major, Self::NEWEST_TESTED.minor)
+    }
+
+    #[inline]
+    pub(super) fn key_hash(self) -> Hash {
+        if (self.major, self.minor) < (10, 5) { Hash::Murmur2 } else { Hash::Murmur3 }
+    }
+
+    /// Lucene 9.9.1 takes a memory budget for a number of bits, and estimates keys as if each set
+    /// one bit. 10.4 is the first release known to do neither.
+    pub(super) fn has_early_formulas(self) -> bool {
+        (self.major, self.minor) < (10, 4)
+    }
+}
+
+pub(super) fn old_format() -> Error {
+    Error::unsupported(
+        "the format written by Lucene 9.5 or earlier is not supported; \
+         use Lucene 9.6 or later to rewrite the data",
+    )
+}
+
+impl FromStr for Version {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        match text.split('.').map(str::parse).collect::<Result<Vec<u32>, _>>().as_deref() {
+            Ok(&[major, minor]) => Self::new(major, minor, 0),
+            Ok(&[major, minor, bugfix]) => Self::new(major, minor, bugfix),
+            _ => Err(Error::invalid(format!(
+                "{text:?} is not a Lucene version such as 10.4 or 10.5.0"
+            ))),
+        }
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}.{}", self.major, self.minor, self.bugfix)
+    }
+}
