@@ -1,0 +1,9 @@
+//! The `lucene` module against files and answers that Lucene itself produced.
+#![cfg(feature = "fs")]
+
+mod bad_input;
+mod damage;
+mod fixtures;
+mod forge;
+mod indexes;
+mod sets;
