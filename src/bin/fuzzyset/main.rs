@@ -21,12 +21,14 @@ struct Cli {
 enum Command {
     Index(commands::index::Args),
     Find(commands::find::Args),
+    Dedup(commands::dedup::Args),
 }
 
 fn main() -> ExitCode {
     let outcome = match Cli::parse().command {
         Command::Index(args) => commands::index::run(args),
         Command::Find(args) => commands::find::run(args),
+        Command::Dedup(args) => commands::dedup::run(args),
     };
     outcome.unwrap_or_else(|error| {
         if ui::is_closed_pipe(&error) {

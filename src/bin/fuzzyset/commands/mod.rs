@@ -1,4 +1,5 @@
 //! One file per command.
 
+pub mod dedup;
 pub mod find;
 pub mod index;
