@@ -1,0 +1,1 @@
+//! De-duplication that survives a restart.

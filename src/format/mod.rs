@@ -1,0 +1,80 @@
+//! Format 1: the only module that knows where bytes are. `spec/filter.md` defines it.
+//!
+//! ```text
+//! header | padding to a block | words | seal | a checksum per page | sections
+//! ```
+
+mod header;
+mod page;
+pub(crate) mod sections;
+mod write;
+
+use std::ops::Range;
+
+pub use header::Header;
+pub(crate) use header::Kind;
+pub use page::{Page, PageRequest};
+pub(crate) use write::{Contents, content_hasher};
+
+use crate::shape::Shape;
+
+pub(crate) const PAGE_LEN: u64 = 4096;
+const HEADER_LEN: u64 = 128;
+const CRC_LEN: u64 = 4;
+
+/// A copy of the content checksum, which is checked with page 0. That page holds the header, so
+/// without it another filter's page 0 and checksum would vouch for each other.
+const SEAL_LEN: u64 = 8;
+
+/// Where the parts of a file of some shape are.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Geometry {
+    words_start: u64,
+    words_end: u64,
+}
+
+impl Geometry {
+    #[inline]
+    pub(crate) fn of(shape: Shape) -> Self {
+        let words_start = HEADER_LEN.max(shape.layout().block_len() as u64);
+        Self { words_start, words_end: words_start + shape.words_len() }
+    }
+
+    pub(crate) fn words(self) -> Range<u64> {
+        self.words_start..self.words_end
+    }
+
+    pub(crate) fn page_count(self) -> u64 {
+        self.words_end.div_ceil(PAGE_LEN)
+    }
+
+    /// The page that holds byte `offset` of the words.
+    #[inline]
+    pub(crate) fn page_of(self, offset: u64) -> u64 {
+        (self.words_start + offset) / PAGE_LEN
+    }
+
+    /// The bytes that the checksums of `pages` cover.
+    pub(crate) fn page_bytes(self, pages: Range<u64>) -> Range<u64> {
+        (pages.start * PAGE_LEN).max(HEADER_LEN)..(pages.end * PAGE_LEN).min(self.words_end)
+    }
+
+    /// The checksums of `pages`; those of page 0 start with the seal.
+    pub(crate) fn page_checksums(self, pages: Range<u64>) -> Range<u64> {
+        let table = self.words_end + SEAL_LEN;
+        let start = if pages.start == 0 { self.words_end } else { table + pages.start * CRC_LEN };
+        start..table + pages.end * CRC_LEN
+    }
+
+    pub(crate) fn sections_offset(self) -> u64 {
+        self.words_end + SEAL_LEN + self.page_count() * CRC_LEN
+    }
+}
+
+/// A CRC-32 that holds only for one file's content, and for one place or type in it.
+fn bound_crc(content_checksum: u64, place: u64, bytes: &[&[u8]]) -> u32 {
+    let mut crc = crc32fast::Hasher::new();
+    crc.update(&(u128::from(place) << 64 | u128::from(content_checksum)).to_le_bytes());
+    bytes.iter().for_each(|part| crc.update(part));
+    crc.finalize()
+}

@@ -1,0 +1,173 @@
+//! The loops around a kernel. Batches ask for a key's memory well before they need it.
+
+use super::{Kernel, Task};
+use crate::answer::Answer;
+use crate::shape::{Layout, part_of};
+
+/// Asks for the cache line at `address`, which need not be valid.
+#[inline(always)]
+pub(crate) fn prefetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 CPU has SSE, and a prefetch neither reads nor faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(target_arch = "aarch64")]
+    // SAFETY: a prefetch neither reads nor faults.
+    unsafe {
+        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
+    }
+    let _ = address;
+}
+
+/// Filters up to this size stay in a core's own cache, where a prefetch costs more than it saves.
+const CACHED_LEN: usize = 512 << 10;
+
+/// Calls `visit` with the index of each hash, the hash, and its block's offset in `len` bytes.
+#[inline(always)]
+fn each_block<K: Kernel>(
+    kernel: K,
+    words: *const u8,
+    len: usize,
+    hashes: &[u64],
+    mut visit: impl FnMut(usize, u64, usize),
+) {
+    let block_len = K::LAYOUT.block_len();
+    let offset = |hash| part_of(hash, (len / block_len) as u64) as usize * block_len;
+    let fetch = |hash| {
+        let block = words.wrapping_add(offset(hash));
+        match K::LAYOUT {
+            Layout::Line => prefetch(block),
+            Layout::Page => {
+                for index in 0..kernel.hash_count() {
+                    prefetch(block.wrapping_add(K::LAYOUT.position(hash, index) / 8));
+                }
+            }
+        }
+    };
+    let mut done = 0;
+    if len > CACHED_LEN {
+        let lead = match K::LAYOUT {
+            Layout::Line => 48,
+            Layout::Page => 8,
+        };
+        let (first, later) = hashes.split_at(hashes.len().min(lead));
+        first.iter().for_each(|&hash| fetch(hash));
+        for (index, (&hash, &ahead)) in hashes.iter().zip(later).enumerate() {
+            fetch(ahead);
+            visit(index, hash, offset(hash));
+        }
+        done = later.len();
+    }
+    for (index, &hash) in (done..).zip(&hashes[done..]) {
+        visit(index, hash, offset(hash));
+    }
+}
+
+pub(super) struct TestOne<'a> {
+    pub(super) block: &'a [u8],
+    pub(super) hash: u64,
+}
+
+impl Task for TestOne<'_> {
+    type Output = bool;
+
+    #[inline(always)]
+    unsafe fn run<K: Kernel>(self, kernel: K) -> bool {
+        // SAFETY: the caller vouches for the CPU and for one whole block.
+        unsafe { kernel.test(self.block.as_ptr(), self.hash) }
+    }
+}
+
+pub(super) struct SetOne<'a> {
+    pub(super) block: &'a mut [u8],
+    pub(super) hash: u64,
+}
+
+impl Task for SetOne<'_> {
+    type Output = bool;
+
+    #[inline(always)]
+    unsafe fn run<K: Kernel>(self, kernel: K) -> bool {
+        // SAFETY: the caller vouches for the CPU and for one whole block.
+        unsafe { kernel.set(self.block.as_mut_ptr(), self.hash) }
+    }
+}
+
+pub(super) struct TestAll<'a> {
+    pub(super) words: &'a [u8],
+    pub(super) hashes: &'a [u64],
+    pub(super) answers: &'a mut [Answer],
+}
+
+impl Task for TestAll<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    unsafe fn run<K: Kernel>(self, kernel: K) {
+        let (words, answers) = (self.words.as_ptr(), &mut self.answers[..self.hashes.len()]);
+        each_block(
+            kernel,
+            words,
+            self.words.len(),
+            self.hashes,
+            #[inline(always)]
+            |index, hash, offset| {
+                // SAFETY: the caller vouches for the CPU and for at least one block, so the offset
+                // is that of a whole block. The index is a hash's, and there are as many answers.
+                unsafe {
+                    *answers.get_unchecked_mut(index) =
+                        Answer::maybe_if(kernel.test(words.add(offset), hash))
+                }
+            },
+        );
+    }
+}
+
+pub(super) struct SetAll<'a, F> {
+    pub(super) words: &'a mut [u8],
+    pub(super) hashes: &'a [u64],
+    pub(super) each: F,
+}
+
+impl<F: FnMut(usize, bool)> Task for SetAll<'_, F> {
+    type Output = ();
+
+    #[inline(always)]
+    unsafe fn run<K: Kernel>(mut self, kernel: K) {
+        let (len, words) = (self.words.len(), self.words.as_mut_ptr());
+        each_block(
+            kernel,
+            words,
+            len,
+            self.hashes,
+            #[inline(always)]
+            |index, hash, offset| {
+                // SAFETY: the caller vouches for the CPU and for at least one block, so the offset
+                // is that of a whole block of words that are borrowed mutably.
+                (self.each)(index, unsafe { kernel.set(words.add(offset), hash) });
+            },
+        );
+    }
+}
+
+/// A task only so that it is compiled with the CPU's population count.
+pub(super) struct CountOnes<'a, F> {
+    pub(super) blocks: &'a [u8],
+    pub(super) each: F,
+}
+
+impl<F: FnMut(u32)> Task for CountOnes<'_, F> {
+    type Output = ();
+
+    #[inline(always)]
+    unsafe fn run<K: Kernel>(mut self, _: K) {
+        for block in self.blocks.chunks_exact(K::LAYOUT.block_len()) {
+            let mut ones = 0;
+            for word in block.as_chunks().0 {
+                ones += u64::from_ne_bytes(*word).count_ones();
+            }
+            (self.each)(ones);
+        }
+    }
+}

@@ -1,0 +1,206 @@
+//! Setting and testing a key's bits, with the best instructions that the CPU has.
+//!
+//! Every kernel gives the bits of [`portable`]. Bit `p` of a block is bit `p % 8` of its byte
+//! `p / 8`, which is the file's little-endian words on any platform.
+
+mod batch;
+mod frozen;
+mod memory;
+#[cfg(all(target_arch = "aarch64", target_endian = "little", target_feature = "neon"))]
+mod neon;
+mod portable;
+#[cfg(test)]
+mod tests;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+pub(crate) use batch::prefetch;
+pub(crate) use frozen::{Frozen, FrozenFilter};
+pub(crate) use memory::{Buffer, as_atomic};
+
+use crate::answer::Answer;
+use crate::shape::{Layout, SALTS, Shape};
+
+/// One instruction set's way with a block.
+///
+/// # Safety
+///
+/// For both methods, the CPU must have the instruction set, and `block` must be valid for
+/// `LAYOUT`'s block length. It may have any alignment.
+trait Kernel: Copy {
+    const LAYOUT: Layout;
+
+    /// The bits per key, from 1 to 32.
+    fn hash_count(self) -> usize;
+
+    /// Whether all the bits of `hash` are set.
+    unsafe fn test(self, block: *const u8, hash: u64) -> bool;
+
+    /// Sets the bits of `hash`, and says whether any was clear.
+    unsafe fn set(self, block: *mut u8, hash: u64) -> bool;
+}
+
+/// Work that is compiled once for each kernel, with the kernel inlined into it.
+trait Task {
+    type Output;
+
+    /// # Safety
+    ///
+    /// The CPU must have the kernel's instruction set, and the task's words must be its number of
+    /// blocks, at least one, of the kernel's layout.
+    unsafe fn run<K: Kernel>(self, kernel: K) -> Self::Output;
+}
+
+/// An instruction set that this CPU has: only [`Cpu::all`] makes one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Cpu {
+    Portable,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
+    #[cfg(all(target_arch = "aarch64", target_endian = "little", target_feature = "neon"))]
+    Neon,
+}
+
+impl Cpu {
+    /// The best comes last.
+    fn all() -> impl Iterator<Item = Self> {
+        [
+            Some(Self::Portable),
+            #[cfg(target_arch = "x86_64")]
+            x86::has_avx2().then_some(Self::Avx2),
+            #[cfg(target_arch = "x86_64")]
+            x86::has_avx512().then_some(Self::Avx512),
+            #[cfg(all(
+                target_arch = "aarch64",
+                target_endian = "little",
+                target_feature = "neon"
+            ))]
+            Some(Self::Neon),
+        ]
+        .into_iter()
+        .flatten()
+    }
+}
+
+/// The salts of one hash count, a vector lane each. Spare lanes repeat the first salt of their
+/// half, so they ask for a bit that is asked for anyway and need no mask.
+#[derive(Debug)]
+#[repr(align(64))]
+struct Lanes([u32; 32]);
+
+static LANES: [Lanes; 33] = {
+    let mut all = [const { Lanes(SALTS) }; 33];
+    let mut hash_count = 0;
+    while hash_count < all.len() {
+        let mut lane = hash_count;
+        while lane < 32 {
+            all[hash_count].0[lane] = SALTS[lane & 16];
+            lane += 1;
+        }
+        hash_count += 1;
+    }
+    all
+};
+
+/// The kernels for one shape.
+///
+/// Methods that take `words` panic unless those are the shape's length.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Probe {
+    shape: Shape,
+    cpu: Cpu,
+    lanes: &'static Lanes,
+}
+
+impl Probe {
+    pub(crate) fn new(shape: Shape) -> Self {
+        Self::on(Cpu::all().last().unwrap_or(Cpu::Portable), shape)
+    }
+
+    fn on(cpu: Cpu, shape: Shape) -> Self {
+        Self { shape, cpu, lanes: &LANES[shape.hash_count() as usize] }
+    }
+
+    #[inline]
+    pub(crate) fn shape(&self) -> Shape {
+        self.shape
+    }
+
+    /// Whether all the bits of `hash` are set.
+    #[inline]
+    pub(crate) fn contains(&self, words: &[u8], hash: u64) -> bool {
+        let offset = self.shape.block_offset(hash) as usize;
+        self.block_contains(&words[offset..][..self.shape.layout().block_len()], hash)
+    }
+
+    /// Like [`Probe::contains`], given only the block of `hash`.
+    #[inline]
+    pub(crate) fn block_contains(&self, block: &[u8], hash: u64) -> bool {
+        self.run(block.len(), 1, batch::TestOne { block, hash })
+    }
+
+    /// Sets the bits of `hash`, and says whether any was clear.
+    #[inline]
+    pub(crate) fn insert(&self, words: &mut [u8], hash: u64) -> bool {
+        let offset = self.shape.block_offset(hash) as usize;
+        let block = &mut words[offset..][..self.shape.layout().block_len()];
+        self.run(block.len(), 1, batch::SetOne { block, hash })
+    }
+
+    /// Appends an answer for each hash.
+    pub(crate) fn contains_all(&self, words: &[u8], hashes: &[u64], answers: &mut Vec<Answer>) {
+        let start = answers.len();
+        answers.resize(start + hashes.len(), Answer::Maybe);
+        self.run(
+            words.len(),
+            self.shape.blocks(),
+            batch::TestAll { words, hashes, answers: &mut answers[start..] },
+        );
+    }
+
+    /// Inserts each hash in turn, and gives `each` its index and whether any of its bits was clear.
+    #[inline]
+    pub(crate) fn insert_all(
+        &self,
+        words: &mut [u8],
+        hashes: &[u64],
+        each: impl FnMut(usize, bool),
+    ) {
+        self.run(words.len(), self.shape.blocks(), batch::SetAll { words, hashes, each });
+    }
+
+    /// Gives `each` the number of set bits of every block of `blocks`.
+    #[inline]
+    pub(crate) fn count_ones(&self, blocks: &[u8], each: impl FnMut(u32)) {
+        let count = blocks.len() / self.shape.layout().block_len();
+        if count > 0 {
+            self.run(blocks.len(), count as u64, batch::CountOnes { blocks, each });
+        }
+    }
+
+    /// Runs a task whose words are `len` bytes, which must be `blocks` blocks.
+    #[inline(always)]
+    fn run<T: Task>(&self, len: usize, blocks: u64, task: T) -> T::Output {
+        let layout = self.shape.layout();
+        assert_eq!(len as u64, blocks * layout.block_len() as u64);
+        // SAFETY: `Cpu::all` found the instruction set, and the words were just seen to be whole
+        // blocks of the layout; every caller passes at least one.
+        unsafe {
+            match self.cpu {
+                Cpu::Portable => portable::run(self, task),
+                #[cfg(target_arch = "x86_64")]
+                Cpu::Avx2 => x86::run_avx2(self, task),
+                #[cfg(target_arch = "x86_64")]
+                Cpu::Avx512 => x86::run_avx512(self, task),
+                #[cfg(all(
+                    target_arch = "aarch64",
+                    target_endian = "little",
+                    target_feature = "neon"
+                ))]
+                Cpu::Neon => neon::run(self, task),
+            }
+        }
+    }
+}

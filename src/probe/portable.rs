@@ -1,0 +1,78 @@
+//! The kernel for every CPU, which the others must match.
+
+use super::{Kernel, Probe, Task};
+use crate::shape::Layout;
+
+#[derive(Clone, Copy)]
+pub(super) struct Portable<const PAGE: bool> {
+    hash_count: usize,
+}
+
+impl<const PAGE: bool> Portable<PAGE> {
+    #[inline(always)]
+    pub(super) fn new(hash_count: usize) -> Self {
+        Self { hash_count: hash_count.min(32) }
+    }
+
+    #[inline(always)]
+    fn test_bits(self, block: &[u8], hash: u64) -> bool {
+        // No early exit: half of the bits are set, so each branch would be a coin toss.
+        let mut all = 1;
+        for index in 0..self.hash_count {
+            let bit = Self::LAYOUT.position(hash, index);
+            all &= block[bit / 8] >> (bit % 8);
+        }
+        all == 1
+    }
+
+    #[inline(always)]
+    fn set_bits(self, block: &mut [u8], hash: u64) -> bool {
+        let mut clear = 0;
+        for index in 0..self.hash_count {
+            let bit = Self::LAYOUT.position(hash, index);
+            let mask = 1 << (bit % 8);
+            clear |= mask & !block[bit / 8];
+            block[bit / 8] |= mask;
+        }
+        clear != 0
+    }
+}
+
+impl<const PAGE: bool> Kernel for Portable<PAGE> {
+    const LAYOUT: Layout = if PAGE { Layout::Page } else { Layout::Line };
+
+    #[inline(always)]
+    fn hash_count(self) -> usize {
+        self.hash_count
+    }
+
+    #[inline(always)]
+    unsafe fn test(self, block: *const u8, hash: u64) -> bool {
+        // SAFETY: the caller passes a whole block.
+        self.test_bits(unsafe { std::slice::from_raw_parts(block, Self::LAYOUT.block_len()) }, hash)
+    }
+
+    #[inline(always)]
+    unsafe fn set(self, block: *mut u8, hash: u64) -> bool {
+        // SAFETY: the caller passes a whole block that it may write.
+        self.set_bits(
+            unsafe { std::slice::from_raw_parts_mut(block, Self::LAYOUT.block_len()) },
+            hash,
+        )
+    }
+}
+
+/// # Safety
+///
+/// The task's words must be whole blocks of the probe's layout.
+#[inline(never)]
+pub(super) unsafe fn run<T: Task>(probe: &Probe, task: T) -> T::Output {
+    let hash_count = probe.shape.hash_count() as usize;
+    // SAFETY: the kernel has the probe's layout, and needs no instruction set.
+    unsafe {
+        match probe.shape.layout() {
+            Layout::Line => task.run(Portable::<false>::new(hash_count)),
+            Layout::Page => task.run(Portable::<true>::new(hash_count)),
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Holds every kernel that this CPU has to the portable one's bits.
+
+use std::sync::Arc;
+
+use super::*;
+use crate::hash::{Hasher, KeyHash};
+
+fn shapes() -> impl Iterator<Item = Shape> {
+    let small = (1..=32).flat_map(|hash_count| {
+        [
+            (Layout::Line, hash_count, 1),
+            (Layout::Line, hash_count, 37),
+            (Layout::Page, hash_count, 2),
+        ]
+    });
+    // Large enough for the loops that prefetch.
+    let large = [(Layout::Line, 6, 9001), (Layout::Line, 19, 9001), (Layout::Page, 10, 131)];
+    small
+        .chain(large)
+        .map(|(layout, hash_count, blocks)| Shape::new(layout, hash_count, blocks).unwrap())
+}
+
+fn hashes(rng: &mut fastrand::Rng, count: usize) -> Vec<u64> {
+    let edges = [0, 1, u64::MAX, 1 << 63, u32::MAX.into(), 1 << 32];
+    (0..count)
+        .map(|_| if rng.u8(..) < 4 { edges[rng.usize(..edges.len())] } else { rng.u64(..) })
+        .collect()
+}
+
+#[test]
+fn every_kernel_sets_the_portable_bits() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for shape in shapes() {
+        for count in [0, 1, 7, 8, 9, 47, 48, 49, 400] {
+            let hashes = hashes(&mut rng, count);
+            let mut expected = vec![0; shape.words_len() as usize];
+            let fresh: Vec<_> = hashes
+                .iter()
+                .map(|&hash| Probe::on(Cpu::Portable, shape).insert(&mut expected, hash))
+                .collect();
+            for cpu in Cpu::all() {
+                let (probe, skew) = (Probe::on(cpu, shape), rng.usize(..64));
+                let [mut singly, mut batched] = [(); 2].map(|()| vec![0; skew + expected.len()]);
+                let single_fresh: Vec<_> =
+                    hashes.iter().map(|&hash| probe.insert(&mut singly[skew..], hash)).collect();
+                let mut batch_fresh = vec![false; count];
+                probe.insert_all(&mut batched[skew..], &hashes, |index, new| {
+                    batch_fresh[index] = new
+                });
+                assert!(
+                    singly[skew..] == expected && batched[skew..] == expected,
+                    "{cpu:?} {shape:?} {count}"
+                );
+                assert!(single_fresh == fresh && batch_fresh == fresh, "{cpu:?} {shape:?} {count}");
+            }
+        }
+    }
+}
+
+#[test]
+fn every_kernel_gives_the_portable_answers() {
+    let mut rng = fastrand::Rng::with_seed(2);
+    for shape in shapes() {
+        // About half of the answers are MAYBE, so that any wrong position shows.
+        let clear_share = 1.0 - 0.5f64.powf(1.0 / f64::from(shape.hash_count()));
+        let skew = rng.usize(..64);
+        let mut bytes = vec![0xff; skew + shape.words_len() as usize];
+        for _ in 0..(bytes.len() as f64 * 8.0 * clear_share) as usize {
+            let index = rng.usize(..bytes.len());
+            bytes[index] &= !(1 << rng.u8(..8));
+        }
+        let words = &bytes[skew..];
+        for count in [0, 1, 47, 48, 49, 600] {
+            let hashes = hashes(&mut rng, count);
+            let portable = Probe::on(Cpu::Portable, shape);
+            let expected: Vec<_> = hashes
+                .iter()
+                .map(|&hash| Answer::maybe_if(portable.contains(words, hash)))
+                .collect();
+            assert!(
+                count < 600 || expected.contains(&Answer::No) && expected.contains(&Answer::Maybe)
+            );
+            for cpu in Cpu::all() {
+                let probe = Probe::on(cpu, shape);
+                let mut batched = Vec::new();
+                probe.contains_all(words, &hashes, &mut batched);
+                assert_eq!(batched, expected, "{cpu:?} {shape:?}");
+                let frozen = FrozenFilter::new(probe, &Frozen::new(Arc::new(&bytes)), skew);
+                frozen.open_gate(Hasher::default());
+                for (&value, expected) in hashes.iter().zip(&expected) {
+                    assert_eq!(
+                        probe.contains(words, value),
+                        expected.is_maybe(),
+                        "{cpu:?} {shape:?} {value}"
+                    );
+                    let short = frozen.short_cut(KeyHash { hasher: Hasher::default(), value });
+                    assert_ne!(short, Some(expected.is_no()), "{cpu:?} {shape:?} {value}");
+                }
+            }
+        }
+        for cpu in Cpu::all() {
+            let mut ones = 0;
+            Probe::on(cpu, shape).count_ones(words, |block| ones += block);
+            assert_eq!(ones, words.iter().map(|byte| byte.count_ones()).sum(), "{cpu:?} {shape:?}");
+        }
+    }
+}

@@ -1,0 +1,291 @@
+//! The AVX2 and AVX-512 kernels.
+//!
+//! One multiply gives a vector of products, whose top bits are the positions. For a line, the top
+//! four choose a 32-bit word by permuting the block, and the next five a bit of that word.
+
+use std::arch::asm;
+use std::arch::x86_64::*;
+
+use super::portable::Portable;
+use super::{Kernel, Lanes, Probe, Task};
+use crate::shape::{Layout, second_source};
+
+pub(super) fn has_avx2() -> bool {
+    is_x86_feature_detected!("avx2")
+        && is_x86_feature_detected!("bmi2")
+        && is_x86_feature_detected!("popcnt")
+}
+
+pub(super) fn has_avx512() -> bool {
+    has_avx2() && is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512vl")
+}
+
+/// # Safety
+///
+/// [`has_avx2`] must hold, and the task's words must be whole blocks of the probe's layout.
+#[target_feature(enable = "avx2,bmi2,popcnt")]
+pub(super) unsafe fn run_avx2<T: Task>(probe: &Probe, task: T) -> T::Output {
+    let (lanes, hash_count) = (probe.lanes, probe.shape.hash_count() as usize);
+    // SAFETY: the caller's duties are the task's, and each kernel has the probe's layout.
+    unsafe {
+        match (probe.shape.layout(), hash_count) {
+            (Layout::Line, ..=8) => task.run(Avx2::<false, 1> { lanes, hash_count }),
+            (Layout::Line, ..=16) => task.run(Avx2::<false, 2> { lanes, hash_count }),
+            (Layout::Line, _) => task.run(Avx2::<false, 4> { lanes, hash_count }),
+            (Layout::Page, _) => task.run(Avx2::<true, 4> { lanes, hash_count }),
+        }
+    }
+}
+
+/// # Safety
+///
+/// [`has_avx512`] must hold, and the task's words must be whole blocks of the probe's layout.
+#[target_feature(enable = "avx512f,avx512vl,avx2,bmi2,popcnt")]
+pub(super) unsafe fn run_avx512<T: Task>(probe: &Probe, task: T) -> T::Output {
+    let (lanes, hash_count) = (probe.lanes, probe.shape.hash_count() as usize);
+    // SAFETY: the caller's duties are the task's, and each kernel has the probe's layout.
+    unsafe {
+        match (probe.shape.layout(), hash_count) {
+            (Layout::Line, ..=6) => task.run(Avx512Line::<6>::new(lanes, hash_count)),
+            (Layout::Line, ..=8) => task.run(Avx512Line::<8>::new(lanes, hash_count)),
+            (Layout::Line, ..=10) => task.run(Avx512Line::<10>::new(lanes, hash_count)),
+            (Layout::Line, ..=16) => task.run(Avx512Line::<16>::new(lanes, hash_count)),
+            (Layout::Line, _) => task.run(Avx512Line::<32>::new(lanes, hash_count)),
+            (Layout::Page, _) => task.run(Avx512Page { lanes, hash_count }),
+        }
+    }
+}
+
+/// Tests eight bits a round, for at most `ROUNDS` rounds.
+#[derive(Clone, Copy)]
+struct Avx2<const PAGE: bool, const ROUNDS: usize> {
+    lanes: &'static Lanes,
+    hash_count: usize,
+}
+
+impl<const PAGE: bool, const ROUNDS: usize> Kernel for Avx2<PAGE, ROUNDS> {
+    const LAYOUT: Layout = Portable::<PAGE>::LAYOUT;
+
+    #[inline(always)]
+    fn hash_count(self) -> usize {
+        self.hash_count.min(32)
+    }
+
+    #[inline(always)]
+    unsafe fn test(self, block: *const u8, hash: u64) -> bool {
+        // SAFETY: the caller vouches for AVX2 and a whole block. Loads allow any alignment, four
+        // rounds cover the 32 lanes, and a 10-bit index of 4-byte words stays within a page.
+        unsafe {
+            let mut all = _mm256_set1_epi32(1);
+            for round in 0..ROUNDS {
+                if ROUNDS > 2 && round * 8 >= self.hash_count {
+                    break;
+                }
+                let source = if round < 2 { hash as u32 } else { second_source(hash) };
+                let salts = _mm256_loadu_si256(self.lanes.0[round * 8..].as_ptr().cast());
+                let products = _mm256_mullo_epi32(_mm256_set1_epi32(source as i32), salts);
+                let (words, positions) = if PAGE {
+                    (
+                        _mm256_i32gather_epi32::<4>(
+                            block.cast(),
+                            _mm256_srli_epi32::<22>(products),
+                        ),
+                        _mm256_srli_epi32::<17>(products),
+                    )
+                } else {
+                    let index = _mm256_srli_epi32::<28>(products);
+                    let low = _mm256_permutevar8x32_ps(_mm256_loadu_ps(block.cast()), index);
+                    let high =
+                        _mm256_permutevar8x32_ps(_mm256_loadu_ps(block.add(32).cast()), index);
+                    let words = _mm256_blendv_ps(low, high, _mm256_castsi256_ps(products));
+                    (_mm256_castps_si256(words), _mm256_srli_epi32::<23>(products))
+                };
+                let bits = _mm256_and_si256(positions, _mm256_set1_epi32(31));
+                all = _mm256_and_si256(all, _mm256_srlv_epi32(words, bits));
+            }
+            _mm256_testc_si256(all, _mm256_set1_epi32(1)) == 1
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn set(self, block: *mut u8, hash: u64) -> bool {
+        // SAFETY: the same duties, for the same layout.
+        unsafe { Portable::<PAGE>::new(self.hash_count.min(8 * ROUNDS)).set(block, hash) }
+    }
+}
+
+/// For hash counts up to `MOST`, and above 16 if `MOST` is.
+#[derive(Clone, Copy)]
+struct Avx512Line<const MOST: usize> {
+    salts: [__m512i; 2],
+    hash_count: usize,
+}
+
+impl<const MOST: usize> Avx512Line<MOST> {
+    #[inline]
+    #[target_feature(enable = "avx512f")]
+    fn new(lanes: &Lanes, hash_count: usize) -> Self {
+        // SAFETY: each load takes 16 of the 32 lanes.
+        let salts = unsafe {
+            [
+                _mm512_loadu_epi32(lanes.0.as_ptr().cast()),
+                _mm512_loadu_epi32(lanes.0[16..].as_ptr().cast()),
+            ]
+        };
+        Self { salts, hash_count }
+    }
+
+    #[inline]
+    #[target_feature(enable = "avx512f")]
+    fn products(self, hash: u64, half: usize) -> __m512i {
+        let source = if half == 0 { hash as u32 } else { second_source(hash) };
+        _mm512_mullo_epi32(_mm512_set1_epi32(source as i32), self.salts[half])
+    }
+}
+
+impl<const MOST: usize> Kernel for Avx512Line<MOST> {
+    const LAYOUT: Layout = Layout::Line;
+
+    #[inline(always)]
+    fn hash_count(self) -> usize {
+        self.hash_count
+    }
+
+    #[inline(always)]
+    unsafe fn test(self, block: *const u8, hash: u64) -> bool {
+        // SAFETY: the caller vouches for AVX-512 and 64 bytes, and the loads allow any alignment.
+        unsafe {
+            if MOST <= 8 {
+                // Half-width vectors run twice as fast on CPUs that split 512-bit operations.
+                let products = _mm256_mullo_epi32(
+                    _mm256_set1_epi32(hash as i32),
+                    _mm512_castsi512_si256(self.salts[0]),
+                );
+                let (low, high) =
+                    (_mm256_loadu_si256(block.cast()), _mm256_loadu_si256(block.add(32).cast()));
+                let words = _mm256_permutex2var_epi32(low, _mm256_srli_epi32::<28>(products), high);
+                let bits = _mm256_rorv_epi32(words, _mm256_srli_epi32::<23>(products));
+                return _mm256_testc_si256(bits, _mm256_set1_epi32(1)) == 1;
+            }
+            let line = _mm512_loadu_si512(block.cast());
+            let mut all = _mm512_set1_epi32(-1);
+            for half in 0..MOST.div_ceil(16) {
+                let products = self.products(hash, half);
+                let words = _mm512_permutexvar_epi32(_mm512_srli_epi32::<28>(products), line);
+                all = _mm512_and_si512(
+                    all,
+                    _mm512_rorv_epi32(words, _mm512_srli_epi32::<23>(products)),
+                );
+            }
+            _mm512_testn_epi32_mask(all, _mm512_set1_epi32(1)) == 0
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn set(self, block: *mut u8, hash: u64) -> bool {
+        // SAFETY: the caller vouches for AVX-512 and 64 writable bytes, at any alignment.
+        unsafe {
+            // A shift by a count outside 0 to 31 gives zero, so only the position's own word gets a bit.
+            let starts = _mm512_setr_epi32(
+                0, 32, 64, 96, 128, 160, 192, 224, 256, 288, 320, 352, 384, 416, 448, 480,
+            );
+            let mut mask = _mm512_setzero_si512();
+            for half in 0..MOST.div_ceil(16) {
+                let positions = _mm512_srli_epi32::<23>(self.products(hash, half));
+                for lane in 0..MOST.min(16) {
+                    if half == 1 && 16 + lane >= self.hash_count {
+                        break;
+                    }
+                    let position =
+                        _mm512_permutexvar_epi32(_mm512_set1_epi32(lane as i32), positions);
+                    mask = _mm512_or_si512(
+                        mask,
+                        _mm512_sllv_epi32(_mm512_set1_epi32(1), _mm512_sub_epi32(position, starts)),
+                    );
+                }
+            }
+            let old = _mm512_loadu_si512(block.cast());
+            let new = _mm512_or_si512(old, mask);
+            _mm512_storeu_si512(block.cast(), new);
+            _mm512_cmpneq_epi32_mask(old, new) != 0
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Avx512Page {
+    lanes: &'static Lanes,
+    hash_count: usize,
+}
+
+impl Kernel for Avx512Page {
+    const LAYOUT: Layout = Layout::Page;
+
+    #[inline(always)]
+    fn hash_count(self) -> usize {
+        self.hash_count.min(32)
+    }
+
+    #[inline(always)]
+    unsafe fn test(self, block: *const u8, hash: u64) -> bool {
+        // SAFETY: the caller vouches for AVX-512 and a whole page, within which a 10-bit index of
+        // 4-byte words stays. Each load takes 16 of the 32 lanes.
+        unsafe {
+            let mut all = _mm512_set1_epi32(-1);
+            for half in 0..self.hash_count().div_ceil(16) {
+                let source = if half == 0 { hash as u32 } else { second_source(hash) };
+                let salts = _mm512_loadu_epi32(self.lanes.0[half * 16..].as_ptr().cast());
+                let products = _mm512_mullo_epi32(_mm512_set1_epi32(source as i32), salts);
+                let words =
+                    _mm512_i32gather_epi32::<4>(_mm512_srli_epi32::<22>(products), block.cast());
+                all = _mm512_and_si512(
+                    all,
+                    _mm512_rorv_epi32(words, _mm512_srli_epi32::<17>(products)),
+                );
+            }
+            _mm512_testn_epi32_mask(all, _mm512_set1_epi32(1)) == 0
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn set(self, block: *mut u8, hash: u64) -> bool {
+        // SAFETY: the same duties, for the same layout.
+        unsafe { Portable::<true>::new(self.hash_count).set(block, hash) }
+    }
+}
+
+/// The AVX-512 test of a line for a hash count up to 16, in a form that can be inlined into a
+/// caller built without AVX-512, as intrinsics cannot. A call would cost as much as the test.
+///
+/// # Safety
+///
+/// [`has_avx512`] must hold, and `block` must be valid for 64 bytes.
+#[inline(always)]
+pub(super) unsafe fn test_line_inline(lanes: &Lanes, block: *const u8, hash: u64) -> bool {
+    static ONE: u32 = 1;
+    let clear: u32;
+    // SAFETY: the caller vouches for the CPU and the block, and the other reads are of 16 lanes
+    // and `ONE`. Every register written is declared. Those from 16 up need no `vzeroupper`.
+    unsafe {
+        asm!(
+            "vpbroadcastd zmm16, {hash:e}",
+            "vpmulld zmm16, zmm16, [{lanes}]",
+            "vpsrld zmm17, zmm16, 28",
+            "vpermd zmm17, zmm17, [{block}]",
+            "vpsrld zmm16, zmm16, 23",
+            "vprorvd zmm17, zmm17, zmm16",
+            "vptestnmd k1, zmm17, dword ptr [{one}]{{1to16}}",
+            "kmovw {clear:e}, k1",
+            hash = in(reg) hash,
+            lanes = in(reg) lanes.0.as_ptr(),
+            block = in(reg) block,
+            one = in(reg) &ONE,
+            clear = lateout(reg) clear,
+            out("zmm16") _,
+            out("zmm17") _,
+            out("k1") _,
+            options(readonly, nostack, preserves_flags),
+        );
+    }
+    clear == 0
+}

@@ -1,0 +1,200 @@
+//! An open file, filter or catalog, and what is known of the soundness of its pages.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use super::source::Source;
+use crate::error::{Error, Result};
+use crate::format::sections::{self, Known, Section};
+use crate::format::{Header, Kind, Page, PageRequest, content_hasher};
+use crate::probe::Frozen;
+
+/// The damage that lookups and verification have met so far.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Damage {
+    /// The 4 KiB pages of the file that failed their checksums, by number.
+    pub pages: BTreeSet<u64>,
+    /// How many reads from a [`RangeSource`](crate::RangeSource) failed during lookups.
+    pub failed_reads: u64,
+}
+
+impl Damage {
+    /// Whether nothing has gone wrong.
+    pub fn is_empty(&self) -> bool {
+        self.pages.is_empty() && self.failed_reads == 0
+    }
+}
+
+impl fmt::Display for Damage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const LISTED: usize = 8;
+        let listed =
+            self.pages.iter().take(LISTED).map(u64::to_string).collect::<Vec<_>>().join(", ");
+        match self.pages.len() {
+            0 => write!(f, "no page is damaged"),
+            1 => write!(f, "page {listed} is damaged"),
+            2..=LISTED => write!(f, "pages {listed} are damaged"),
+            count => write!(f, "pages {listed} and {} more are damaged", count - LISTED),
+        }?;
+        if self.failed_reads > 0 {
+            write!(f, "; failed reads: {}", self.failed_reads)
+        } else {
+            Ok(())
+        }
+    }
+}
+
+pub(crate) struct Checked<'a> {
+    pub(crate) header: Header,
+    source: Source<'a>,
+    path: Option<PathBuf>,
+    /// A bit for each page in memory that has passed. The bytes never change, so the bits order
+    /// no other access. Ranges may differ from one read to the next, and have none.
+    sound: Box<[AtomicU32]>,
+    /// The pages of words that have not passed.
+    unproven: AtomicUsize,
+    damage: Mutex<Damage>,
+}
+
+impl<'a> Checked<'a> {
+    /// Reads the header alone, and checks the length against it.
+    pub(crate) fn open(kind: Kind, source: Source<'a>, path: Option<PathBuf>) -> Result<Self> {
+        let read_header = || {
+            let len = source.len()?;
+            let header = Header::decode(kind, &source.read(0..len.min(Header::LEN as u64))?)?;
+            header.require_len(len).map(|()| header)
+        };
+        let header = read_header().map_err(|error| name(error, path.as_ref()))?;
+        let geometry = header.geometry();
+        let tracked = source.memory().map_or(0, |_| geometry.page_count().div_ceil(32));
+        Ok(Self {
+            sound: (0..tracked).map(|_| AtomicU32::new(0)).collect(),
+            unproven: AtomicUsize::new((geometry.page_count() - geometry.page_of(0)) as usize),
+            damage: Mutex::default(),
+            header,
+            source,
+            path,
+        })
+    }
+
+    pub(crate) fn memory(&self) -> Option<&Frozen<'a>> {
+        self.source.memory()
+    }
+
+    /// Adds the file's name, if it has one.
+    pub(crate) fn named(&self, error: Error) -> Error {
+        name(error, self.path.as_ref())
+    }
+
+    /// Whether every page of words is in memory and has passed.
+    #[inline]
+    pub(crate) fn all_sound(&self) -> bool {
+        self.unproven.load(Relaxed) == 0
+    }
+
+    /// Whether a page in memory passes its checksum, which is computed the first time.
+    #[inline]
+    pub(crate) fn is_sound(&self, page: u64) -> bool {
+        self.sound[page as usize / 32].load(Relaxed) & 1 << (page % 32) != 0
+            || self.first_touch(page)
+    }
+
+    #[cold]
+    fn first_touch(&self, page: u64) -> bool {
+        let known_bad = self.damage().pages.contains(&page);
+        !known_bad && self.check_pages(page..page + 1, |_| ()).is_ok_and(|sound| sound)
+    }
+
+    /// Fetches and checks the page of a request.
+    pub(crate) fn fetch(&self, request: PageRequest) -> Option<Page> {
+        let read = || {
+            Ok::<_, Error>((self.source.read(request.bytes)?, self.source.read(request.checksum)?))
+        };
+        let (bytes, checksum) = read().inspect_err(|_| self.damage().failed_reads += 1).ok()?;
+        self.header
+            .check_page(request.index, &bytes, &checksum)
+            .inspect_err(|_| _ = self.damage().pages.insert(request.index))
+            .ok()
+    }
+
+    pub(crate) fn damage(&self) -> MutexGuard<'_, Damage> {
+        self.damage.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Checks and decodes the sections, and reads nothing else.
+    pub(crate) fn sections(&self, each: impl FnMut(&Section)) -> Result<Known> {
+        let bytes =
+            self.source.read(self.header.geometry().sections_offset()..self.header.file_len);
+        bytes
+            .and_then(|bytes| sections::decode(&self.header, &bytes, each))
+            .map_err(|error| self.named(error))
+    }
+
+    /// Checks every byte, and shows `words` the words in order, whole blocks at a time. What it
+    /// saw counts only if the result is `Ok`.
+    pub(crate) fn verify(&self, mut words: impl FnMut(&[u8])) -> Result<Known> {
+        const PAGES_PER_READ: u64 = 64;
+        let pages = self.header.geometry().page_count();
+        let mut content = content_hasher();
+        self.source.read_ahead(true);
+        let sound = (0..pages).step_by(PAGES_PER_READ as usize).try_fold(true, |sound, first| {
+            let these = self.check_pages(first..pages.min(first + PAGES_PER_READ), |bytes| {
+                content.update(bytes);
+                words(bytes);
+            });
+            these.map(|these| sound && these)
+        });
+        self.source.read_ahead(false);
+        if !sound.map_err(|error| self.named(error))? {
+            return Err(self.named(Error::corrupt(&*self.damage())));
+        }
+        let known = self.sections(|section| section.feed(&mut content))?;
+        if content.digest() != self.header.content_checksum {
+            return Err(
+                self.named(Error::corrupt("the content is damaged: its checksum does not match"))
+            );
+        }
+        Ok(known)
+    }
+
+    /// Reads `pages`, records which are sound, shows their words to `words`, and says whether all are.
+    fn check_pages(&self, pages: Range<u64>, words: impl FnOnce(&[u8])) -> Result<bool> {
+        let geometry = self.header.geometry();
+        let (byte_range, checksum_range) =
+            (geometry.page_bytes(pages.clone()), geometry.page_checksums(pages.clone()));
+        let (bytes, checksums) =
+            (self.source.read(byte_range.clone())?, self.source.read(checksum_range.clone())?);
+        let within = |whole: &Range<u64>, part: Range<u64>| {
+            (part.start - whole.start) as usize..(part.end - whole.start) as usize
+        };
+        let mut all_sound = true;
+        for page in pages {
+            let page_bytes = &bytes[within(&byte_range, geometry.page_bytes(page..page + 1))];
+            let checksum =
+                &checksums[within(&checksum_range, geometry.page_checksums(page..page + 1))];
+            if !self.header.page_is_sound(page, page_bytes, checksum) {
+                self.damage().pages.insert(page);
+                all_sound = false;
+            } else if let Some(bits) = self.sound.get(page as usize / 32)
+                && bits.fetch_or(1 << (page % 32), Relaxed) & 1 << (page % 32) == 0
+                && page >= geometry.page_of(0)
+            {
+                self.unproven.fetch_sub(1, Relaxed);
+            }
+        }
+        words(&bytes[geometry.words().start.saturating_sub(byte_range.start) as usize..]);
+        Ok(all_sound)
+    }
+}
+
+fn name(error: Error, path: Option<&PathBuf>) -> Error {
+    match path {
+        Some(path) => error.in_file(path),
+        None => error,
+    }
+}

@@ -1,0 +1,126 @@
+//! Where a file's bytes are: in memory, mapped, or behind the caller's own I/O.
+
+use std::borrow::Cow;
+use std::io;
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::error::{Error, Result};
+#[cfg(feature = "fs")]
+use crate::fs::FileBytes;
+use crate::probe::Frozen;
+
+/// Anything that serves byte ranges of one filter, such as an engine's block cache.
+pub trait RangeSource: Send + Sync {
+    /// The filter's length, in bytes.
+    ///
+    /// # Errors
+    ///
+    /// An error fails the open.
+    fn size(&self) -> io::Result<u64>;
+
+    /// Fills `into` with the bytes from `offset` on.
+    ///
+    /// # Errors
+    ///
+    /// An error makes the lookup answer MAYBE, and shows in [`Reader::damage`](crate::Reader::damage).
+    fn read_range(&self, offset: u64, into: &mut [u8]) -> io::Result<()>;
+}
+
+#[cfg(feature = "fs")]
+pub(super) struct OpenFile {
+    pub(super) file: std::fs::File,
+    pub(super) len: u64,
+}
+
+#[cfg(feature = "fs")]
+impl RangeSource for OpenFile {
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.len)
+    }
+
+    #[cfg(unix)]
+    fn read_range(&self, offset: u64, into: &mut [u8]) -> io::Result<()> {
+        std::os::unix::fs::FileExt::read_exact_at(&self.file, into, offset)
+    }
+
+    #[cfg(windows)]
+    fn read_range(&self, offset: u64, into: &mut [u8]) -> io::Result<()> {
+        let read = std::os::windows::fs::FileExt::seek_read(&self.file, into, offset)?;
+        if read == into.len() { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
+    }
+}
+
+pub(crate) enum Source<'a> {
+    Memory {
+        bytes: Frozen<'a>,
+        #[cfg(feature = "fs")]
+        file: Option<Arc<FileBytes>>,
+    },
+    Ranges(Box<dyn RangeSource + 'a>),
+}
+
+impl<'a> Source<'a> {
+    pub(crate) fn bytes(bytes: impl AsRef<[u8]> + Send + Sync + 'a) -> Self {
+        Self::Memory {
+            bytes: Frozen::new(Arc::new(bytes)),
+            #[cfg(feature = "fs")]
+            file: None,
+        }
+    }
+
+    #[cfg(feature = "fs")]
+    pub(crate) fn file(path: &std::path::Path) -> Result<Self> {
+        let file = Arc::new(FileBytes::open(path)?);
+        let source = Self::Memory { bytes: Frozen::new(file.clone()), file: Some(file) };
+        source.read_ahead(false);
+        Ok(source)
+    }
+
+    pub(super) fn memory(&self) -> Option<&Frozen<'a>> {
+        match self {
+            Self::Memory { bytes, .. } => Some(bytes),
+            Self::Ranges(_) => None,
+        }
+    }
+
+    pub(super) fn len(&self) -> Result<u64> {
+        match self {
+            Self::Memory { bytes, .. } => Ok(bytes.get().len() as u64),
+            Self::Ranges(source) => Ok(source.size()?),
+        }
+    }
+
+    /// The bytes of `range`, which lies within the length.
+    pub(super) fn read(&self, range: Range<u64>) -> Result<Cow<'_, [u8]>> {
+        match self {
+            Self::Memory { bytes, .. } => {
+                Ok(bytes.get()[range.start as usize..range.end as usize].into())
+            }
+            Self::Ranges(source) => {
+                let refused = || Error::out_of_memory(range.end - range.start);
+                let len = usize::try_from(range.end - range.start).map_err(|_| refused())?;
+                let mut bytes = Vec::new();
+                bytes.try_reserve_exact(len).map_err(|_| refused())?;
+                bytes.resize(len, 0);
+                if len > 0 {
+                    source.read_range(range.start, &mut bytes)?;
+                }
+                Ok(bytes.into())
+            }
+        }
+    }
+
+    /// Tells the system whether to read past the page asked for, which suits a pass over a mapped
+    /// file but would make a few lookups read all of it. It is only a hint.
+    pub(super) fn read_ahead(&self, wanted: bool) {
+        #[cfg(all(feature = "fs", unix))]
+        if let Self::Memory { file: Some(file), .. } = self
+            && let FileBytes::Mapped(map) = &**file
+        {
+            let _ =
+                map.advise(if wanted { memmap2::Advice::Normal } else { memmap2::Advice::Random });
+        }
+        let _ = wanted;
+    }
+}

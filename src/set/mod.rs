@@ -1,0 +1,367 @@
+//! The mutable filter, in fixed memory.
+
+mod bits;
+mod downsize;
+mod output;
+mod shared;
+
+use std::fmt;
+
+pub(crate) use bits::Bits;
+pub use shared::SharedSet;
+
+use crate::answer::Answer;
+use crate::error::{Error, Result};
+use crate::format::Header;
+use crate::hash::{HashBatch, Hasher, KeyHash};
+use crate::options::{KeySchema, Options, SegmentId};
+use crate::shape::Layout;
+use crate::sizing::Target;
+use crate::sketch::{REGISTERS, Sketch};
+use crate::stats::{Fill, KeyCount};
+
+/// A filter that takes keys and answers at the same time, in memory that never grows.
+///
+/// Use a [`Builder`](crate::Builder) when answers are not needed before the flush: it needs no
+/// capacity and sizes exactly.
+///
+/// ```
+/// use fuzzyset::{FuzzySet, Options, Reader};
+///
+/// let mut set = FuzzySet::with_capacity(1_000_000, &Options::new().fpp(0.01))?;
+/// assert!(set.add("apple"));
+/// assert!(!set.add("apple"));
+///
+/// let mut file = Vec::new();
+/// set.flush(&mut file)?; // downsized to fit its one key
+/// assert!(file.len() < 300);
+/// assert!(Reader::from_bytes(&file)?.contains("apple").is_maybe());
+/// # Ok::<(), fuzzyset::Error>(())
+/// ```
+pub struct FuzzySet {
+    bits: Bits,
+    hasher: Hasher,
+    segment_id: SegmentId,
+    key_schema: KeySchema,
+    sketch: Option<Sketch>,
+    /// What a flush downsizes to. A set that was sized or read already has none.
+    target: Option<Target>,
+    /// A count that is better than the bits', and the bits' own estimate at that time. A projection
+    /// adds bits, so from then on only the growth of their estimate means keys.
+    known: Option<(KeyCount, Option<u64>)>,
+    /// Whether keys were added since `known` was set.
+    added: bool,
+}
+
+/// Making a set. Each constructor fails if an option is out of range, if the filter would pass
+/// the limit of 1 TiB, or if the memory cannot be had.
+impl FuzzySet {
+    /// A set that meets the options' rate, saturation or bits per key with up to `keys` distinct
+    /// keys. More keys raise the rate, but are never lost.
+    #[doc(alias = "createOptimalSet", alias = "createSetBasedOnQuality")]
+    pub fn with_capacity(keys: u64, options: &Options) -> Result<Self> {
+        let plan = options.plan()?;
+        Self::with_blocks(plan.model.blocks_for_capacity(keys, plan.target), options)
+    }
+
+    /// The largest set whose words fit in `bytes`, which must be one block or more.
+    #[doc(alias = "createSetBasedOnMaxMemory")]
+    pub fn with_max_bytes(bytes: u64, options: &Options) -> Result<Self> {
+        let block_len = options.plan()?.model.layout.block_len() as u64;
+        if bytes < block_len {
+            return Err(Error::invalid(format!(
+                "a filter needs at least {block_len} bytes, not {bytes}"
+            )));
+        }
+        Self::with_blocks(bytes / block_len, options)
+    }
+
+    /// A set of exactly `blocks` blocks.
+    pub fn with_blocks(blocks: u64, options: &Options) -> Result<Self> {
+        let plan = options.plan()?;
+        Ok(Self {
+            bits: Bits::zeroed(plan.shape(blocks)?)?,
+            hasher: options.hasher,
+            segment_id: options.segment_id,
+            key_schema: options.key_schema,
+            sketch: options.sketch.then(|| Sketch::new(options.hasher, options.key_schema)),
+            target: Some(plan.target),
+            known: None,
+            added: false,
+        })
+    }
+
+    pub(crate) fn from_file(header: &Header, bits: Bits, sketch: Option<Sketch>) -> Self {
+        let Header { hasher, segment_id, key_schema, keys, .. } = *header;
+        let known = Some((keys, bits.fill().keys()));
+        Self { bits, hasher, segment_id, key_schema, sketch, target: None, known, added: false }
+    }
+
+    /// Records that the set is sized for exactly `keys` keys, and has `fill`.
+    pub(crate) fn settle(&mut self, keys: KeyCount, fill: Fill) {
+        (self.target, self.known, self.added) = (None, Some((keys, fill.keys())), false);
+    }
+}
+
+/// Adding and asking.
+impl FuzzySet {
+    /// Adds a key, and says whether it is certainly new. A new key is taken for an old one as
+    /// often as an absent one gets MAYBE.
+    #[inline]
+    #[doc(alias = "addValue")]
+    pub fn add(&mut self, key: impl AsRef<[u8]>) -> bool {
+        self.insert_value(self.hasher.value(key.as_ref()))
+    }
+
+    /// Like [`FuzzySet::add`], for a key that is already hashed.
+    ///
+    /// # Errors
+    ///
+    /// If the hash is from another [`Hasher`].
+    #[inline]
+    pub fn add_hash(&mut self, hash: KeyHash) -> Result<bool> {
+        self.hasher.require(hash.hasher)?;
+        Ok(self.insert_value(hash.value))
+    }
+
+    /// Adds many keys, several times as fast as one at a time in a large set.
+    pub fn add_keys(&mut self, keys: impl IntoIterator<Item = impl AsRef<[u8]>>) {
+        self.hasher.in_chunks(keys, |hashes| self.add_values(hashes));
+    }
+
+    /// Like [`FuzzySet::add_keys`], for keys that are already hashed.
+    ///
+    /// # Errors
+    ///
+    /// If the hashes are from another [`Hasher`].
+    pub fn add_hashes(&mut self, hashes: &HashBatch) -> Result<()> {
+        self.hasher.require(hashes.hasher)?;
+        self.add_values(&hashes.values);
+        Ok(())
+    }
+
+    /// Answers for a key.
+    #[inline]
+    pub fn contains(&self, key: impl AsRef<[u8]>) -> Answer {
+        self.contains_hash(self.hasher.hash(key))
+    }
+
+    /// Answers for a hash. One from another [`Hasher`] gets MAYBE.
+    #[inline]
+    pub fn contains_hash(&self, hash: KeyHash) -> Answer {
+        Answer::maybe_if(
+            hash.hasher != self.hasher || self.bits.probe.contains(&self.bits.words, hash.value),
+        )
+    }
+
+    /// Answers for many keys, in order.
+    pub fn contains_keys(&self, keys: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Vec<Answer> {
+        let mut answers = Vec::new();
+        self.hasher.in_chunks(keys, |hashes| self.contains_values(hashes, &mut answers));
+        answers
+    }
+
+    /// Answers for many hashes, in order. Those from another [`Hasher`] get MAYBE.
+    pub fn contains_hashes(&self, hashes: &HashBatch) -> Vec<Answer> {
+        let mut answers = Vec::new();
+        if hashes.hasher == self.hasher {
+            self.contains_values(&hashes.values, &mut answers);
+        }
+        answers.resize(hashes.len(), Answer::Maybe);
+        answers
+    }
+
+    #[inline]
+    fn insert_value(&mut self, hash: u64) -> bool {
+        self.note(&[hash]);
+        self.bits.probe.insert(&mut self.bits.words, hash)
+    }
+
+    pub(crate) fn add_values(&mut self, hashes: &[u64]) {
+        self.insert_values(hashes, |_, _| ());
+    }
+
+    /// Adds hashes of this set's hasher in turn, and tells `each` the index of each and whether it is new.
+    #[inline]
+    pub(crate) fn insert_values(&mut self, hashes: &[u64], each: impl FnMut(usize, bool)) {
+        self.note(hashes);
+        self.bits.probe.insert_all(&mut self.bits.words, hashes, each);
+    }
+
+    /// Appends an answer for each hash of this set's hasher.
+    pub(crate) fn contains_values(&self, hashes: &[u64], answers: &mut Vec<Answer>) {
+        self.bits.probe.contains_all(&self.bits.words, hashes, answers);
+    }
+
+    #[inline]
+    fn note(&mut self, hashes: &[u64]) {
+        self.added |= !hashes.is_empty();
+        if let Some(sketch) = &mut self.sketch {
+            sketch.add(hashes);
+        }
+    }
+}
+
+/// Deriving one set from others.
+impl FuzzySet {
+    /// The smallest set with the same keys that meets `target`, or `None` if none is smaller than
+    /// this one. The key count and any sketch carry over. It takes a few passes over the bits.
+    ///
+    /// A set that was sized exactly has no slack: it shrinks only to a much higher rate.
+    ///
+    /// # Errors
+    ///
+    /// If the target is out of range, or the memory cannot be had.
+    pub fn downsize(&self, target: Target) -> Result<Option<Self>> {
+        let (target, fill) = (target.checked()?, self.fill());
+        let keys = self.keys(fill);
+        let Some(blocks) = keys
+            .get()
+            .and_then(|keys| downsize::smaller_block_count(&self.bits, fill, keys, target))
+        else {
+            return Ok(None);
+        };
+        let mut smaller = self.with_bits(self.bits.projected(blocks)?);
+        smaller.settle(keys, smaller.fill());
+        Ok(Some(smaller))
+    }
+
+    /// Adds the keys of `other`. The set takes the larger of the two sizes, so to unite many, start
+    /// with the largest. It keeps a sketch only if both have one, and a segment id only if both
+    /// have the same.
+    ///
+    /// Uniting two sets that were each sized exactly raises the rate many times over: see
+    /// [`FuzzySet::stats`], and rebuild from the keys where the rate matters.
+    ///
+    /// # Errors
+    ///
+    /// [`Incompatible`](crate::ErrorKind::Incompatible), naming the difference, unless the hash,
+    /// seed, layout, hash count and key schema are the same. After an error the set is unchanged.
+    #[doc(alias = "merge")]
+    pub fn union(&mut self, other: &Self) -> Result<()> {
+        self.hasher.require(other.hasher)?;
+        self.bits.shape().require_same_positions(other.bits.shape())?;
+        self.key_schema.require(other.key_schema)?;
+        let counts = [&*self, other].map(|set| set.keys(set.fill()).get());
+        // Sets that only ever had keys added, at one size, unite to the bits that those keys set.
+        let plain = self.known.is_none()
+            && other.known.is_none()
+            && self.block_count() == other.block_count();
+        if self.block_count() < other.block_count() {
+            self.bits = self.bits.projected(other.block_count())?;
+        }
+        self.bits.absorb(&other.bits);
+        match (&mut self.sketch, &other.sketch) {
+            (Some(mine), Some(theirs)) => mine.union(theirs)?,
+            _ => self.sketch = None,
+        }
+        if self.segment_id != other.segment_id {
+            self.segment_id = SegmentId::default();
+        }
+        if !plain {
+            let from_bits = self.fill().keys();
+            let keys = match (&self.sketch, from_bits, counts) {
+                (Some(sketch), ..) => KeyCount::Estimated(sketch.estimate()),
+                (_, Some(keys), [Some(a), Some(b)]) => {
+                    KeyCount::Rough(keys.clamp(a.max(b), a.saturating_add(b)))
+                }
+                _ => KeyCount::Full,
+            };
+            (self.known, self.added) = (Some((keys, from_bits)), false);
+        }
+        Ok(())
+    }
+
+    /// A copy of the set.
+    ///
+    /// # Errors
+    ///
+    /// If the memory cannot be had.
+    pub fn try_clone(&self) -> Result<Self> {
+        Ok(self.with_bits(self.bits.projected(self.block_count())?))
+    }
+
+    fn with_bits(&self, bits: Bits) -> Self {
+        Self { bits, sketch: self.sketch.clone(), ..*self }
+    }
+}
+
+/// What a set is.
+impl FuzzySet {
+    /// The hash function and seed.
+    pub fn hasher(&self) -> Hasher {
+        self.hasher
+    }
+
+    /// The block size.
+    pub fn layout(&self) -> Layout {
+        self.bits.shape().layout()
+    }
+
+    /// How many bits a key sets.
+    pub fn hash_count(&self) -> u32 {
+        self.bits.shape().hash_count()
+    }
+
+    /// The number of blocks.
+    pub fn block_count(&self) -> u64 {
+        self.bits.shape().blocks()
+    }
+
+    /// The sketch of the keys, if one was asked for.
+    pub fn sketch(&self) -> Option<&Sketch> {
+        self.sketch.as_ref()
+    }
+
+    /// Changes the segment id that a flush writes, as after a union.
+    pub fn set_segment_id(&mut self, segment_id: SegmentId) {
+        self.segment_id = segment_id;
+    }
+
+    /// The saturation that a flush downsizes to. A set from a builder, a file or a downsize has
+    /// none, and is flushed at its size.
+    #[doc(alias = "getTargetMaxSaturation")]
+    pub fn target_saturation(&self) -> Option<f64> {
+        self.target.map(|target| Fill::new(self.bits.shape()).model().saturation(target))
+    }
+
+    /// The bytes of memory that the set holds.
+    #[doc(alias = "ramBytesUsed")]
+    pub fn memory_used(&self) -> usize {
+        size_of::<Self>() + self.bits.words.len() + self.sketch.as_ref().map_or(0, |_| REGISTERS)
+    }
+
+    pub(crate) fn fill(&self) -> Fill {
+        self.bits.fill()
+    }
+
+    fn keys(&self, fill: Fill) -> KeyCount {
+        match (self.known, fill.keys()) {
+            (Some((keys, _)), _) if !self.added => keys,
+            (None, Some(now)) => KeyCount::Estimated(now),
+            (Some((keys, Some(then))), Some(now)) => {
+                let grown = |keys: u64| keys.saturating_add(now.saturating_sub(then));
+                match keys {
+                    KeyCount::Exact(keys) | KeyCount::Estimated(keys) => {
+                        KeyCount::Estimated(grown(keys))
+                    }
+                    KeyCount::Rough(keys) => KeyCount::Rough(grown(keys)),
+                    KeyCount::Full => KeyCount::Full,
+                }
+            }
+            _ => KeyCount::Full,
+        }
+    }
+}
+
+impl fmt::Debug for FuzzySet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("FuzzySet")
+            .field("hasher", &self.hasher)
+            .field("layout", &self.layout())
+            .field("hash_count", &self.hash_count())
+            .field("block_count", &self.block_count())
+            .field("stats", &self.stats())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,68 @@
+//! A set as a file: its figures, and the ways to write it.
+
+use std::io::Write;
+#[cfg(feature = "fs")]
+use std::path::Path;
+
+use super::FuzzySet;
+use crate::error::Result;
+use crate::format::{Contents, Kind, sections};
+use crate::stats::Stats;
+
+/// Measuring and writing. A write returns the figures of the file that it made. It goes forward
+/// only, in a few large pieces, and ends with [`Write::flush`].
+impl FuzzySet {
+    /// The saturation, true rate and key count, from one pass over the bits.
+    pub fn stats(&self) -> Stats {
+        self.contents().1
+    }
+
+    /// Writes the set, downsized to its options' target if it has room to spare.
+    ///
+    /// # Errors
+    ///
+    /// If the writer fails, or the memory for the smaller set cannot be had.
+    pub fn flush(&self, out: impl Write) -> Result<Stats> {
+        let smaller = self.target.map(|target| self.downsize(target)).transpose()?.flatten();
+        smaller.as_ref().unwrap_or(self).write_to(out)
+    }
+
+    /// Writes the set at its present size.
+    ///
+    /// # Errors
+    ///
+    /// If the writer fails.
+    #[doc(alias = "serialize")]
+    pub fn write_to(&self, mut out: impl Write) -> Result<Stats> {
+        let (contents, stats) = self.contents();
+        contents.write(&mut out)?;
+        Ok(stats)
+    }
+
+    /// Like [`FuzzySet::flush`], to a file that is [published](crate::fs::publish) atomically and
+    /// durably.
+    ///
+    /// # Errors
+    ///
+    /// As for both; an earlier file at `path` stays whole.
+    #[cfg(feature = "fs")]
+    pub fn flush_to_path(&self, path: impl AsRef<Path>) -> Result<Stats> {
+        crate::fs::publish(path, |out| self.flush(out))
+    }
+
+    fn contents(&self) -> (Contents<'_>, Stats) {
+        let fill = self.fill();
+        let contents = Contents {
+            kind: Kind::Filter,
+            hasher: self.hasher,
+            shape: self.bits.shape(),
+            keys: self.keys(fill),
+            segment_id: self.segment_id,
+            key_schema: self.key_schema,
+            words: &self.bits.words,
+            section: self.sketch.as_ref().map(sections::encode_sketch),
+        };
+        let stats = fill.stats(contents.keys, contents.file_len());
+        (contents, stats)
+    }
+}
