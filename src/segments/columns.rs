@@ -1,0 +1,94 @@
+//! Where a catalog keeps each block of each member. `spec/catalog.md` defines it.
+//!
+//! The hash space is cut into stripes. A stripe has a column for every block that overlaps it, and
+//! is stored as 512 rows, so that row `p` holds bit `p` of all those blocks side by side.
+
+use crate::format::sections::Member;
+use crate::shape::{MAX_WORDS_LEN, part_of};
+use crate::sizing::smallest;
+
+pub(super) const ROWS: usize = 512;
+
+/// The columns that a member has in every stripe: the most of its blocks that one can overlap.
+pub(super) fn width(member: &Member, stripes: u64) -> u64 {
+    (member.blocks - 1).div_ceil(stripes) + 1
+}
+
+/// The bytes of a row, and of all the stripes, unless the numbers are out of range.
+pub(super) fn row_and_total_len(members: &[Member], stripes: u64) -> Option<(u64, u64)> {
+    if stripes == 0
+        || members.iter().any(|member| !(1..=MAX_WORDS_LEN / 64).contains(&member.blocks))
+    {
+        return None;
+    }
+    let columns =
+        members.iter().try_fold(0u64, |sum, member| sum.checked_add(width(member, stripes)))?;
+    let row_len = columns.div_ceil(64) * 8;
+    Some((row_len, row_len.checked_mul(ROWS as u64)?.checked_mul(stripes)?))
+}
+
+/// More stripes make rows shorter and lookups faster, but store more blocks twice. This takes as
+/// many as keep the catalog within 1.75 times its members' words.
+pub(super) fn stripes_for(members: &[Member]) -> u64 {
+    let blocks: u64 = members.iter().map(|member| member.blocks).sum();
+    let too_many =
+        |stripes| row_and_total_len(members, stripes).is_none_or(|(_, len)| len / 7 > blocks * 16);
+    let guess = blocks / members.len() as u64 / 2;
+    let first_over = smallest(guess, guess / 8, blocks, too_many).unwrap_or(1);
+    (1..first_over).rev().find(|&stripes| !too_many(stripes)).unwrap_or(1)
+}
+
+/// A column's member, and what decides whether it holds a key's own block.
+#[derive(Clone, Copy)]
+struct Column {
+    blocks: u64,
+    member: u32,
+    /// How many of the member's columns come before this one.
+    rank: u32,
+}
+
+/// The meaning of the columns, which is the same in every stripe.
+pub(super) struct Columns {
+    stripes: u64,
+    pub(super) row_len: usize,
+    columns: Vec<Column>,
+}
+
+impl Columns {
+    /// `None` unless the members fill exactly `words_len` bytes, which also bounds the memory taken.
+    pub(super) fn new(members: &[Member], stripes: u64, words_len: u64) -> Option<Self> {
+        let (row_len, _) =
+            row_and_total_len(members, stripes).filter(|&(_, len)| len == words_len)?;
+        let mut columns = Vec::new();
+        columns.try_reserve_exact(usize::try_from(row_len * 8).ok()?).ok()?;
+        for (index, member) in members.iter().enumerate() {
+            let (index, width) =
+                (u32::try_from(index).ok()?, u32::try_from(width(member, stripes)).ok()?);
+            columns.extend((0..width).map(|rank| Column {
+                blocks: member.blocks,
+                member: index,
+                rank,
+            }));
+        }
+        Some(Self { stripes, row_len: row_len as usize, columns })
+    }
+
+    /// Where in the words the stripe of `hash` starts, and the lowest hash of that stripe.
+    #[inline]
+    pub(super) fn stripe(&self, hash: u64) -> (usize, u64) {
+        let stripe = part_of(hash, self.stripes);
+        (
+            stripe as usize * ROWS * self.row_len,
+            (u128::from(stripe) << 64).div_ceil(self.stripes.into()) as u64,
+        )
+    }
+
+    /// The member of `column`, if in the stripe that starts at hash `lowest` it holds the block of `hash`.
+    #[inline]
+    pub(super) fn owner(&self, column: usize, hash: u64, lowest: u64) -> Option<usize> {
+        let Column { blocks, member, rank } = *self.columns.get(column)?;
+        // The block of `lowest` is the first that overlaps the stripe, since blocks × stripes < 2^64.
+        (part_of(hash, blocks) - part_of(lowest, blocks) == u64::from(rank))
+            .then_some(member as usize)
+    }
+}
