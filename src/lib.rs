@@ -1,4 +1,48 @@
 //! Bloom-filter files that let a storage engine skip segments.
+//!
+//! Each segment gets one small, checksummed filter. A lookup asks it and gets [`Answer::No`] (skip
+//! the segment) or [`Answer::Maybe`] (read it). A key that was added never gets NO: a damaged page
+//! answers MAYBE, and a damaged header does not open.
+//!
+//! ```
+//! use fuzzyset::{Builder, Options, Reader};
+//!
+//! // At flush.
+//! let mut builder = Builder::new(&Options::new().fpp(0.001))?;
+//! builder.add_keys(["apple", "pear"]);
+//! let mut file = Vec::new();
+//! builder.flush(&mut file)?;
+//!
+//! // At lookup.
+//! let filter = Reader::from_bytes(&file)?;
+//! assert!(filter.contains("apple").is_maybe());
+//! assert!(filter.contains("quince").is_no());
+//! # Ok::<(), fuzzyset::Error>(())
+//! ```
+//!
+//! | To | Use |
+//! |---|---|
+//! | Write a filter of exactly the right size | [`Builder`], with [`Options`] |
+//! | Add and ask in fixed memory; downsize; unite | [`FuzzySet`] |
+//! | Ask a stored filter | [`Reader`], or [`OpenOptions`] to demand a segment id |
+//! | Ask one through I/O of your own | [`RangeSource`], or [`Header::request`] |
+//! | Ask many segments at once | [`SegmentSet`], and a [`Catalog`] for hundreds or more |
+//! | Count distinct keys across filters | [`Sketch`] |
+//! | Remember keys across restarts | the `dedup` module |
+//! | Read and write Lucene's filters | the [`lucene`] module |
+//!
+//! Keys are bytes. Turn other types into bytes in a way that never changes, and record which way
+//! as a [`KeySchema`].
+//!
+//! # Features
+//!
+//! | Feature | Default | Adds |
+//! |---|---|---|
+//! | `fs` | yes | Paths: mapping, atomic publishing, spilling, Lucene directories and `dedup` |
+//! | `cli` | yes | The `fuzzyset` binary; a library user can turn it off |
+
+// The docs link to items of the `fs` feature.
+#![cfg_attr(not(feature = "fs"), allow(rustdoc::broken_intra_doc_links))]
 
 mod answer;
 mod builder;
@@ -34,3 +78,7 @@ pub use shape::Layout;
 pub use sizing::Target;
 pub use sketch::Sketch;
 pub use stats::{KeyCount, Stats};
+
+#[cfg(all(doctest, feature = "fs"))]
+#[doc = include_str!("../README.md")]
+struct ReadmeExamples;
