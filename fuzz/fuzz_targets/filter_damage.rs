@@ -1,0 +1,35 @@
+//! A filter of the input's keys and options, with one byte changed: never a NO for those keys.
+#![no_main]
+
+use fuzzyset::{Builder, HashFunction, Hasher, Layout, OpenOptions, Options, Reader};
+use fuzzyset_fuzz::native::{Ranges, answers, resealed};
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    let Some((&[flags, bits, hashes, change, low, high], keys)) = data.split_first_chunk() else {
+        return;
+    };
+    let flag = |bit: u8| usize::from(flags >> bit & 1);
+    let function = [HashFunction::Xxh3, HashFunction::Murmur3][flag(0)];
+    let options = Options::new()
+        .hasher(Hasher::with_seed(function, flags.into()))
+        .layout([Layout::Line, Layout::Page][flag(1)])
+        .sketch(flag(2) == 1)
+        .bits_per_key(bits.into())
+        .hash_count(u32::from(hashes % 34));
+    let Ok(mut builder) = Builder::new(&options) else { return };
+    let keys: Vec<_> = keys.split(|&byte| byte == b'\n').collect();
+    builder.add_keys(&keys);
+    let mut file = Vec::new();
+    builder.flush(&mut file).unwrap();
+    // The other targets rest on this: if it failed, their inputs would stop at the checksums.
+    assert!(resealed(&file, true) == file);
+
+    let at = usize::from(u16::from_le_bytes([low, high])) % file.len();
+    file[at] ^= change;
+    for reader in [Reader::from_bytes(&file), OpenOptions::new().open_ranges(Ranges(&file))] {
+        if let Ok(reader) = &reader {
+            assert!(answers(reader, &keys).iter().all(|answer| answer.is_maybe()));
+        }
+        assert_eq!(reader.and_then(|reader| reader.verify()).is_ok(), change == 0);
+    }
+});
