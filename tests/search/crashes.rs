@@ -1,0 +1,109 @@
+//! Killed, failing and concurrent runs.
+
+use std::fs::{self, File};
+use std::process::Stdio;
+use std::time::Instant;
+
+use crate::sandbox::{Run, Sandbox};
+
+const TEMPORARY: &str = ".fuzzyset-tmp-";
+
+#[track_caller]
+fn assert_filters_are_whole(dir: &Sandbox) {
+    for filter in dir.index_files_named("", ".fzs") {
+        fuzzyset::Reader::open(&filter).unwrap().verify().unwrap();
+    }
+}
+
+#[test]
+fn killed_index_leaves_whole_filters_and_the_next_run_cleans_up() {
+    let dir = Sandbox::numbered(150, 1500);
+    let start = Instant::now();
+    dir.index();
+    let whole_run = start.elapsed();
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut killed = 0;
+    for round in 0..25 {
+        let line = format!("index data --fpp 0.00{}", round + 11);
+        let mut index = dir.command(&line).stderr(Stdio::null()).spawn().unwrap();
+        std::thread::sleep(whole_run.mul_f64(random.f64()));
+        index.kill().unwrap();
+        killed += usize::from(index.wait().unwrap().code().is_none());
+        assert_filters_are_whole(&dir);
+        let file = random.usize(..150);
+        dir.run(&format!("find data {file}-7")).prints(&format!("{file:04}:{file}-7\n")).quiet();
+    }
+    assert!(killed > 0);
+    dir.index();
+    assert_eq!(dir.index_files_named(TEMPORARY, ""), [""; 0].map(std::path::PathBuf::from));
+}
+
+#[test]
+fn dead_temporaries_go_and_a_live_one_stays() {
+    let dir = Sandbox::with(&[("a", "key\n")]);
+    dir.index();
+    let [dead, live] = ["dead", "live"]
+        .map(|name| dir.filter_of("a").with_file_name(format!("{TEMPORARY}{name}")));
+    fs::write(&dead, "torn").unwrap();
+    let writer = File::create(&live).unwrap();
+    writer.lock().unwrap();
+    dir.index();
+    assert_eq!((dead.exists(), live.exists()), (false, true));
+}
+
+#[test]
+fn failed_write_is_an_error_and_keeps_the_old_filter() {
+    let dir = Sandbox::numbered(2, 8000);
+    dir.index();
+    let before = dir.index_files();
+    // The limit counts blocks of 512 or 1024 bytes, by shell; a filter takes more than 16 KiB.
+    for blocks in 0..=16 {
+        let run = dir.shell(&format!(r#"ulimit -f {blocks}; exec "$0" index data --fpp 0.0001"#));
+        assert!(run.exits(2).err.contains(".fzs: File too large"));
+        assert_eq!(dir.index_files(), before);
+        dir.run("find data 1-7").prints("0001:1-7\n").quiet();
+    }
+}
+
+#[test]
+fn failed_write_of_a_catalog_is_an_error_and_hides_nothing() {
+    let dir = Sandbox::numbered(200, 100);
+    dir.shell(r#"ulimit -f 8; exec "$0" index data"#).exits(2).says(".fzc: File too large");
+    assert_eq!(dir.index_files().len(), 200);
+    dir.run("find data 1-7").prints("0001:1-7\n");
+}
+
+#[test]
+fn blocked_filter_is_an_error_and_hides_nothing() {
+    let dir = Sandbox::with(&[("a", "key\n")]);
+    dir.index();
+    let filter = dir.filter_of("a");
+    fs::remove_file(&filter).unwrap();
+    fs::create_dir(&filter).unwrap();
+    dir.run("index data").exits(2).says("is a directory");
+    dir.run("find data key").prints("a:key\n");
+}
+
+#[test]
+fn concurrent_runs_give_right_answers() {
+    let dir = Sandbox::numbered(150, 1000);
+    for round in 0..4 {
+        dir.append("0003", &format!("new-{round}\n"));
+        let mut runs = [1, 2].map(|which| {
+            let line = format!("index data --fpp 0.00{which}{round}");
+            dir.command(&line).stderr(Stdio::piped()).spawn().unwrap()
+        });
+        loop {
+            dir.run(&format!("find data new-{round} 149-0"))
+                .prints(&format!("0003:new-{round}\n0149:149-0\n"));
+            if runs.iter_mut().all(|run| run.try_wait().unwrap().is_some()) {
+                break;
+            }
+        }
+        for run in runs {
+            Run::from(run.wait_with_output().unwrap()).exits(0);
+        }
+        assert_filters_are_whole(&dir);
+        dir.run("find data 5-5").prints("0005:5-5\n").quiet();
+    }
+}

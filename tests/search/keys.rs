@@ -1,0 +1,175 @@
+//! Files as people save them. Each case is searched by a scan and then through an index.
+
+use std::io::Write;
+
+use crate::sandbox::{Run, Sandbox};
+
+/// Checks the records that `find` prints from one file; returns the run that also indexed it.
+#[track_caller]
+fn finds(name: &str, bytes: impl AsRef<[u8]>, arguments: &str, records: &[&str]) -> Run {
+    let dir = Sandbox::new();
+    dir.write(name, bytes);
+    let expected: String = records.iter().map(|record| format!("{name}:{record}\n")).collect();
+    dir.run(&format!("find data {arguments}")).prints(&expected);
+    let run = dir.run(&format!("find data {arguments} --update --stats")).prints(&expected);
+    assert_eq!(run.stat("unindexed"), 0);
+    run
+}
+
+#[track_caller]
+fn finds_cleanly(name: &str, bytes: impl AsRef<[u8]>, arguments: &str, records: &[&str]) {
+    let run = finds(name, bytes, arguments, records);
+    assert!(!run.err.contains("warning"), "{}", run.err);
+}
+
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    encoder.write_all(bytes).unwrap();
+    encoder.finish().unwrap()
+}
+
+pub fn zstd(bytes: &[u8]) -> Vec<u8> {
+    zstd::encode_all(bytes, 1).unwrap()
+}
+
+fn utf16(text: &str, to_bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
+    text.encode_utf16().flat_map(to_bytes).collect()
+}
+
+#[test]
+fn line_is_its_bytes_less_the_ending_and_a_bom() {
+    for text in ["é\nb\n", "é\r\nb\r\n", "\u{feff}é\nb", "\n\r\né\n\nb\r", "é\n é\nb \nB\nb\n"]
+    {
+        finds_cleanly("f", text, "é b", &["é", "b"]);
+    }
+    finds_cleanly("f", "a\rb\nb\n", "b", &["b"]);
+    finds("f", "a\rb\r", "b", &[]).says("lone CR");
+}
+
+#[test]
+fn text_is_decoded_by_its_bom_or_the_flag() {
+    finds_cleanly("f", utf16("\u{feff}é\r\nb", u16::to_le_bytes), "é", &["é"]);
+    finds_cleanly("f", utf16("\u{feff}é\r\nb", u16::to_be_bytes), "é", &["é"]);
+    finds_cleanly("f", utf16("é\nb", u16::to_le_bytes), "é --encoding utf-16le", &["é"]);
+    finds_cleanly("f", b"\xe9\n", "é --encoding latin1", &["é"]);
+    finds_cleanly("f", "\u{feff}é\n", "é --encoding latin1", &["é"]);
+    finds_cleanly("f.csv", b"n\xe9\n\xe9\n", "é --field NÉ --encoding latin1", &["é"]);
+    finds("f", utf16("a\nb", u16::to_le_bytes), "a", &[]).says("--encoding utf-16le");
+}
+
+#[test]
+fn key_that_is_not_utf8_is_kept_with_one_warning() {
+    finds("f", b"a\n\xe9\n\xe8\nb\n", "b", &["b"]).says("data/f: line 2").says("name the file's");
+    finds("f.csv", b"id\n\xe9\nb\n", "b --field id", &["b"]).says("data/f.csv: line 2");
+    finds_cleanly("f.csv", b"id,n\nb,\xe9\n", "b --field id", &["b,\\xe9"]);
+    let dir = Sandbox::new();
+    dir.write("f", b"\xe9\n\xe8\n");
+    dir.shell(r#"printf '\351' | "$0" find data --update --keys -"#).prints("f:\\xe9\n");
+}
+
+#[test]
+fn hex_keys_are_bytes() {
+    let records = ["00FF", "0x00ff"];
+    finds("f", "00FF\nzz\n0x00ff\n00\n", "--hex 00ff", &records).says("line 2: a key is left out");
+    finds_cleanly("f.csv", "id,n\nAB,1\n", "--hex ab --field id", &["AB,1"]);
+}
+
+#[test]
+fn compression_goes_on_top_of_any_type() {
+    for (extension, compress) in [("gz", gzip as fn(&[u8]) -> Vec<u8>), ("ZST", zstd)] {
+        let members = [compress(b"n,id\n1,"), compress(b"a\n2,b\n")].concat();
+        finds_cleanly(&format!("f.CSV.{extension}"), &members, "a --field id", &["1,a"]);
+        finds_cleanly(&format!("f.{extension}"), &members, "2,b", &["2,b"]);
+        finds_cleanly(&format!("f.{extension}"), "", "a", &[]);
+
+        let dir = Sandbox::with(&[("good", "2,b\n")]);
+        let name = format!("cut.{extension}");
+        dir.write(&name, &members[..members.len() - 2]);
+        dir.run("index data").exits(2).says(&name);
+        assert!(dir.run("find data 2,b").exits(2).says(&name).out.ends_with("good:2,b\n"));
+    }
+}
+
+#[test]
+fn tables_are_read_as_people_save_them() {
+    for (text, record) in [
+        ("n,id\n1,k\n", "1,k"),
+        ("n;id\r\n1,5;k\r\n", "1,5;k"),
+        ("n\tid\r1\tk\r2\tj", "1\tk"),
+        ("n|id\n1|k", "1|k"),
+        ("\u{feff}\"ID\",n\n\"k\",1\n", "\"k\",1"),
+        ("n , Id \n1 , k\u{a0}\n", "1 , k\u{a0}"),
+        ("n, \"id\"\n\"a, b\", \"k\"\n", "\"a, b\", \"k\""),
+        ("sep=;\nExport, by id\n\n;;\nn;id\n\n;\n1;k\n", "1;k"),
+        ("\"long\nname\";id\n\"a;\n\"\"b\";k\n", "\"a;\n\"\"b\";k"),
+        ("n,id,x\n1\n2,k\n3,j,4,k\n", "2,k"),
+        ("ID,id\nk,1\n2,k\n", "2,k"),
+        ("id\nk\n", "k"),
+    ] {
+        finds_cleanly("f.csv", text, "k --field id", &[record]);
+    }
+    finds_cleanly("f.tsv", "id\nk,1\n", "k,1 --field id", &["k,1"]);
+    finds_cleanly("f.log", "n,id\n1,k\n", "k --field id --format csv", &["1,k"]);
+    finds_cleanly("f.csv", "n,id\n", "id --field id", &[]);
+    finds_cleanly("f.csv", "", "k --field id", &[]);
+}
+
+#[test]
+fn doubtful_rows_are_named_and_the_rest_is_read() {
+    finds("f.tsv", "n\tid\n\"5 inch\tk\nx\tk\n", "k --field id", &["\"5 inch\tk", "x\tk"])
+        .says("f.tsv: line 2: a quote is not closed");
+    finds("f.csv", "id\nk,j\n", "k --field id", &["k,j"]).says("line 2: the header has one column");
+    finds("f.csv", "id,id\nk,j\n", "k --field id", &["k,j"]).says("line 1: several columns");
+}
+
+#[test]
+fn json_values_become_keys() {
+    let records = [r#"{"id":42}"#, r#" { "id" : "42" }"#, r#"{"id":[1,["\u0034\u0032"]]}"#];
+    let others = [r#"{"id":42.0}"#, r#"{"id":null}"#, r#"{"x":{"id":42}}"#, "", "42"];
+    let text = [&records[..], &others].concat().join("\r\n");
+    finds_cleanly("f.jsonl", &text, "42 --field id", &records);
+    finds_cleanly("f.ndjson", &text, "42.0 null --field id", &others[..1]);
+
+    let nested = [r#"{"a":{"b":"k"}}"#, r#"{"a.b":"k"}"#, r#"{"a":[{"b":"j"},{"b":"k"}]}"#];
+    finds_cleanly("f.jsonl", nested.join("\n"), "k --field a.b", &nested);
+    finds("f.jsonl", nested[0], "k --field a", &[]).says("holds an object");
+    let long = r#"{"id":123456789012345678901234567890}"#;
+    finds_cleanly("f.jsonl", long, "123456789012345678901234567890 --field id", &[long]);
+}
+
+#[test]
+fn broken_json_gets_one_warning_a_file() {
+    let text = "{\"id\":1}\n{\"id\":1\nnonsense\n{\"id\":1} x\n{\"id\":\"1\"}\n";
+    finds("f.jsonl", text, "1 --field id", &["{\"id\":1}", "{\"id\":\"1\"}"])
+        .says("warning")
+        .says("data/f.jsonl: line 2");
+}
+
+#[test]
+fn missing_field_is_a_warning_unless_no_file_has_it() {
+    let dir = Sandbox::with(&[
+        ("a.csv", "Export\nname;city\nAda;Oslo\n"),
+        ("b.jsonl", "{\"user\":{\"id\":1}}\n"),
+        ("c.csv", "id\n1\n"),
+        ("empty.csv", ""),
+        ("x.txt", "1\n"),
+        ("y.txt", "1\n"),
+    ]);
+    dir.run("find data 1 --field id --update")
+        .prints("c.csv:1\n")
+        .says("a.csv: no field is named \"id\"; fields found: name, city")
+        .says("b.jsonl: no field is named \"id\"; fields found: user.id")
+        .says("left out x.txt and 1 more");
+    dir.run("find data 2 --field id").prints("");
+    dir.run("index data --field id").exits(0);
+
+    let listing = "fields found: name, city, user.id";
+    let indexed = dir.index_files();
+    dir.run("index data --field mail").exits(2).says(listing);
+    dir.run("find data 1 --field mail").exits(2).says(listing);
+    assert_eq!(dir.index_files(), indexed);
+
+    std::fs::remove_file(dir.path("c.csv")).unwrap();
+    dir.run("find data 1 --field id").exits(2).says(listing);
+    dir.run("index data --field id").exits(2).says(listing);
+}
