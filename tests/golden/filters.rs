@@ -1,0 +1,198 @@
+//! The golden filters, read and written by the library and by the reference.
+
+use std::collections::BTreeSet;
+
+use fuzzyset::{Answer, Builder, FuzzySet, KeyCount, OpenOptions, Reader, Target};
+use serde_json::Value;
+
+use crate::manifest::{self, entries, list, number, text};
+use crate::reference::{self, FILTER, File, Parameters};
+
+pub fn maybes(answers: Vec<Answer>) -> Vec<bool> {
+    answers.into_iter().map(Answer::is_maybe).collect()
+}
+
+fn readers(name: &Value) -> Vec<fuzzyset::Result<Reader<'static>>> {
+    vec![
+        Reader::from_bytes(manifest::bytes(name)),
+        #[cfg(feature = "fs")]
+        OpenOptions::new().open(manifest::directory().join(text(name))),
+        #[cfg(feature = "fs")]
+        OpenOptions::new().open_unmapped(manifest::directory().join(text(name))),
+    ]
+}
+
+/// Makes an entry's set. Bits per key pin its size, whatever the policy for rates becomes.
+pub fn library_set(entry: &Value) -> FuzzySet {
+    let parameters = manifest::parameters(entry);
+    let options = manifest::options(&parameters).sketch(entry.get("sketch_estimate").is_some());
+    let bits = ((parameters.blocks as f64 - 0.5) * 8.0) * parameters.block_len() as f64;
+    let bits_per_key = (bits / parameters.key_count as f64).clamp(1.0, 256.0);
+    if entry["key_count_kind"] == "exact" {
+        let mut builder = Builder::new(&options.bits_per_key(bits_per_key)).unwrap();
+        builder.add_keys(manifest::keys(entry));
+        return builder.finish().unwrap();
+    }
+    let sets = list(&entry["sources"]).iter().map(|source| {
+        let mut set = FuzzySet::with_blocks(number(&source["blocks"]), &options).unwrap();
+        set.add_keys(manifest::source_keys(source));
+        set
+    });
+    let set = sets.reduce(|mut all, set| all.union(&set).map(|()| all).unwrap()).unwrap();
+    if set.block_count() == parameters.blocks as u64 {
+        return set;
+    }
+    set.downsize(Target::BitsPerKey(bits_per_key)).unwrap().unwrap()
+}
+
+pub fn reference_bytes(entry: &Value) -> Vec<u8> {
+    let parameters = manifest::parameters(entry);
+    let hashes =
+        |keys: Vec<Vec<u8>>| keys.iter().map(|key| parameters.hash(key)).collect::<Vec<_>>();
+    let mut words = parameters.words(parameters.blocks, &[]);
+    for source in list(&entry["sources"]) {
+        let blocks = number(&source["blocks"]) as usize;
+        parameters
+            .project(&parameters.words(blocks, &hashes(manifest::source_keys(source))), &mut words);
+    }
+    let unknown = entry.get("unknown_sections").map_or(&[][..], list).iter();
+    let mut sections: Vec<_> = unknown
+        .map(|section| {
+            (number(&section["type"]) as u32, hex::decode(text(&section["hex"])).unwrap())
+        })
+        .collect();
+    if entry.get("sketch_estimate").is_some() {
+        let registers = reference::registers(&hashes(manifest::keys(entry)));
+        sections.push((reference::SKETCH, reference::encode_sketch(&registers)));
+    }
+    parameters.write(&words, &sections)
+}
+
+fn key_count(parameters: &Parameters) -> KeyCount {
+    let keys = parameters.key_count;
+    [KeyCount::Exact(keys), KeyCount::Estimated(keys), KeyCount::Rough(keys), KeyCount::Full]
+        [usize::from(parameters.key_count_kind)]
+}
+
+#[test]
+fn the_library_reads_every_valid_filter() {
+    for entry in entries("filters") {
+        let (name, expected) = (&entry["file"], manifest::parameters(&entry));
+        for reader in readers(name) {
+            let reader = reader.unwrap();
+            let header = reader.header();
+            assert_eq!(
+                (header.version(), header.hasher(), header.layout(), header.hash_count()),
+                (1, manifest::hasher(&expected), manifest::layout(&expected), expected.hash_count),
+                "{name}"
+            );
+            assert_eq!(
+                (header.block_count(), header.keys(), header.segment_id().0, header.key_schema().0),
+                (
+                    expected.blocks as u64,
+                    key_count(&expected),
+                    expected.segment_id,
+                    expected.key_schema
+                ),
+                "{name}"
+            );
+            assert!(!reader.contains_keys(manifest::keys(&entry)).contains(&Answer::No), "{name}");
+            let (probes, answers) = (manifest::probes(), manifest::answers(&entry["answers"]));
+            assert_eq!(
+                maybes(probes.iter().map(|key| reader.contains(key)).collect()),
+                answers,
+                "{name}"
+            );
+            assert_eq!(maybes(reader.contains_keys(probes)), answers, "{name}");
+            reader.verify().unwrap();
+            let estimate = reader.sketch().unwrap().map(|sketch| sketch.estimate());
+            assert_eq!(estimate, entry.get("sketch_estimate").map(number), "{name}");
+        }
+    }
+}
+
+#[test]
+fn the_library_writes_every_valid_filter() {
+    for mut entry in entries("filters") {
+        let mut expected = manifest::bytes(&entry["file"]);
+        let copy = Reader::from_bytes(&expected).unwrap().to_set().unwrap();
+        // The library writes no section that it does not know, and a copy leaves them behind.
+        if entry.as_object_mut().unwrap().remove("unknown_sections").is_some() {
+            expected = reference_bytes(&entry);
+        }
+        for set in [library_set(&entry), copy] {
+            let mut written = Vec::new();
+            set.write_to(&mut written).unwrap();
+            assert!(written == expected, "{}", entry["file"]);
+        }
+    }
+}
+
+#[test]
+fn the_reference_reads_and_writes_every_valid_filter() {
+    for entry in entries("filters") {
+        let (name, bytes) = (&entry["file"], manifest::bytes(&entry["file"]));
+        assert!(reference_bytes(&entry) == bytes, "{name}");
+        let file = File::open(FILTER, &bytes).unwrap();
+        assert_eq!(
+            (file.verify(), &file.parameters),
+            (Ok(()), &manifest::parameters(&entry)),
+            "{name}"
+        );
+        assert!(!file.answers(&manifest::keys(&entry)).contains(&false), "{name}");
+        assert_eq!(
+            file.answers(&manifest::probes()),
+            manifest::answers(&entry["answers"]),
+            "{name}"
+        );
+        let sketch =
+            file.sections().unwrap().into_iter().find(|(kind, _)| *kind == reference::SKETCH);
+        let estimate = sketch.map(|(_, payload)| {
+            reference::estimate(&reference::decode_sketch(&payload).unwrap()).round() as u64
+        });
+        assert_eq!(estimate, entry.get("sketch_estimate").map(number), "{name}");
+    }
+}
+
+#[test]
+fn both_refuse_every_invalid_filter() {
+    for entry in entries("invalid_filters") {
+        let (name, bytes) = (&entry["file"], manifest::bytes(&entry["file"]));
+        let (refusal, probes) = (manifest::refusal(&entry), manifest::probes());
+        let file = File::open(FILTER, &bytes);
+        if entry["when"] == "open" {
+            assert_eq!(file.err(), Some(refusal), "{name}");
+            for reader in readers(name) {
+                assert_eq!(manifest::refusal_of(&reader.unwrap_err()), refusal, "{name}");
+            }
+            continue;
+        }
+        let (file, answers) = (file.unwrap(), manifest::answers(&entry["answers"]));
+        assert_eq!(
+            (file.answers(&probes), file.verify()),
+            (answers.clone(), Err(refusal)),
+            "{name}"
+        );
+        for reader in readers(name) {
+            let reader = reader.unwrap();
+            assert_eq!(maybes(reader.contains_keys(&probes)), answers, "{name}");
+            assert_eq!(manifest::refusal_of(&reader.verify().unwrap_err()), refusal, "{name}");
+            let damaged: BTreeSet<u64> = list(&entry["damaged_pages"]).iter().map(number).collect();
+            assert_eq!(reader.damage().pages, damaged, "{name}");
+        }
+    }
+}
+
+#[test]
+fn the_manifest_lists_every_file() {
+    let groups = ["filters", "invalid_filters", "catalogs", "invalid_catalogs"];
+    let listed = groups.into_iter().flat_map(entries);
+    let listed: BTreeSet<_> =
+        listed.map(|entry| manifest::directory().join(text(&entry["file"]))).collect();
+    let present = ["valid", "invalid"].into_iter().flat_map(|name| {
+        std::fs::read_dir(manifest::directory().join(name))
+            .unwrap()
+            .map(|file| file.unwrap().path())
+    });
+    assert_eq!(present.collect::<BTreeSet<_>>(), listed);
+}

@@ -1,0 +1,10 @@
+//! Holds the library to the frozen files, to the reference implementation and to the text of the
+//! specification. If a golden file stops passing, the code is wrong: nothing here rewrites one.
+
+mod agreement;
+mod catalogs;
+mod filters;
+mod manifest;
+#[path = "../../spec/reference.rs"]
+mod reference;
+mod vectors;
