@@ -1,0 +1,155 @@
+//! What a caller chooses about a state, and how that meets what the state has stored.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use super::chain::Chain;
+use super::manifest::{Manifest, Settings};
+use super::{Dedup, Snapshot, directory};
+use crate::error::{Error, Result};
+
+/// Tells the time in milliseconds since 1970.
+#[derive(Clone)]
+pub(super) struct Clock(Arc<dyn Fn() -> SystemTime + Send + Sync>);
+
+impl Clock {
+    pub(super) fn now(&self) -> u64 {
+        let elapsed = (self.0)().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        // The cap leaves room to add a period, which must end after now.
+        elapsed.as_millis().min(1 << 62) as u64
+    }
+}
+
+impl Default for Clock {
+    fn default() -> Self {
+        Self(Arc::new(SystemTime::now))
+    }
+}
+
+impl fmt::Debug for Clock {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Clock")
+    }
+}
+
+/// The parameters of a state. One that is not set is the stored one, or the default in a new state.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct DedupOptions {
+    fpp: Option<f64>,
+    capacity: Option<u64>,
+    expire: Option<Duration>,
+    clock: Clock,
+}
+
+impl DedupOptions {
+    /// Sets nothing.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The most that the chance of taking a new key for an old one can be, however many keys are
+    /// added: at least 1e-9 and below 1, and 1e-6 by default. A state keeps its rate for life.
+    pub fn fpp(self, fpp: f64) -> Self {
+        Self { fpp: Some(fpp), ..self }
+    }
+
+    /// How many keys the first filter holds, from 1 to 10^10; a million by default. It is no limit.
+    /// On an existing state, it becomes the least that a later filter holds.
+    pub fn capacity(self, keys: u64) -> Self {
+        Self { capacity: Some(keys), ..self }
+    }
+
+    /// Remembers a key for at least `window` after it was last added, and for at most a quarter
+    /// longer. By default nothing is forgotten. A state keeps its window for life; it is from 4
+    /// milliseconds to 1,000 years.
+    ///
+    /// A clock that goes back only delays forgetting. One that jumps ahead counts as time passed.
+    pub fn expire(self, window: Duration) -> Self {
+        Self { expire: Some(window), ..self }
+    }
+
+    /// Takes the time from `clock` in place of the system's. Only an expiry uses it.
+    pub fn clock(self, clock: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
+        Self { clock: Clock(Arc::new(clock)), ..self }
+    }
+
+    /// Opens the state in `directory` for adding, and verifies every byte of it. A missing or empty
+    /// directory becomes a new state.
+    ///
+    /// # Errors
+    ///
+    /// | [`ErrorKind`](crate::ErrorKind) | When |
+    /// |---|---|
+    /// | `InvalidParameter` | An option is out of range |
+    /// | `NotAFilter` | The path is a file, or a directory with other contents |
+    /// | `Locked` | Another [`Dedup`], in any process, has the state open |
+    /// | `Incompatible` | The rate or the expiry is not the stored one |
+    /// | `Corrupt` | A file of the state is damaged or missing; the error names it |
+    /// | `Unsupported` | The state is in a newer format |
+    /// | `Io`, `OutOfMemory` | The system refused |
+    pub fn open(&self, directory: impl AsRef<Path>) -> Result<Dedup> {
+        let asked = self.settings()?;
+        // A later change of the working directory must not move the state.
+        let (named, directory) = (directory.as_ref(), std::path::absolute(&directory)?);
+        let lock = directory::lock(named)?;
+        let mut chain = if directory::holds_state(named)? {
+            let manifest = Manifest::read(named)?;
+            self.require(asked, manifest.settings).map_err(|error| error.in_file(named))?;
+            Chain::load(named, &manifest)?
+        } else {
+            // With the manifest first, data beside no manifest is always damage.
+            let mut chain = Chain::new(asked);
+            chain.save(named)?;
+            chain
+        };
+        if let Some(capacity) = self.capacity {
+            chain.set_capacity(capacity);
+        }
+        crate::fs::remove_dead_temporaries(named)?;
+        directory::remove_unlisted(named, &chain.manifest());
+        Ok(Dedup { directory, chain, clock: self.clock.clone(), _lock: lock })
+    }
+
+    /// Like [`Snapshot::open`], with these options' clock.
+    ///
+    /// # Errors
+    ///
+    /// As for [`DedupOptions::open`], less `Locked`.
+    pub fn open_snapshot(&self, directory: impl AsRef<Path>) -> Result<Snapshot> {
+        let (asked, directory) = (self.settings()?, directory.as_ref());
+        Snapshot::load(directory, self.clock.clone(), |stored| {
+            self.require(asked, stored).map_err(|error| error.in_file(directory))
+        })
+    }
+
+    fn settings(&self) -> Result<Settings> {
+        let millis = |window: Duration| window.as_nanos().div_ceil(1_000_000).try_into();
+        let settings = Settings {
+            fpp: self.fpp.unwrap_or(1e-6),
+            capacity: self.capacity.unwrap_or(1_000_000),
+            expire: self.expire.map(|window| millis(window).unwrap_or(u64::MAX)),
+        };
+        settings.check().map(|()| settings).map_err(Error::invalid)
+    }
+
+    fn require(&self, asked: Settings, stored: Settings) -> Result<()> {
+        let window = |millis: Option<u64>| match millis.map(Duration::from_millis) {
+            Some(window) => format!("an expiry of {window:?}"),
+            None => "no expiry".to_owned(),
+        };
+        let (stored, asked) = if self.fpp.is_some() && asked.fpp != stored.fpp {
+            (format!("a false-positive rate of {:?}", stored.fpp), format!("{:?}", asked.fpp))
+        } else if self.expire.is_some() && asked.expire != stored.expire {
+            (window(stored.expire), window(asked.expire))
+        } else {
+            return Ok(());
+        };
+        Err(Error::incompatible(format!(
+            "the state was made with {stored}, not {asked}; \
+             leave the option out, or use a new directory"
+        )))
+    }
+}

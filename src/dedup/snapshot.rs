@@ -1,0 +1,210 @@
+//! Reading a state without its lock: answers, figures and verification.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use super::chain::Chain;
+use super::filter::{Filter, HASH_LEN};
+use super::manifest::{Manifest, Settings, VERSION};
+use super::options::Clock;
+use super::{DedupOptions, HASHER, directory};
+use crate::answer::Answer;
+use crate::error::{Error, Result};
+use crate::hash::{HashBatch, Hasher};
+use crate::shape::Layout;
+
+/// A state as of its last checkpoint, verified and copied into memory. It takes no lock and writes
+/// nothing, so it can be opened beside a running [`Dedup`](super::Dedup). Its keys still expire.
+pub struct Snapshot {
+    directory: PathBuf,
+    chain: Chain,
+    clock: Clock,
+}
+
+impl Snapshot {
+    /// Reads the state in `directory`.
+    ///
+    /// # Errors
+    ///
+    /// As for [`DedupOptions::open`], less `Locked`. Any damage is an error, and so is a directory
+    /// that is missing or empty.
+    pub fn open(directory: impl AsRef<Path>) -> Result<Self> {
+        DedupOptions::new().open_snapshot(directory)
+    }
+
+    pub(super) fn load(
+        directory: &Path,
+        clock: Clock,
+        accept: impl Fn(Settings) -> Result<()>,
+    ) -> Result<Self> {
+        let load = |manifest: &Manifest| {
+            accept(manifest.settings).and_then(|()| Chain::load(directory, manifest))
+        };
+        let chain = beside_a_writer(directory, load, Result::is_ok)??;
+        Ok(Self { directory: directory.to_owned(), chain, clock })
+    }
+
+    /// The hasher for [`Snapshot::contains_hashes`].
+    pub fn hasher(&self) -> Hasher {
+        HASHER
+    }
+
+    /// Answers for a key: NO for a new one.
+    pub fn contains(&self, key: impl AsRef<[u8]>) -> Answer {
+        self.chain.contains(HASHER.hash(key), self.clock.now())
+    }
+
+    /// Answers for many keys, in order.
+    pub fn contains_keys(&self, keys: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Vec<Answer> {
+        self.contains_hashes(&HASHER.hash_all(keys))
+    }
+
+    /// Answers for many hashes, in order. Those from another [`Hasher`] get MAYBE.
+    pub fn contains_hashes(&self, hashes: &HashBatch) -> Vec<Answer> {
+        self.chain.contains_all(hashes, self.clock.now())
+    }
+
+    /// The options and the fill of each filter, from one pass over the bits.
+    pub fn stats(&self) -> StateStats {
+        StateStats::of(&self.chain, &self.directory, self.clock.now())
+    }
+}
+
+impl fmt::Debug for Snapshot {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Snapshot").field("directory", &self.directory).finish_non_exhaustive()
+    }
+}
+
+/// Checks every saved byte of the state in `directory`, in little memory and without its lock.
+/// Returns an error for each file that is damaged, missing or unreadable; none means it is sound.
+#[must_use]
+pub fn verify(directory: impl AsRef<Path>) -> Vec<Error> {
+    let directory = directory.as_ref();
+    let check = |manifest: &Manifest| {
+        let outcomes = manifest.entries.iter().rev().flat_map(|entry| {
+            let file = entry.open_file(directory);
+            let log = entry.read_log(directory, |_| ());
+            [file.and_then(|file| file.map_or(Ok(()), |file| file.verify())), log]
+        });
+        outcomes.filter_map(Result::err).collect::<Vec<_>>()
+    };
+    beside_a_writer(directory, check, Vec::is_empty).unwrap_or_else(|error| vec![error])
+}
+
+/// Runs `read` on the manifest. A writer deletes files once a newer manifest no longer lists them,
+/// so a failure counts only if the manifest still lists the same files.
+fn beside_a_writer<T>(
+    directory: &Path,
+    read: impl Fn(&Manifest) -> T,
+    succeeded: impl Fn(&T) -> bool,
+) -> Result<T> {
+    if !directory::holds_state(directory)? {
+        return Err(directory::not_a_state("it is empty").in_file(directory));
+    }
+    let mut manifest = Manifest::read(directory)?;
+    loop {
+        let outcome = read(&manifest);
+        if succeeded(&outcome) {
+            return Ok(outcome);
+        }
+        let latest = Manifest::read(directory)?;
+        let listed = |number| latest.entries.iter().any(|entry| entry.number == number);
+        if manifest.entries.iter().all(|entry| listed(entry.number)) {
+            return Ok(outcome);
+        }
+        manifest = latest;
+    }
+}
+
+/// A state's options, and figures measured on its filters.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct StateStats {
+    /// The version of the state's format.
+    pub version: u32,
+    /// The rate that the state stays under.
+    pub fpp: f64,
+    /// The least that a filter holds.
+    pub capacity: u64,
+    /// How long a key is remembered, if not for ever.
+    pub expire: Option<Duration>,
+    /// The keys of all the filters. Under an expiry, a key that keeps coming is in several.
+    pub keys: u64,
+    /// The chance that a new key is now taken for an old one.
+    pub expected_fpp: f64,
+    /// The bytes saved in the directory.
+    pub bytes: u64,
+    /// The filters that have not expired, oldest first.
+    pub filters: Vec<FilterStats>,
+}
+
+/// Figures of one filter of a state.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct FilterStats {
+    /// Where its saved keys are: a filter file, a log, or both.
+    pub files: Vec<PathBuf>,
+    /// The block size.
+    pub layout: Layout,
+    /// How many bits a key sets.
+    pub hash_count: u32,
+    /// The number of bits.
+    pub bloom_size: u64,
+    /// How many keys it takes before it is sealed.
+    pub capacity: u64,
+    /// How many keys it holds.
+    pub keys: u64,
+    /// The share of the bits that are set.
+    pub saturation: f64,
+    /// The chance that an absent key gets MAYBE from it.
+    pub expected_fpp: f64,
+    /// When it is dropped, under an expiry.
+    pub expires: Option<SystemTime>,
+    /// The bytes saved in its files.
+    pub bytes: u64,
+}
+
+impl StateStats {
+    pub(super) fn of(chain: &Chain, directory: &Path, now: u64) -> Self {
+        let Settings { fpp, capacity, expire } = chain.settings;
+        let measure = |filter| FilterStats::of(filter, directory, expire);
+        let mut filters: Vec<_> = chain.filters().iter().map(measure).collect();
+        let bytes = filters.iter().map(|filter| filter.bytes).sum::<u64>();
+        filters.drain(..filters.len() - chain.live(now).len());
+        let either = |rate: f64, filter: &FilterStats| rate + (1.0 - rate) * filter.expected_fpp;
+        Self {
+            version: VERSION,
+            fpp,
+            capacity,
+            expire: expire.map(Duration::from_millis),
+            keys: filters.iter().map(|filter| filter.keys).sum(),
+            expected_fpp: filters.iter().fold(0.0, either),
+            bytes: bytes + chain.manifest().file_len(),
+            filters,
+        }
+    }
+}
+
+impl FilterStats {
+    fn of(Filter { entry, set, .. }: &Filter, directory: &Path, expire: Option<u64>) -> Self {
+        let stats = set.stats();
+        let file = entry.file.map(|_| entry.file_path(directory));
+        let log = (entry.logged > 0).then(|| entry.log_path(directory));
+        Self {
+            files: file.into_iter().chain(log).collect(),
+            layout: entry.shape.layout(),
+            hash_count: entry.shape.hash_count(),
+            bloom_size: entry.shape.words_len() * 8,
+            capacity: entry.capacity,
+            keys: entry.keys,
+            saturation: stats.saturation,
+            expected_fpp: stats.expected_fpp,
+            expires: expire.and_then(|window| {
+                SystemTime::UNIX_EPOCH.checked_add(Duration::from_millis(entry.closes + window))
+            }),
+            bytes: entry.file.map_or(0, |_| stats.file_len) + entry.logged * HASH_LEN,
+        }
+    }
+}
