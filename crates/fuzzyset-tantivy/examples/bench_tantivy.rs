@@ -1,0 +1,115 @@
+//! Times lookups of random ids over 10 and 100 segments, with filters and without.
+//!
+//! `cargo run --release -p fuzzyset-tantivy --example bench_tantivy`
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use fuzzyset_tantivy::{FilteredSearcher, FuzzySetPlugin};
+use tantivy::collector::Count;
+use tantivy::merge_policy::NoMergePolicy;
+use tantivy::query::TermQuery;
+use tantivy::schema::{Field, IndexRecordOption, STRING, Schema};
+use tantivy::{DocSet, Index, InvertedIndexReader, Result, TERMINATED, Term, doc};
+
+const DOCUMENTS: usize = 1_000_000;
+const LOOKUPS: usize = 10_000;
+const ROUNDS: usize = 5;
+const ID: Field = Field::from_field_id(0);
+
+fn build(dir: &Path, ids: &[String], segments: usize, filters: bool) -> Result<(Index, f64)> {
+    let mut schema = Schema::builder();
+    schema.add_text_field("id", STRING);
+    let schema = schema.build();
+    let mut builder = Index::builder().schema(schema.clone());
+    if filters {
+        builder = builder.register_plugin(Arc::new(FuzzySetPlugin::new(&schema, ["id"])?));
+    }
+    let index = builder.create_in_dir(dir)?;
+
+    let start = Instant::now();
+    let mut writer = index.writer_with_num_threads(1, 200_000_000)?;
+    writer.set_merge_policy(Box::new(NoMergePolicy));
+    for segment in ids.chunks(ids.len() / segments) {
+        for id in segment {
+            writer.add_document(doc!(ID => id.as_str()))?;
+        }
+        writer.commit()?;
+    }
+    Ok((index, start.elapsed().as_secs_f64()))
+}
+
+/// The fastest plain lookup: dictionaries opened ahead, and a stop at the first hit.
+fn plain_lookup(dictionaries: &[Arc<InvertedIndexReader>], term: &Term) -> Result<bool> {
+    for dictionary in dictionaries {
+        if let Some(postings) = dictionary.read_postings(term, IndexRecordOption::Basic)? {
+            return Ok(postings.doc() != TERMINATED);
+        }
+    }
+    Ok(false)
+}
+
+/// The median time of a lookup in microseconds. Each round has its own terms.
+fn time(terms: &[Term], present: bool, find: impl Fn(&Term) -> Result<bool>) -> Result<f64> {
+    let mut rounds = Vec::new();
+    for round in terms.chunks(LOOKUPS) {
+        let start = Instant::now();
+        for term in round {
+            assert_eq!(find(term)?, present);
+        }
+        rounds.push(start.elapsed().as_secs_f64() * 1e6 / LOOKUPS as f64);
+    }
+    rounds.sort_by(f64::total_cmp);
+    Ok(rounds[ROUNDS / 2])
+}
+
+fn main() -> Result<()> {
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut random_ids =
+        |count| (0..count).map(|_| format!("{:032x}", random.u128(..))).collect::<Vec<_>>();
+    let (ids, absent) = (random_ids(DOCUMENTS), random_ids(LOOKUPS * ROUNDS));
+    let term = |id: &String| Term::from_field_text(ID, id);
+    let absent: Vec<_> = absent.iter().map(term).collect();
+    let present: Vec<_> = absent.iter().map(|_| term(&ids[random.usize(..DOCUMENTS)])).collect();
+
+    for segments in [10, 100] {
+        let dirs = [tempfile::tempdir()?, tempfile::tempdir()?];
+        let (plain, plain_seconds) = build(dirs[0].path(), &ids, segments, false)?;
+        let (filtered, filtered_seconds) = build(dirs[1].path(), &ids, segments, true)?;
+        let plain = plain.reader()?.searcher();
+        let filtered = FilteredSearcher::new(filtered.reader()?.searcher());
+        assert_eq!(plain.segment_readers().len(), segments);
+        println!(
+            "{segments} segments: indexing {plain_seconds:.2} s plain, {filtered_seconds:.2} s \
+             with filters; size {} plain, {} with filters",
+            plain.space_usage()?.total(),
+            filtered.searcher().space_usage()?.total(),
+        );
+
+        let dictionaries = plain.segment_readers().iter().map(|segment| segment.inverted_index(ID));
+        let dictionaries = dictionaries.collect::<Result<Vec<_>>>()?;
+        for (name, terms, present) in [("absent", &absent, false), ("present", &present, true)] {
+            let report = |what, without: f64, with: f64| {
+                let gain = without / with;
+                println!("  {what:6} {name:7} {without:6.2} µs plain {with:6.2} µs {gain:5.1}×");
+            };
+            report(
+                "lookup",
+                time(terms, present, |term| plain_lookup(&dictionaries, term))?,
+                time(terms, present, |term| Ok(filtered.lookup(term)?.is_some()))?,
+            );
+            let option = IndexRecordOption::Basic;
+            report(
+                "query",
+                time(terms, present, |term| {
+                    Ok(plain.search(&TermQuery::new(term.clone(), option), &Count)? > 0)
+                })?,
+                time(terms, present, |term| {
+                    Ok(filtered.search(&filtered.term_query(term.clone(), option), &Count)? > 0)
+                })?,
+            );
+        }
+    }
+    Ok(())
+}
