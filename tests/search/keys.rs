@@ -60,6 +60,8 @@ fn text_is_decoded_by_its_bom_or_the_flag() {
 #[test]
 fn key_that_is_not_utf8_is_kept_with_one_warning() {
     finds("f", b"a\n\xe9\n\xe8\nb\n", "b", &["b"]).says("data/f: line 2").says("name the file's");
+    let far_down = ["\n".repeat(200_000).as_bytes(), b"\xe9\n", &b"a\n".repeat(99)].concat();
+    finds("f", far_down, "b", &[]).says("data/f: line 200001:");
     finds("f.csv", b"id\n\xe9\nb\n", "b --field id", &["b"]).says("data/f.csv: line 2");
     finds_cleanly("f.csv", b"id,n\nb,\xe9\n", "b --field id", &["b,\\xe9"]);
     let dir = Sandbox::new();

@@ -5,6 +5,7 @@
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
+use std::fmt::Write;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -116,8 +117,10 @@ pub fn filter_name(segment: &Path) -> String {
         b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'.' | b'-' => char::from(byte),
         _ => '_',
     };
-    let label: String = file_name.iter().take(MAX_LABEL_LEN).map(plain).collect();
-    format!("{label}.{:032x}.fzs", xxh3_128(segment.as_os_str().as_encoded_bytes()))
+    let mut name = String::with_capacity(MAX_LABEL_LEN + 37);
+    name.extend(file_name.iter().take(MAX_LABEL_LEN).map(plain));
+    let _ = write!(name, ".{:032x}.fzs", xxh3_128(segment.as_os_str().as_encoded_bytes()));
+    name
 }
 
 /// The file name of the catalog whose members have these segment ids.
@@ -140,5 +143,8 @@ fn is_ours(name: &str, extension: &str) -> bool {
 }
 
 fn is_hex(digits: &str, len: usize) -> bool {
-    digits.len() == len && digits.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'))
+    // Counting has no branch for random digits to mispredict.
+    let valid =
+        digits.bytes().filter(|digit| digit.is_ascii_digit() | (b'a'..=b'f').contains(digit));
+    digits.len() == len && valid.count() == len
 }

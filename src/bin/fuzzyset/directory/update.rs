@@ -79,6 +79,10 @@ impl Directory {
         self.store.create()?;
         fuzzyset::fs::remove_dead_temporaries(&self.store.dir)?;
 
+        // glibc gives freed memory back to the kernel until it has seen a larger block freed.
+        // Without this, each segment's builder would fault its pages in anew.
+        drop(std::hint::black_box(Vec::<u8>::with_capacity(16 << 20)));
+
         // Seeing all the files first lets their clock ticks run out together.
         let sightings: Vec<_> =
             self.segments().iter().map(|s| Sighting::of(s).ok().flatten()).collect();

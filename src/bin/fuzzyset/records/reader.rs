@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result};
 use encoding_rs::Encoding;
-use memchr::{memchr, memchr_iter, memrchr};
+use memchr::{memchr, memrchr};
 
 use super::chunk::{Sink, line_spans};
 use super::json::JsonLines;
@@ -178,13 +178,14 @@ impl<'a> Reader<'a> {
                 }
             }
         } else {
-            if self.problem.0.is_none() {
+            let (lines, is_ascii) = survey(text);
+            if !is_ascii && self.problem.0.is_none() {
                 let valid = Encoding::utf8_valid_up_to(text);
                 if valid < text.len() {
-                    self.problem.report(self.lines + count_lines(&text[..valid]) + 1, NOT_UTF8);
+                    self.problem.report(self.lines + survey(&text[..valid]).0 + 1, NOT_UTF8);
                 }
             }
-            self.lines += count_lines(text);
+            self.lines += lines;
         }
         Ok(text.len())
     }
@@ -202,8 +203,24 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn count_lines(text: &[u8]) -> u64 {
-    memchr_iter(b'\n', text).count() as u64
+/// The number of line ends in `text`, and whether it is all ASCII. A scan pays for this on every
+/// byte, so it is one pass, in lanes of bytes that the compiler turns into vectors.
+fn survey(text: &[u8]) -> (u64, bool) {
+    const LANES: usize = 64;
+    let (rows, rest) = text.as_chunks::<LANES>();
+    let mut lines = rest.iter().filter(|&&byte| byte == b'\n').count() as u64;
+    let mut bits = [0u8; LANES];
+    for rows in rows.chunks(u8::MAX.into()) {
+        let mut counts = [0u8; LANES];
+        for row in rows {
+            for lane in 0..LANES {
+                counts[lane] = counts[lane].wrapping_add(u8::from(row[lane] == b'\n'));
+                bits[lane] |= row[lane];
+            }
+        }
+        lines += counts.iter().map(|&count| u64::from(count)).sum::<u64>();
+    }
+    (lines, bits.is_ascii() && rest.is_ascii())
 }
 
 fn make_room(buffer: &mut Vec<u8>, filled: usize) {
