@@ -1,0 +1,15 @@
+//! The library's promises, through its public API. Run with `--nocapture` to see the measured
+//! figures and the counts of faults.
+#![cfg(feature = "fs")]
+
+mod accuracy;
+mod catalog_damage;
+mod damage;
+mod faults;
+mod memory;
+mod reading;
+mod segments;
+mod sketch;
+mod support;
+mod union;
+mod writing;
