@@ -1,0 +1,77 @@
+//! Builds the programs that the benchmark runs, and talks to the peers' one.
+
+use std::io::{BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdout, Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::workload::{Request, Sample};
+
+const PACKAGE: &str = env!("CARGO_MANIFEST_DIR");
+
+/// Cargo's target directory, which holds this program.
+fn target() -> Result<PathBuf> {
+    let program = std::env::current_exe()?;
+    Ok(program.ancestors().nth(2).context("this program is not in a target directory")?.into())
+}
+
+/// A directory that goes when it is dropped. It is on the build's disk, since `/tmp` may be memory.
+pub fn scratch() -> Result<tempfile::TempDir> {
+    let target = target()?;
+    tempfile::tempdir_in(&target).with_context(|| format!("cannot write in {}", target.display()))
+}
+
+fn build(package: &Path, name: &str, target: &Path, flags: &str) -> Result<PathBuf> {
+    let status = Command::new(env!("CARGO"))
+        .args(["build", "--release", "--locked", "--bin", name, "--target-dir"])
+        .arg(target)
+        .current_dir(package)
+        .env("RUSTFLAGS", flags)
+        .status()
+        .context("cannot run cargo")?;
+    ensure!(status.success(), "{name} did not build");
+    Ok(target.join("release").join(name))
+}
+
+/// The `fuzzyset` binary, in a default release build.
+pub fn fuzzyset() -> Result<PathBuf> {
+    build(&Path::new(PACKAGE).join("../.."), "fuzzyset", &target()?, "")
+}
+
+/// The peers' program, built for this very CPU.
+pub fn peers() -> Result<PathBuf> {
+    let (package, target) = (Path::new(PACKAGE).join("peers"), target()?.join("peers"));
+    build(&package, "fuzzyset-bench-peers", &target, "-C target-cpu=native")
+        .context("cannot build the peers, which need a C++17 compiler")
+}
+
+/// The peers' program, running. It is idle except while it answers.
+pub struct Peers {
+    child: Child,
+    replies: BufReader<ChildStdout>,
+}
+
+impl Peers {
+    pub fn start(program: &Path) -> Result<Self> {
+        let mut child =
+            Command::new(program).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        let replies = BufReader::new(child.stdout.take().context("no pipe from the peers")?);
+        Ok(Self { child, replies })
+    }
+
+    pub fn ask(&mut self, request: &Request) -> Result<Option<Sample>> {
+        let pipe = self.child.stdin.as_mut().context("no pipe to the peers")?;
+        writeln!(pipe, "{}", serde_json::to_string(request)?)?;
+        let mut reply = String::new();
+        ensure!(self.replies.read_line(&mut reply)? > 0, "the peers stopped at {request:?}");
+        Ok(serde_json::from_str(&reply)?)
+    }
+}
+
+impl Drop for Peers {
+    /// Waiting closes the program's input, which ends it.
+    fn drop(&mut self) {
+        let _ = self.child.wait();
+    }
+}
