@@ -35,63 +35,65 @@ fn policies() -> [(&'static str, Arc<dyn FilterPolicy>); 2] {
     ]
 }
 
-/// Distinct 16-byte keys in no order.
-fn keys(numbers: impl Iterator<Item = usize>) -> Vec<Bytes> {
-    let key = |n| fastrand::Rng::with_seed(n as u64).u128(..).to_be_bytes();
-    let all = Bytes::from_iter(numbers.flat_map(key));
-    all.chunks(16).map(|key| all.slice_ref(key)).collect()
+type Key = [u8; 16];
+
+/// Distinct keys in no order. They are leaked so that making `Bytes` of one costs nothing.
+fn keys(numbers: impl Iterator<Item = usize>) -> &'static [Key] {
+    Vec::from_iter(numbers.map(|n| fastrand::Rng::with_seed(n as u64).u128(..).to_be_bytes()))
+        .leak()
 }
 
-/// The last result of seven runs, and their median time in nanoseconds for each of `count` items.
-fn time<T>(count: usize, mut run: impl FnMut() -> T) -> (T, f64) {
-    let mut times = Vec::new();
-    loop {
+/// Runs the two contenders in turn, nine times. Returns their results, and their median times in
+/// nanoseconds for each of `count` items.
+fn race<T>(count: usize, run: impl Fn(usize) -> T) -> ([T; 2], [f64; 2]) {
+    let mut times = [Vec::new(), Vec::new()];
+    for contender in [0, 1].repeat(9) {
         let start = Instant::now();
-        let result = black_box(run());
-        times.push(start.elapsed().as_secs_f64() * 1e9 / count as f64);
-        if times.len() == 7 {
-            times.sort_by(f64::total_cmp);
-            return (result, times[3]);
-        }
+        black_box(run(contender));
+        times[contender].push(start.elapsed().as_secs_f64() * 1e9 / count as f64);
     }
+    let median = |mut times: Vec<f64>| *times.select_nth_unstable_by(4, f64::total_cmp).1;
+    ([run(0), run(1)], times.map(median))
+}
+
+fn build(policy: &dyn FilterPolicy, keys: &'static [Key]) -> Vec<u8> {
+    let (mut builder, mut bytes) = (policy.builder(), Vec::new());
+    for key in keys {
+        let (key, value) = (Bytes::from_static(key), ValueDeletable::Tombstone);
+        builder.add_entry(&RowEntry { key, value, seq: 0, create_ts: None, expire_ts: None });
+    }
+    builder.build().encode(&mut bytes);
+    bytes
+}
+
+fn matches(filter: &dyn Filter, keys: &'static [Key]) -> usize {
+    keys.iter()
+        .filter(|&key| filter.might_match(&FilterQuery::point(Bytes::from_static(key))))
+        .count()
 }
 
 fn filters_alone(count: usize) {
-    let row = |key| RowEntry {
-        key,
-        value: ValueDeletable::Tombstone,
-        seq: 0,
-        create_ts: None,
-        expire_ts: None,
-    };
-    let rows: Vec<_> = keys(0..count).into_iter().map(row).collect();
-    let queries = |keys: Vec<Bytes>| keys.into_iter().map(FilterQuery::point).collect::<Vec<_>>();
-    let present = queries(keys((0..PROBES).map(|n| n % count)));
-    let absent = queries(keys(count..count + PROBES));
-    let probe = |filter: &dyn Filter, queries: &[FilterQuery]| {
-        time(PROBES, || queries.iter().filter(|query| filter.might_match(query)).count())
-    };
+    let policies = policies().map(|(_, policy)| policy);
+    let (rows, absent) = (keys(0..count), keys(count..count + PROBES));
+    let present = keys((0..PROBES).map(|n| n % count));
 
-    println!("{count} keys; times in ns per key");
-    println!("            bits/key   build  decode  absent present    rate");
-    let times = policies().map(|(name, policy)| {
-        let (bytes, build) = time(count, || {
-            let (mut builder, mut bytes) = (policy.builder(), Vec::new());
-            rows.iter().for_each(|row| builder.add_entry(row));
-            builder.build().encode(&mut bytes);
-            bytes
-        });
-        let (filter, decode) = time(count, || policy.decode(&bytes));
-        let (false_positives, miss) = probe(&*filter, &absent);
-        let (found, hit) = probe(&*filter, &present);
-        assert_eq!(found, PROBES);
-        let bits = bytes.len() as f64 * 8.0 / count as f64;
-        let rate = false_positives as f64 * 100.0 / PROBES as f64;
-        println!("  {name} {bits:9.2} {build:7.1} {decode:7.3} {miss:7.1} {hit:7.1} {rate:6.2}%");
-        [build, decode, miss, hit]
-    });
-    let [build, decode, miss, hit] = [0, 1, 2, 3].map(|n| times[0][n] / times[1][n]);
-    println!("  speed-up {:9} {build:6.1}× {decode:6.1}× {miss:6.1}× {hit:6.1}×", "");
+    let (encoded, building) = race(count, |n| build(&*policies[n], rows));
+    let (filters, decoding) = race(count, |n| policies[n].decode(&encoded[n]));
+    let (false_positives, missing) = race(PROBES, |n| matches(&*filters[n], absent));
+    let (found, finding) = race(PROBES, |n| matches(&*filters[n], present));
+    assert_eq!(found, [PROBES; 2]);
+
+    println!("{:22} built-in fuzzyset  ratio", format!("{count} keys"));
+    for (name, [theirs, ours]) in [
+        ("bits per key", encoded.map(|bytes| bytes.len() as f64 * 8.0 / count as f64)),
+        ("false positives, %", false_positives.map(|n| n as f64 * 100.0 / PROBES as f64)),
+        ("build, ns per key", building),
+        ("decode, ns per key", decoding),
+        ("absent probe, ns", missing),
+        ("present probe, ns", finding),
+    ] {
+        println!("  {name:20} {theirs:8.2} {ours:8.2} {:6.2}", theirs / ours);
+    }
 }
 
 /// The data blocks fetched by `GETS` reads of absent keys, then by as many of present ones.

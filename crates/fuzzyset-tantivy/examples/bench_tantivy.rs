@@ -13,9 +13,9 @@ use tantivy::query::TermQuery;
 use tantivy::schema::{Field, IndexRecordOption, STRING, Schema};
 use tantivy::{DocSet, Index, InvertedIndexReader, Result, TERMINATED, Term, doc};
 
-const DOCUMENTS: usize = 1_000_000;
-const LOOKUPS: usize = 10_000;
-const ROUNDS: usize = 5;
+const DOCUMENTS: usize = 500_000;
+const LOOKUPS: usize = 3000;
+const ROUNDS: usize = 9;
 const ID: Field = Field::from_field_id(0);
 
 fn build(dir: &Path, ids: &[String], segments: usize, filters: bool) -> Result<(Index, f64)> {
@@ -50,18 +50,25 @@ fn plain_lookup(dictionaries: &[Arc<InvertedIndexReader>], term: &Term) -> Resul
     Ok(false)
 }
 
-/// The median time of a lookup in microseconds. Each round has its own terms.
-fn time(terms: &[Term], present: bool, find: impl Fn(&Term) -> Result<bool>) -> Result<f64> {
-    let mut rounds = Vec::new();
+type Find<'a> = &'a dyn Fn(&Term) -> Result<bool>;
+
+/// Runs the two in turn, on new terms each round, and prints their median times for one lookup.
+fn race(name: &str, terms: &[Term], present: bool, contenders: [Find; 2]) -> Result<()> {
+    let mut times = [Vec::new(), Vec::new()];
     for round in terms.chunks(LOOKUPS) {
-        let start = Instant::now();
-        for term in round {
-            assert_eq!(find(term)?, present);
+        for (find, times) in contenders.iter().zip(&mut times) {
+            let start = Instant::now();
+            for term in round {
+                assert_eq!(find(term)?, present);
+            }
+            times.push(start.elapsed().as_secs_f64() * 1e6 / LOOKUPS as f64);
         }
-        rounds.push(start.elapsed().as_secs_f64() * 1e6 / LOOKUPS as f64);
     }
-    rounds.sort_by(f64::total_cmp);
-    Ok(rounds[ROUNDS / 2])
+    let median = |mut times: Vec<f64>| *times.select_nth_unstable_by(ROUNDS / 2, f64::total_cmp).1;
+    let [plain, filtered] = times.map(median);
+    let (ids, gain) = (if present { "present" } else { "absent" }, plain / filtered);
+    println!("  {name:6} {ids:7} {plain:6.2} µs plain {filtered:6.2} µs filtered {gain:5.1}×");
+    Ok(())
 }
 
 fn main() -> Result<()> {
@@ -89,26 +96,17 @@ fn main() -> Result<()> {
 
         let dictionaries = plain.segment_readers().iter().map(|segment| segment.inverted_index(ID));
         let dictionaries = dictionaries.collect::<Result<Vec<_>>>()?;
-        for (name, terms, present) in [("absent", &absent, false), ("present", &present, true)] {
-            let report = |what, without: f64, with: f64| {
-                let gain = without / with;
-                println!("  {what:6} {name:7} {without:6.2} µs plain {with:6.2} µs {gain:5.1}×");
-            };
-            report(
-                "lookup",
-                time(terms, present, |term| plain_lookup(&dictionaries, term))?,
-                time(terms, present, |term| Ok(filtered.lookup(term)?.is_some()))?,
-            );
-            let option = IndexRecordOption::Basic;
-            report(
-                "query",
-                time(terms, present, |term| {
-                    Ok(plain.search(&TermQuery::new(term.clone(), option), &Count)? > 0)
-                })?,
-                time(terms, present, |term| {
-                    Ok(filtered.search(&filtered.term_query(term.clone(), option), &Count)? > 0)
-                })?,
-            );
+        let option = IndexRecordOption::Basic;
+        let lookups: [Find; 2] = [&|term| plain_lookup(&dictionaries, term), &|term| {
+            Ok(filtered.lookup(term)?.is_some())
+        }];
+        let queries: [Find; 2] = [
+            &|term| Ok(plain.search(&TermQuery::new(term.clone(), option), &Count)? > 0),
+            &|term| Ok(filtered.search(&filtered.term_query(term.clone(), option), &Count)? > 0),
+        ];
+        for (name, contenders) in [("lookup", lookups), ("query", queries)] {
+            race(name, &absent, false, contenders)?;
+            race(name, &present, true, contenders)?;
         }
     }
     Ok(())
