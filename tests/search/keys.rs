@@ -145,6 +145,8 @@ fn broken_json_gets_one_warning_a_file() {
     finds("f.jsonl", text, "1 --field id", &["{\"id\":1}", "{\"id\":\"1\"}"])
         .says("warning")
         .says("data/f.jsonl: line 2");
+    let indented = Sandbox::with(&[("f.jsonl", "[\n  {\n    \"id\": 1\n  }\n]\n")]);
+    indented.run("find data 1 --field id").exits(2).says("one whole value a line");
 }
 
 #[test]
@@ -162,7 +164,8 @@ fn missing_field_is_a_warning_unless_no_file_has_it() {
         .says("a.csv: no field is named \"id\"; fields found: name, city")
         .says("b.jsonl: no field is named \"id\"; fields found: user.id")
         .says("left out x.txt and 1 more");
-    dir.run("find data 2 --field id").prints("");
+    let miss = dir.run("find data 2 --field id").prints("");
+    assert!(!miss.err.contains("a.csv"), "a file without the field was read again: {}", miss.err);
     dir.run("index data --field id").exits(0);
 
     let listing = "fields found: name, city, user.id";

@@ -95,14 +95,23 @@ impl Directory {
         }
         // A segment that was not read may be the one with the field.
         let unread = self.segments().iter().zip(findings).filter(|(_, f)| f.field.is_none());
-        for (segment, _) in unread.take_while(|_| self.rules.field().is_some()) {
-            if census.found() {
-                break;
+        let unread = unread.map(|(segment, _)| segment);
+        if self.rules.field().is_some() && !census.found() {
+            // Starting with one that had keys avoids reading through those that lack it.
+            let witness = unread.clone().find(|segment| self.has_indexed_keys(segment));
+            for segment in witness.into_iter().chain(unread) {
+                let lacking = census.count(&segment.path, self.field_presence(segment));
+                lacking.into_iter().for_each(|text| said.warning(text));
+                if census.found() {
+                    break;
+                }
             }
-            let lacking = census.count(&segment.path, self.field_presence(segment));
-            lacking.into_iter().for_each(|text| said.warning(text));
         }
         (complete, census)
+    }
+
+    fn has_indexed_keys(&self, segment: &Segment) -> bool {
+        self.store.header_of(&segment.name).is_some_and(|header| header.keys().get() != Some(0))
     }
 
     /// Reads a segment only as far as the field. One that cannot be read tells nothing.

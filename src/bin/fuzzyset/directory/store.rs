@@ -11,7 +11,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use fuzzyset::{KeySchema, OpenOptions};
+use fuzzyset::{Header, KeySchema, OpenOptions};
 use xxhash_rust::xxh3::xxh3_128;
 
 const DEFAULT_INDEX_DIR: &str = ".fuzzyset";
@@ -67,6 +67,12 @@ impl Store {
     /// Opens only filters of this store's key schema.
     pub fn opener(&self) -> OpenOptions {
         OpenOptions::new().key_schema(KeySchema(self.schema))
+    }
+
+    /// The header of a segment's filter, current or not.
+    pub fn header_of(&self, segment: &Path) -> Option<Header> {
+        let filter = self.opener().open_unmapped(self.dir.join(filter_name(segment))).ok()?;
+        Some(filter.header().clone())
     }
 
     /// Removes what it can of the store. A file that is not ours stays, with its directory.

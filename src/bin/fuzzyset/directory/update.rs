@@ -63,9 +63,7 @@ impl Directory {
     /// The rate that the index was made for, or the default if there is none.
     pub fn indexed_fpp(&self) -> f64 {
         let fpp_of = |segment: &Segment| {
-            let path = self.store.dir.join(filter_name(&segment.name));
-            let fpp =
-                fpp_in_id(&self.store.opener().open_unmapped(path).ok()?.header().segment_id().0);
+            let fpp = fpp_in_id(&self.store.header_of(&segment.name)?.segment_id().0);
             Builder::new(&Options::new().fpp(fpp)).is_ok().then_some(fpp)
         };
         self.segments().iter().find_map(fpp_of).unwrap_or(DEFAULT_FPP)

@@ -48,8 +48,13 @@ impl JsonLines {
         let root = match serde_json::from_str::<&RawValue>(&masked) {
             Ok(root) => root.get(),
             Err(error) => {
+                let hint = match line.trim_ascii() {
+                    b"[" | b"{" => "; JSON Lines has one whole value a line, as `jq -c` writes",
+                    _ => "",
+                };
                 let cause = error.to_string().replace(" at line 1 column ", " at column ");
-                let problem = format_args!("the record is left out: it is not JSON ({cause})");
+                let problem =
+                    format_args!("the record is left out: it is not JSON ({cause}){hint}");
                 return sink.problem.report(number, problem);
             }
         };
