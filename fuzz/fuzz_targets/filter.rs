@@ -14,7 +14,8 @@ fn check(file: &[u8]) {
     let expected = answers(&bytes, &KEYS);
     assert_eq!(answers(&ranges, &KEYS), expected);
     assert_eq!(bytes.damage(), ranges.damage());
-    let estimate = |reader: &Reader| reader.sketch().ok().map(|sketch| sketch.map(|s| s.estimate()));
+    let estimate =
+        |reader: &Reader| reader.sketch().ok().map(|sketch| sketch.map(|s| s.estimate()));
     assert_eq!(estimate(&bytes), estimate(&ranges));
 
     let stats = ranges.stats();

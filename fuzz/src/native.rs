@@ -11,9 +11,9 @@ const FRAME_LEN: usize = 16;
 const LAYOUT: usize = 11;
 const BLOOM_SIZE: usize = 24;
 const WORD_COUNT: usize = 32;
-const FILE_LEN: usize = 48;
+pub const FILE_LEN: usize = 48;
 const SECTIONS_OFFSET: usize = 56;
-const CONTENT_CHECKSUM: usize = 88;
+pub const CONTENT_CHECKSUM: usize = 88;
 const HEADER_CRC: usize = 124;
 
 /// A filter or catalog as it comes, with its checksums recomputed, and with its lengths too.
@@ -68,7 +68,8 @@ fn seal_body(file: &mut [u8], lengths: bool) {
     put(file, words_end, content);
 
     let crc = |place: u64, bytes: &[u8]| {
-        crc32fast::hash(&[&content.to_le_bytes(), &place.to_le_bytes(), bytes].concat()).to_le_bytes()
+        crc32fast::hash(&[&content.to_le_bytes(), &place.to_le_bytes(), bytes].concat())
+            .to_le_bytes()
     };
     for page in 0..pages {
         let bytes = (page * PAGE_LEN).max(HEADER_LEN)..((page + 1) * PAGE_LEN).min(words_end);
@@ -82,7 +83,8 @@ fn seal_body(file: &mut [u8], lengths: bool) {
     }
 }
 
-fn get(file: &[u8], at: usize) -> usize {
+/// The 64-bit field at an offset.
+pub fn get(file: &[u8], at: usize) -> usize {
     u64::from_le_bytes(file[at..at + 8].try_into().unwrap()) as usize
 }
 
