@@ -1,10 +1,16 @@
-//! What every command says on stderr: messages and progress.
+//! How every command speaks: results on stdout, messages and progress on stderr.
 
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::process::ExitCode;
+use std::sync::LazyLock;
+use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use anyhow::Context;
+use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+
+/// Every progress bar, so that a message can move them out of its way.
+static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
 /// The exit code of every error.
 pub fn failure() -> ExitCode {
@@ -28,7 +34,23 @@ pub fn note(message: impl Display) {
 
 /// Writes one line to stderr. Unlike `eprintln!`, it does not panic when stderr is closed.
 pub fn line(text: impl Display) {
-    let _ = io::stderr().write_all(format!("{text}\n").as_bytes());
+    let text = format!("{text}\n");
+    let _ = BARS.suspend(|| io::stderr().write_all(text.as_bytes()));
+}
+
+/// Writes results to stdout, at once.
+pub fn print(bytes: impl AsRef<[u8]>) -> anyhow::Result<()> {
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(bytes.as_ref()).and_then(|()| stdout.flush()).context("stdout")
+}
+
+/// A rate, to three significant digits.
+pub fn rate(rate: f64) -> String {
+    let short = format!("{rate:.2e}");
+    match short.parse::<f64>() {
+        Ok(rounded) if rounded >= 1e-4 || rounded == 0.0 => rounded.to_string(),
+        _ => short,
+    }
 }
 
 /// Whether the failure is only that the reader of stdout has gone.
@@ -46,6 +68,19 @@ pub fn progress(label: &'static str, total: Option<u64>) -> ProgressBar {
         Some(total) => (ProgressBar::new(total), "{msg} {wide_bar} {bytes}/{total_bytes} {eta}"),
         None => (ProgressBar::no_length(), "{msg} {spinner} {bytes} {elapsed}"),
     };
+    show(bar, template, label)
+}
+
+/// A spinner, for work whose progress is unknown. It behaves as [`progress`] does.
+pub fn busy(label: &'static str) -> ProgressBar {
+    let bar = show(ProgressBar::no_length(), "{msg} {spinner} {elapsed}", label);
+    if !bar.is_hidden() {
+        bar.enable_steady_tick(Duration::from_millis(200));
+    }
+    bar
+}
+
+fn show(bar: ProgressBar, template: &str, label: &'static str) -> ProgressBar {
     let style = ProgressStyle::with_template(template).expect("the templates are constant");
-    bar.with_style(style).with_message(label).with_finish(ProgressFinish::AndClear)
+    BARS.add(bar.with_style(style).with_message(label).with_finish(ProgressFinish::AndClear))
 }

@@ -1,0 +1,264 @@
+//! `fuzzyset build`: keys in, one filter out.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result, bail};
+use fuzzyset::{
+    Builder, FuzzySet, HashBatch, HashFunction, Hasher, KeySchema, Layout, Options, SegmentId,
+    Stats, lucene,
+};
+
+use crate::destination::Destination;
+use crate::flags::{self, Share};
+use crate::pipeline::{self, lock};
+use crate::records::{Chunk, Inputs, KeyArgs};
+use crate::ui;
+
+/// The memory for hashes, over all threads, when the number of keys is unknown.
+const SPILL_BUDGET: usize = 256 << 20;
+
+const EXAMPLES: &str = "Examples:
+  fuzzyset build users.txt -o users.fzs
+  fuzzyset build orders.csv --field email --fpp 0.01 --sketch -o emails.fzs
+  fuzzyset build ids.txt --lucene 10.4 --capacity 100000 --fpp 0.01 -o ids.bin";
+
+/// Write one filter from a list of keys
+///
+/// The filter is sized exactly for the distinct keys. Their hashes take at most 256 MiB of memory;
+/// beyond that they spill to a nameless file beside the output, 8 bytes a key.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, allow_negative_numbers = true)]
+pub struct Args {
+    /// Files of keys; - or none means stdin
+    keys: Vec<PathBuf>,
+
+    #[command(flatten)]
+    destination: Destination,
+
+    /// The false-positive rate: the share of absent keys that get MAYBE
+    #[arg(long, value_name = "P", default_value = "0.001")]
+    fpp: Share,
+
+    /// Work in the fixed memory that N distinct keys need, and downsize at the end
+    #[arg(long, value_name = "N", value_parser = flags::capacity)]
+    capacity: Option<u64>,
+
+    /// Size the filter so that at most this share of its bits is set, instead of by the rate
+    #[arg(long, value_name = "S")]
+    saturation: Option<Share>,
+
+    /// The block that holds a key's bits [default: line]
+    #[arg(long, value_enum, ignore_case = true)]
+    layout: Option<LayoutName>,
+
+    /// The hash function
+    #[arg(long, value_enum, ignore_case = true, default_value = "xxh3")]
+    hash: HashName,
+
+    /// The hash function's seed
+    #[arg(long, value_name = "N", default_value_t = Hasher::DEFAULT_SEED)]
+    seed: u32,
+
+    /// Add a sketch (12 KiB at most), so that count can total several filters
+    #[arg(long)]
+    sketch: bool,
+
+    /// Record which segment the filter describes: a UUID, or up to 32 hexadecimal digits
+    #[arg(long, value_name = "HEX", value_parser = flags::segment_id)]
+    segment_id: Option<SegmentId>,
+
+    /// Record your number for how keys are encoded; only filters with equal ones merge
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    key_schema: u64,
+
+    /// Write the bare set that this Lucene release would, such as 10.4. It has no checksum, needs
+    /// --capacity, and is downsized only with --saturation
+    #[arg(
+        long,
+        value_name = "VERSION",
+        requires = "capacity",
+        conflicts_with_all = ["layout", "hash", "seed", "sketch", "segment_id", "key_schema"]
+    )]
+    lucene: Option<lucene::Version>,
+
+    #[command(flatten)]
+    key: KeyArgs,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum LayoutName {
+    /// 512 bits: the fastest lookups
+    Line,
+    /// 4 KiB: the smallest file, most of all at low rates
+    Page,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum HashName {
+    Xxh3,
+    Murmur3,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let inputs = Inputs::new(&args.key.rules()?, &args.keys, ui::warning)?;
+    args.destination.prepare()?;
+    match (args.lucene, args.capacity) {
+        (Some(version), Some(capacity)) => args.build_lucene(inputs, capacity, version)?,
+        (_, capacity) => {
+            let options = args.options()?;
+            let stats = match capacity {
+                Some(capacity) => args.build_in_fixed_memory(inputs, capacity, &options)?,
+                None => args.build_exactly(inputs, &options)?,
+            };
+            args.mention_page_layout(options, stats);
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Args {
+    fn hasher(&self) -> Hasher {
+        let function = match self.hash {
+            HashName::Xxh3 => HashFunction::Xxh3,
+            HashName::Murmur3 => HashFunction::Murmur3,
+        };
+        Hasher::with_seed(function, self.seed)
+    }
+
+    fn options(&self) -> Result<Options> {
+        let options = Options::new()
+            .fpp(self.fpp.double)
+            .layout(match self.layout {
+                Some(LayoutName::Page) => Layout::Page,
+                Some(LayoutName::Line) | None => Layout::Line,
+            })
+            .hasher(self.hasher())
+            .sketch(self.sketch)
+            .segment_id(self.segment_id.unwrap_or_default())
+            .key_schema(KeySchema(self.key_schema));
+        options.file_len_for(1).context("--fpp")?;
+        let Some(saturation) = self.saturation else { return Ok(options) };
+        let options = options.saturation(saturation.double);
+        options.file_len_for(1).context("--saturation")?;
+        Ok(options)
+    }
+
+    /// Each thread fills a builder of its own, so that they sort side by side.
+    fn build_exactly(&self, inputs: Inputs, options: &Options) -> Result<Stats> {
+        let (directory, threads) = (self.destination.directory(), pipeline::threads());
+        let builder =
+            || Builder::new(options).map(|new| new.spill_to(directory, SPILL_BUDGET / threads));
+        let builders = (0..threads).map(|_| builder()).collect::<Result<_, _>>()?;
+        let (_, builders) = add_all(inputs, builders, |builder, chunk| {
+            let keys = chunk.keys().map(|key| builder.add(key)).count();
+            match builder.failure() {
+                Some(error) => bail!("cannot keep the keys' hashes: {error}"),
+                None => Ok(keys),
+            }
+        })?;
+        let _busy = ui::busy("writing");
+        let all = builders.into_iter().reduce(|mut all, builder| {
+            all.merge(builder);
+            all
+        });
+        Ok(all.context("no thread read the keys")?.flush_to_path(self.destination.path()?)?)
+    }
+
+    fn build_in_fixed_memory(
+        &self,
+        inputs: Inputs,
+        capacity: u64,
+        options: &Options,
+    ) -> Result<Stats> {
+        let set = FuzzySet::with_capacity(capacity, options)
+            .with_context(|| format!("--capacity {capacity}"))?;
+        let set = Arc::new(Mutex::new(set));
+        let (shared, batches) = (set.clone(), vec![HashBatch::new(self.hasher()); pipeline::threads()]);
+        let (read, _) = add_all(inputs, batches, move |batch, chunk| {
+            batch.clear();
+            chunk.keys().for_each(|key| batch.push(key));
+            lock(&shared).add_hashes(batch)?;
+            Ok(batch.len())
+        })?;
+        let _busy = ui::busy("writing");
+        let stats = lock(&set).flush_to_path(self.destination.path()?)?;
+        self.warn_if_overfull(capacity, read, stats.keys.get(), stats.expected_fpp);
+        Ok(stats)
+    }
+
+    fn build_lucene(&self, inputs: Inputs, capacity: u64, version: lucene::Version) -> Result<()> {
+        let set = lucene::FuzzySet::optimal(capacity, self.fpp.float, version)
+            .with_context(|| format!("--capacity {capacity} with --fpp {}", self.fpp.double))?;
+        let set = Arc::new(Mutex::new(set));
+        let shared = set.clone();
+        let (read, _) = add_all(inputs, vec![(); pipeline::threads()], move |(), chunk| {
+            let mut set = lock(&shared);
+            Ok(chunk.keys().map(|key| set.add(key)).count())
+        })?;
+        let _busy = ui::busy("writing");
+        let set = lock(&set);
+        let smaller = self.saturation.map(|to| set.downsize(to.float)).transpose()?.flatten();
+        let written = smaller.as_ref().unwrap_or(&set);
+        written.write_to_path(self.destination.path()?)?;
+        let distinct = (set.set_bits() < set.bloom_size()).then(|| {
+            lucene::estimate_unique_values(set.bloom_size(), set.set_bits(), set.hash_count())
+                as u64
+        });
+        self.warn_if_overfull(capacity, read, distinct, written.expected_fpp());
+        Ok(())
+    }
+
+    /// `read` counts repeats, and `distinct` is an estimate, or `None` if the filter is full.
+    fn warn_if_overfull(&self, capacity: u64, read: u64, distinct: Option<u64>, rate: f64) {
+        let distinct = distinct.map(|keys| keys.min(read));
+        // The estimate's own error must not raise an alarm about a filter that meets its rate.
+        let missed_rate = self.saturation.is_none() && rate > self.fpp.double;
+        let tolerated = if missed_rate { capacity } else { capacity + capacity / 50 };
+        if distinct.unwrap_or(read) <= tolerated {
+            return;
+        }
+        let cause = match distinct {
+            Some(keys) => format!("about {keys} distinct keys exceed --capacity {capacity}"),
+            None => format!("the keys exceed --capacity {capacity} and the filter is full"),
+        };
+        ui::warning(format_args!(
+            "{cause}: no key is lost, but the real false-positive rate is {}",
+            ui::rate(rate)
+        ));
+    }
+
+    fn mention_page_layout(&self, options: Options, stats: Stats) {
+        if self.layout.is_none()
+            && self.saturation.is_none()
+            && let Some(keys) = stats.keys.get()
+            && let Ok(line) = options.file_len_for(keys)
+            && let Ok(page) = options.layout(Layout::Page).file_len_for(keys)
+            && page * 100 <= line * 85
+        {
+            let saved = (line - page) * 100 / line;
+            ui::note(format_args!(
+                "--layout page would make this filter {saved}% smaller, with slower lookups"
+            ));
+        }
+    }
+}
+
+/// Runs `add`, which says how many keys a chunk had, on every chunk. Returns their total.
+fn add_all<S: Send + 'static>(
+    inputs: Inputs,
+    states: Vec<S>,
+    add: impl Fn(&mut S, &Chunk) -> Result<usize> + Send + Sync + 'static,
+) -> Result<(u64, Vec<S>)> {
+    let progress = ui::progress("reading", inputs.total_bytes());
+    let counted = states.into_iter().map(|state| (0, state)).collect();
+    let counted = pipeline::run(inputs, progress, counted, move |(keys, state), chunk, _| {
+        add(state, chunk).map(|added| *keys += added as u64)
+    })?;
+    let keys = counted.iter().map(|(keys, _)| keys).sum();
+    if keys == 0 {
+        ui::warning("the input has no keys, so the filter answers NO to every key");
+    }
+    Ok((keys, counted.into_iter().map(|(_, state)| state).collect()))
+}

@@ -1,0 +1,231 @@
+//! `fuzzyset inspect`: what a filter is, how full, and how good.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::{Duration, UNIX_EPOCH};
+
+use anyhow::Result;
+use bytesize::ByteSize;
+use fuzzyset::dedup::{FilterStats, Snapshot};
+use fuzzyset::lucene::{self, Version};
+use fuzzyset::{Catalog, Hasher, KeyCount, Reader};
+
+use crate::report::Report;
+use crate::stored::{LuceneArgs, Stored};
+use crate::ui;
+
+/// From this saturation on a filter is called full, as the library does when it counts keys.
+const FULL: f64 = 0.99;
+
+const EXAMPLES: &str = "Examples:
+  fuzzyset inspect users.fzs
+  fuzzyset inspect lucene-index/_0_BloomFilter_0.blm --field-number 0 --json";
+
+/// Show how full a filter is, and what rate it really has
+///
+/// The figures are measured on all of the bits, so the whole file is read and verified.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A filter, a catalog, a dedup state, or Lucene's set, .blm file, .cfs file or index directory
+    file: PathBuf,
+
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    lucene: LuceneArgs,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let (busy, picked) = (ui::busy("inspecting"), args.lucene.field_number);
+    let mut damage = Vec::new();
+    let report = match args.lucene.open(&args.file)? {
+        Stored::Filter(reader) => filter(&reader)?,
+        Stored::Catalog(opened) => catalog(&opened, std::fs::metadata(&args.file)?.len())?,
+        Stored::State(snapshot) => state(&snapshot),
+        Stored::LuceneSet(set) => lucene_set(kind("lucene-set"), set.borrowed()),
+        Stored::LuceneFields(fields) => match picked {
+            Some(number) => lucene_field(kind("lucene-field"), number, fields.field(number)),
+            None => {
+                let field = |number| lucene_field(Report::default(), number, fields.field(number));
+                kind("lucene-fields")
+                    .plain("version", fields.version().to_string())
+                    .parts("fields", fields.field_numbers().map(field))
+            }
+        },
+        Stored::LuceneIndex(index) => {
+            damage.extend(index.damage().map(ToString::to_string));
+            let segments = index.segments().iter().map(|segment| lucene_segment(segment, picked));
+            kind("lucene-index").parts("segments", segments)
+        }
+    };
+    drop(busy);
+    damage.iter().for_each(ui::error);
+    ui::print(if args.json { format!("{:#}\n", report.to_json()) } else { report.to_text(0) })?;
+    Ok(if damage.is_empty() { ExitCode::SUCCESS } else { ui::failure() })
+}
+
+fn kind(name: &str) -> Report {
+    Report::default().plain("kind", name)
+}
+
+fn filter(reader: &Reader) -> Result<Report> {
+    let (header, stats) = (reader.header(), reader.stats()?);
+    let sketch = reader.sketch()?.is_some();
+    Ok(kind("filter")
+        .plain("version", header.version())
+        .hasher(header.hasher())
+        .plain("layout", header.layout().to_string())
+        .plain("hash_count", header.hash_count())
+        .bits(header.bloom_size())
+        .plain("word_count", header.word_count())
+        .saturation(stats.saturation)
+        .keys(stats.keys)
+        .expected_fpp(stats.expected_fpp)
+        .bytes(stats.file_len, stats.keys.get())
+        .shown("sketch", sketch, if sketch { "yes" } else { "no" })
+        .plain("segment_id", header.segment_id().to_string())
+        .plain("key_schema", header.key_schema().0))
+}
+
+fn catalog(catalog: &Catalog, file_len: u64) -> Result<Report> {
+    catalog.verify()?;
+    let ids: Vec<_> = catalog.segment_ids().map(|id| id.to_string()).collect();
+    Ok(kind("catalog")
+        .hasher(catalog.hasher())
+        .plain("members", ids.len())
+        .bytes(file_len, None)
+        .plain("key_schema", catalog.key_schema().0)
+        .shown("segment_ids", ids, ""))
+}
+
+fn state(snapshot: &Snapshot) -> Report {
+    let stats = snapshot.stats();
+    let window = stats.expire.map(|window| humantime::format_duration(window).to_string());
+    kind("dedup-state")
+        .plain("version", stats.version)
+        .hasher(snapshot.hasher())
+        .shown("fpp", stats.fpp, format_args!("{} (the limit)", ui::rate(stats.fpp)))
+        .plain("capacity", stats.capacity)
+        .shown("expire", window.clone(), window.as_deref().unwrap_or("never"))
+        .plain("estimated_keys", stats.keys)
+        .expected_fpp(stats.expected_fpp)
+        .bytes(stats.bytes, None)
+        .parts("filters", stats.filters.iter().map(state_filter))
+}
+
+fn state_filter(filter: &FilterStats) -> Report {
+    let names = filter.files.iter().filter_map(|path| path.file_name());
+    let names: Vec<_> = names.map(|name| name.to_string_lossy()).collect();
+    // A date is written with a year of four digits.
+    let latest = UNIX_EPOCH + Duration::from_secs(253_402_300_799);
+    let expires =
+        filter.expires.map(|time| humantime::format_rfc3339_seconds(time.min(latest)).to_string());
+    Report::default()
+        .shown("files", names.clone(), names.join(" "))
+        .plain("layout", filter.layout.to_string())
+        .plain("hash_count", filter.hash_count)
+        .bits(filter.bloom_size)
+        .plain("word_count", filter.bloom_size / 64)
+        .saturation(filter.saturation)
+        .plain("capacity", filter.capacity)
+        .plain("estimated_keys", filter.keys)
+        .expected_fpp(filter.expected_fpp)
+        .bytes(filter.bytes, None)
+        .shown("expires", expires.clone(), expires.unwrap_or_default())
+}
+
+fn lucene_segment(segment: &lucene::Segment, picked: Option<u32>) -> Report {
+    let report = Report::default().plain("segment", segment.name());
+    let Some(info) = segment.info() else {
+        return report.plain("error", segment.damage().map(ToString::to_string).unwrap_or_default());
+    };
+    let numbers = picked.map_or_else(|| segment.field_numbers().collect(), |number| vec![number]);
+    let field = |number| lucene_field(Report::default(), number, segment.field(number));
+    report
+        .plain("version", info.version().to_string())
+        .plain("documents", info.max_doc())
+        .parts("fields", numbers.into_iter().map(field))
+}
+
+fn lucene_field(report: Report, number: u32, set: Option<lucene::FuzzySet<&[u8]>>) -> Report {
+    let report = report.plain("field_number", number);
+    match set {
+        Some(set) => lucene_set(report.shown("has_filter", true, ""), set),
+        None => report.shown("has_filter", false, "no: every key gets MAYBE"),
+    }
+}
+
+fn lucene_set(report: Report, set: lucene::FuzzySet<&[u8]>) -> Report {
+    let saturation = f64::from(set.saturation());
+    // Before 10.4, Lucene's estimate ignores the hash count and runs that many times too high.
+    let early = Version::new(10, 4, 0).is_ok_and(|fixed| set.version() < fixed);
+    let keys = match u64::try_from(set.estimated_unique_values()) {
+        Ok(keys) if saturation < FULL && early => KeyCount::Rough(keys),
+        Ok(keys) if saturation < FULL => KeyCount::Estimated(keys),
+        _ => KeyCount::Full,
+    };
+    report
+        .plain("version", set.version().to_string())
+        .plain("hash", set.version().hash_name())
+        .plain("layout", "lucene")
+        .plain("hash_count", set.hash_count())
+        .plain("bloom_size", set.bloom_size())
+        .plain("word_count", set.word_count())
+        .saturation(saturation)
+        .keys(keys)
+        .expected_fpp(set.expected_fpp())
+        .bytes(set.as_bytes().len() as u64, keys.get().filter(|_| !early))
+}
+
+/// The figures that several kinds of file have.
+impl Report {
+    fn hasher(self, hasher: Hasher) -> Self {
+        self.plain("hash", hasher.function().to_string()).plain("seed", hasher.seed())
+    }
+
+    fn bits(self, bits: u64) -> Self {
+        self.shown("bloom_size", bits, format_args!("{bits} bits"))
+    }
+
+    fn saturation(self, share: f64) -> Self {
+        const WIDTH: usize = 20;
+        let bar = "#".repeat((share.min(1.0) * WIDTH as f64).round() as usize);
+        let verdict = if share >= FULL { ": the filter is full" } else { "" };
+        let percent = share.min(1.0) * 100.0;
+        let text = format!("[{bar:.<WIDTH$}] {percent:.1}% of the bits are set{verdict}");
+        self.shown("saturation", share, text)
+    }
+
+    fn keys(self, keys: KeyCount) -> Self {
+        let (quality, text) = match keys {
+            KeyCount::Exact(keys) => ("exact", format!("{keys} (exact)")),
+            KeyCount::Estimated(keys) => ("estimated", format!("{keys} (estimated)")),
+            KeyCount::Rough(keys) => ("rough", format!("{keys} (rough: it may be far too high)")),
+            _ => ("full", "unknown: too many bits are set to tell".to_owned()),
+        };
+        self.shown("estimated_keys", keys.get(), text).shown("key_count_kind", quality, "")
+    }
+
+    fn expected_fpp(self, rate: f64) -> Self {
+        let share = match 1.0 / rate {
+            ..2.0 => format!("{:.0}% of absent keys get", rate * 100.0),
+            odds @ ..1e12 => format!("1 absent key in {odds:.0} gets"),
+            _ => "next to no absent key gets".to_owned(),
+        };
+        self.shown("expected_fpp", rate, format_args!("{} ({share} MAYBE)", ui::rate(rate)))
+    }
+
+    fn bytes(self, bytes: u64, keys: Option<u64>) -> Self {
+        let size = (bytes >= 1024).then(|| ByteSize(bytes).to_string());
+        let cost = keys.filter(|&keys| keys > 0).map(|keys| bytes as f64 * 8.0 / keys as f64);
+        let notes: Vec<_> =
+            size.into_iter().chain(cost.map(|bits| format!("{bits:.1} bits per key"))).collect();
+        if notes.is_empty() {
+            return self.plain("bytes", bytes);
+        }
+        self.shown("bytes", bytes, format_args!("{bytes} ({})", notes.join(", ")))
+    }
+}

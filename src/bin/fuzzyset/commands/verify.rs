@@ -1,0 +1,83 @@
+//! `fuzzyset verify`: every byte against its checksum.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use fuzzyset::dedup;
+use fuzzyset::lucene::Version;
+
+use crate::stored::Stored;
+use crate::{directory, ui};
+
+const EXAMPLES: &str = "Examples:
+  fuzzyset verify *.fzs
+  fuzzyset verify logs/";
+
+/// Check every byte of filters, and name each damaged one
+///
+/// Prints "PATH: ok" for each sound path. The exit code is 2 if any is not.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// Filters, catalogs, indexed directories, dedup states, or Lucene's files or index directories
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+
+    /// Where the directory's index is, if index was given --index-dir
+    #[arg(long, value_name = "D")]
+    index_dir: Option<PathBuf>,
+
+    /// The Lucene release that wrote a bare set, such as 10.4; see check --help
+    #[arg(long, value_name = "VERSION")]
+    lucene: Option<Version>,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let mut all_sound = true;
+    for path in &args.paths {
+        let sound = args.verify(path).unwrap_or_else(|error| {
+            ui::error(format_args!("{error:#}"));
+            false
+        });
+        all_sound &= sound;
+        // The verdict is the exit code, so the work goes on when nobody reads the output.
+        if sound
+            && let Err(error) = ui::print(format!("{}: ok\n", path.display()))
+            && !ui::is_closed_pipe(&error)
+        {
+            return Err(error);
+        }
+    }
+    Ok(if all_sound { ExitCode::SUCCESS } else { ui::failure() })
+}
+
+impl Args {
+    /// Whether `path` is sound. Faults in a directory are reported here, as there may be several.
+    fn verify(&self, path: &Path) -> Result<bool> {
+        if path.is_dir() && (self.index_dir.is_some() || directory::is_indexed(path)) {
+            return directory::verify(path, self.index_dir.as_deref());
+        }
+        let _busy = ui::busy("verifying");
+        if dedup::is_state(path) {
+            return Ok(report(dedup::verify(path).iter()));
+        }
+        match Stored::open(path, self.lucene)? {
+            Stored::Filter(reader) => reader.verify()?,
+            Stored::Catalog(catalog) => catalog.verify()?,
+            Stored::LuceneIndex(index) => return Ok(report(index.damage())),
+            Stored::LuceneSet(_) => ui::warning(format_args!(
+                "{}: a bare Lucene set has no checksum, so only its sizes were checked",
+                path.display()
+            )),
+            // These are verified as they are opened.
+            Stored::State(_) | Stored::LuceneFields(_) => {}
+        }
+        Ok(true)
+    }
+}
+
+/// Reports each fault, and says whether there was none.
+fn report<'a>(faults: impl Iterator<Item = &'a fuzzyset::Error>) -> bool {
+    faults.map(ui::error).count() == 0
+}

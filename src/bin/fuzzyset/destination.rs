@@ -1,0 +1,55 @@
+//! `-o FILE`, and what it may replace.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::stored;
+
+#[derive(clap::Args)]
+pub struct Destination {
+    /// The filter to write; an existing filter is replaced atomically
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+
+    /// Replace the output even if it is not a filter
+    #[arg(long)]
+    force: bool,
+}
+
+impl Destination {
+    /// Fails now if the write would be refused after the work, and clears up after dead writers.
+    pub fn prepare(&self) -> Result<()> {
+        let (name, directory) = (self.path()?.display(), self.directory());
+        // A directory that cannot be listed may still take the file.
+        let _ = fuzzyset::fs::remove_dead_temporaries(directory);
+        let refusal = || format!("{name}: cannot write in {}", directory.display());
+        fs::metadata(directory).with_context(refusal)?;
+        tempfile::tempfile_in(directory).map(drop).with_context(refusal)
+    }
+
+    /// The path, if what is there at this moment may be replaced.
+    pub fn path(&self) -> Result<&Path> {
+        let (path, name) = (self.output.as_path(), self.output.display());
+        ensure!(path != Path::new("-"), "-o needs a file: a filter is not written to stdout");
+        match fs::metadata(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            metadata => {
+                let metadata = metadata.with_context(|| name.to_string())?;
+                ensure!(!metadata.is_dir(), "{name}: is a directory; -o needs the name of a file");
+                ensure!(metadata.is_file(), "{name}: is not a regular file");
+                ensure!(
+                    self.force || stored::is_filter(path)?,
+                    "{name}: exists and is not a filter; give --force to overwrite it"
+                );
+            }
+        }
+        Ok(path)
+    }
+
+    /// Where the file and its temporaries go.
+    pub fn directory(&self) -> &Path {
+        self.output.parent().filter(|parent| parent != &Path::new("")).unwrap_or(Path::new("."))
+    }
+}

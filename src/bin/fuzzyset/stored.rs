@@ -1,0 +1,176 @@
+//! What a path holds. Commands open their arguments here, so they all explain a wrong file alike.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use fuzzyset::dedup::{self, Snapshot};
+use fuzzyset::lucene::{self, FieldFilters, FileData, FileKind, Version};
+use fuzzyset::{Catalog, ErrorKind, Header, OpenOptions, Reader};
+
+use crate::directory;
+
+/// The flags that say how to read Lucene's files.
+#[derive(clap::Args)]
+pub struct LuceneArgs {
+    /// The Lucene release that wrote a bare set, such as 10.4. A .blm or .cfs file needs it only
+    /// if its .si file is missing, or names a release newer than those tested
+    #[arg(long = "lucene", value_name = "VERSION", help_heading = "Lucene")]
+    pub version: Option<Version>,
+
+    /// The field to use, of a .blm or .cfs file or an index directory
+    #[arg(long, value_name = "N", help_heading = "Lucene")]
+    pub field_number: Option<u32>,
+}
+
+impl LuceneArgs {
+    /// Opens `path`, which must have fields if one was picked.
+    pub fn open(&self, path: &Path) -> Result<Stored> {
+        let stored = Stored::open(path, self.version)?;
+        ensure!(
+            self.field_number.is_none()
+                || matches!(stored, Stored::LuceneFields(_) | Stored::LuceneIndex(_)),
+            "{}: {} has no fields; drop --field-number",
+            path.display(),
+            stored.description()
+        );
+        Ok(stored)
+    }
+}
+
+/// Anything that holds filters, opened.
+pub enum Stored {
+    Filter(Reader<'static>),
+    Catalog(Catalog<'static>),
+    State(Snapshot),
+    LuceneSet(lucene::FuzzySet<FileData>),
+    LuceneFields(FieldFilters<FileData>),
+    LuceneIndex(lucene::Index),
+}
+
+impl Stored {
+    /// Opens a file or a directory; `version` is the value of `--lucene`.
+    pub fn open(path: &Path, version: Option<Version>) -> Result<Self> {
+        let stored = if path.is_dir() {
+            Self::open_directory(path, version)?
+        } else {
+            match Reader::open(path) {
+                Err(error) if error.kind() == ErrorKind::NotAFilter => match Catalog::open(path) {
+                    Err(other) if other.kind() == ErrorKind::NotAFilter => {
+                        Self::open_foreign(path, version, error)?
+                    }
+                    catalog => Self::Catalog(catalog?),
+                },
+                reader => Self::Filter(reader?),
+            }
+        };
+        let ours = matches!(stored, Self::Filter(_) | Self::Catalog(_) | Self::State(_));
+        ensure!(
+            !ours || version.is_none(),
+            "{}: is {}, not Lucene's; drop --lucene",
+            path.display(),
+            stored.description()
+        );
+        Ok(stored)
+    }
+
+    /// What it is, as a message would say.
+    pub fn description(&self) -> &'static str {
+        match self {
+            Self::Filter(_) => "a fuzzyset filter",
+            Self::Catalog(_) => "a catalog",
+            Self::State(_) => "a dedup state",
+            Self::LuceneSet(_) => "a bare Lucene set",
+            Self::LuceneFields(_) => "a Lucene index file",
+            Self::LuceneIndex(_) => "a Lucene index",
+        }
+    }
+
+    fn open_directory(path: &Path, version: Option<Version>) -> Result<Self> {
+        let name = path.display();
+        if dedup::is_state(path) {
+            return Ok(Self::State(Snapshot::open(path)?));
+        }
+        match lucene::Index::open(path, version) {
+            Err(error) if error.kind() != ErrorKind::NotAFilter => Err(error.into()),
+            Ok(index) if version.is_some() || !directory::is_indexed(path) => {
+                Ok(Self::LuceneIndex(index))
+            }
+            _ if directory::is_indexed(path) => {
+                bail!("{name}: is an indexed directory, not a filter; search it with `find`")
+            }
+            _ => bail!(
+                "{name}: is a directory, but not an indexed one, a dedup state or a Lucene index"
+            ),
+        }
+    }
+
+    fn open_foreign(
+        path: &Path,
+        version: Option<Version>,
+        refusal: fuzzyset::Error,
+    ) -> Result<Self> {
+        let name = path.display();
+        // The name still tells what a file was whose first bytes are damaged.
+        let by_name = path.extension().is_some_and(|end| end == "blm" || end == "cfs");
+        let kind = FileKind::sniff(&front(path)?).or(by_name.then_some(FileKind::Blm));
+        match (kind, version) {
+            (Some(FileKind::Blm | FileKind::CompoundData), _) => {
+                Ok(Self::LuceneFields(FieldFilters::open(path, version)?))
+            }
+            (Some(FileKind::Set) | None, Some(version)) => {
+                Ok(Self::LuceneSet(lucene::FuzzySet::open(path, version)?))
+            }
+            (Some(FileKind::Set), None) => bail!(
+                "{name}: not a fuzzyset filter, but it looks like a bare Lucene set; \
+                 name the release that wrote it with --lucene VERSION, such as --lucene 10.4"
+            ),
+            (None, None) => bail!("{refusal}; if Lucene wrote it, give --lucene VERSION"),
+            (Some(_), _) => bail!(
+                "{name}: this Lucene file holds no filters; name the segment's .blm or .cfs file, \
+                 or its directory (--lucene is needed only for a bare set)"
+            ),
+        }
+    }
+}
+
+/// Opens a filter in our own format, and reads only its header.
+pub fn open_filter(path: &Path) -> Result<Reader<'static>> {
+    OpenOptions::new().open_unmapped(path).map_err(|error| {
+        let lucenes = || front(path).is_ok_and(|front| FileKind::sniff(&front).is_some());
+        if error.kind() == ErrorKind::NotAFilter && lucenes() {
+            return anyhow!(
+                "{}: not a fuzzyset filter; it looks like Lucene's, which only build, check, \
+                 inspect, verify and downsize work on (--lucene)",
+                path.display()
+            );
+        }
+        error.into()
+    })
+}
+
+/// Whether a regular file is one of our filters, sound or not, or a whole bare Lucene set.
+pub fn is_filter(path: &Path) -> Result<bool> {
+    let header = OpenOptions::new().parse_header(&front(path)?, None);
+    Ok(!header.is_err_and(|error| error.kind() == ErrorKind::NotAFilter)
+        || lucene::FuzzySet::open(path, Version::NEWEST_TESTED).is_ok())
+}
+
+/// Says which fields have a filter.
+pub fn list_fields(numbers: impl IntoIterator<Item = u32>) -> String {
+    let numbers: Vec<_> = numbers.into_iter().map(|number| number.to_string()).collect();
+    if numbers.is_empty() {
+        return "no field has a filter".to_owned();
+    }
+    format!("fields with a filter: {}", numbers.join(", "))
+}
+
+fn front(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let len = Header::LEN.max(FileKind::SNIFF_LEN) as u64;
+    File::open(path)
+        .and_then(|file| file.take(len).read_to_end(&mut bytes))
+        .with_context(|| path.display().to_string())?;
+    Ok(bytes)
+}
