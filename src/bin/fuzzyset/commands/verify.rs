@@ -1,5 +1,6 @@
 //! `fuzzyset verify`: every byte against its checksum.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -56,11 +57,15 @@ impl Args {
     /// Whether `path` is sound. Faults in a directory are reported here, as there may be several.
     fn verify(&self, path: &Path) -> Result<bool> {
         if path.is_dir() && (self.index_dir.is_some() || directory::is_indexed(path)) {
-            return directory::verify(path, self.index_dir.as_deref());
+            let found = directory::verify(path, self.index_dir.as_deref())?;
+            if found.checked == 0 {
+                ui::warning(format_args!("{}: the index has no filters", path.display()));
+            }
+            return Ok(report(found.damaged));
         }
         let _busy = ui::busy("verifying");
         if dedup::is_state(path) {
-            return Ok(report(dedup::verify(path).iter()));
+            return Ok(report(dedup::verify(path)));
         }
         match Stored::open(path, self.lucene)? {
             Stored::Filter(reader) => reader.verify()?,
@@ -78,6 +83,6 @@ impl Args {
 }
 
 /// Reports each fault, and says whether there was none.
-fn report<'a>(faults: impl Iterator<Item = &'a fuzzyset::Error>) -> bool {
-    faults.map(ui::error).count() == 0
+fn report(faults: impl IntoIterator<Item = impl Display>) -> bool {
+    faults.into_iter().map(ui::error).count() == 0
 }

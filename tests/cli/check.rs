@@ -1,0 +1,71 @@
+use crate::sandbox::{Sandbox, keys};
+
+#[test]
+fn answers_come_in_the_order_of_the_keys() {
+    let sandbox = Sandbox::new();
+    sandbox.build("f", 0..150_000, "--fpp 0.01");
+    let reader = fuzzyset::Reader::open(sandbox.path("f")).unwrap();
+    let text = keys(0..300_000);
+    let word = |key| if reader.contains(key).is_no() { "NO" } else { "MAYBE" };
+    let expected: String = text.lines().map(|key| format!("{}\t{key}\n", word(key))).collect();
+    assert!(sandbox.run_on("check f", &text).quiet() == expected);
+
+    for (only, prefix) in [("maybe", "MAYBE\t"), ("no", "NO\t")] {
+        let output = sandbox.run_on(&format!("check f --only {only}"), &text).quiet();
+        assert!(output.lines().eq(expected.lines().filter_map(|line| line.strip_prefix(prefix))));
+    }
+}
+
+#[test]
+fn each_key_is_printed_on_one_line() {
+    let sandbox = Sandbox::new();
+    sandbox.write("names.txt", "ann\nbo\n");
+    sandbox.write("hex.txt", "616E6E\nzz\n00ff\n");
+    sandbox.write("rows.csv", "name,hex\nann,626F\n\"two\nlines\",0a\n,\n");
+    sandbox.write("rows.jsonl", "{\"user\":{\"name\":[\"bo\",42]}}\n");
+    insta::assert_snapshot!(sandbox.transcript(&[
+        "build names.txt -o f",
+        "check f hex.txt --hex",
+        "check f rows.csv --field name",
+        "check f rows.csv --field hex --hex",
+        "check f rows.jsonl --field user.name",
+    ]));
+}
+
+#[test]
+fn keys_before_an_unreadable_input_are_answered() {
+    let sandbox = Sandbox::new();
+    sandbox.build("f", 0..100_000, "");
+    sandbox.write("good", keys(0..100_000));
+    sandbox.write("bad.gz", "not compressed");
+    assert!(sandbox.run("check f good bad.gz --only maybe").fails("bad.gz") == keys(0..100_000));
+}
+
+#[test]
+fn inspect_shows_a_person_the_figures() {
+    let sandbox = Sandbox::new();
+    sandbox.build("exact.fzs", 0..10_000, "--sketch --segment-id abc");
+    sandbox.write("keys", keys(0..10_000));
+    insta::assert_snapshot!(sandbox.transcript(&[
+        "inspect exact.fzs",
+        "inspect exact.fzs --json",
+        "build keys --capacity 10 -o full.fzs",
+        "inspect full.fzs",
+        "count full.fzs",
+    ]));
+    assert!(sandbox.inspect("full.fzs")["estimated_keys"].is_null());
+}
+
+#[test]
+fn inspect_reports_the_true_size_and_rate() {
+    let sandbox = Sandbox::new();
+    sandbox.build("f", 0..50_000, "--fpp 0.02 --capacity 1e6");
+    let report = sandbox.inspect("f");
+    let figure = |name: &str| report[name].as_f64().unwrap();
+    assert_eq!(figure("bytes"), sandbox.read("f").len() as f64);
+    assert_eq!(figure("bloom_size"), figure("word_count") * 64.0);
+    assert_eq!(report["key_count_kind"], "estimated");
+    assert!((figure("estimated_keys") / 50_000.0 - 1.0).abs() < 0.02);
+    let measured = sandbox.maybes("f", 50_000..250_000) as f64 / 200_000.0;
+    assert!((figure("expected_fpp") / measured - 1.0).abs() < 0.1, "{measured}");
+}
