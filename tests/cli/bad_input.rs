@@ -75,7 +75,7 @@ fn messages_say_what_to_do() {
     let earlier = sandbox.read("out");
     sandbox.write("table.csv", "id,name\n1,ann\n");
     sandbox.write("cut.gz", b"\x1f\x8b\x08\0\0\0\0\0\0\x03");
-    insta::assert_snapshot!(sandbox.transcript(&[
+    let transcript = sandbox.transcript(&[
         "check newer",
         "check truncated",
         "check text",
@@ -96,6 +96,7 @@ fn messages_say_what_to_do() {
         "build text -o out --fpp 1e-20",
         "build text -o out --capacity 1e15",
         "downsize out -o out",
-    ]));
+    ]);
+    insta::assert_snapshot!(transcript);
     assert_eq!(sandbox.read("out"), earlier);
 }

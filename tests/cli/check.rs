@@ -23,13 +23,14 @@ fn each_key_is_printed_on_one_line() {
     sandbox.write("hex.txt", "616E6E\nzz\n00ff\n");
     sandbox.write("rows.csv", "name,hex\nann,626F\n\"two\nlines\",0a\n,\n");
     sandbox.write("rows.jsonl", "{\"user\":{\"name\":[\"bo\",42]}}\n");
-    insta::assert_snapshot!(sandbox.transcript(&[
+    let transcript = sandbox.transcript(&[
         "build names.txt -o f",
         "check f hex.txt --hex",
         "check f rows.csv --field name",
         "check f rows.csv --field hex --hex",
         "check f rows.jsonl --field user.name",
-    ]));
+    ]);
+    insta::assert_snapshot!(transcript);
 }
 
 #[test]
@@ -46,13 +47,14 @@ fn inspect_shows_a_person_the_figures() {
     let sandbox = Sandbox::new();
     sandbox.build("exact.fzs", 0..10_000, "--sketch --segment-id abc");
     sandbox.write("keys", keys(0..10_000));
-    insta::assert_snapshot!(sandbox.transcript(&[
+    let transcript = sandbox.transcript(&[
         "inspect exact.fzs",
         "inspect exact.fzs --json",
         "build keys --capacity 10 -o full.fzs",
         "inspect full.fzs",
         "count full.fzs",
-    ]));
+    ]);
+    insta::assert_snapshot!(transcript);
     assert!(sandbox.inspect("full.fzs")["estimated_keys"].is_null());
 }
 

@@ -21,7 +21,8 @@ fn a_few_keys_meet_only_the_damage_in_their_own_pages() {
     let sandbox = damaged();
     let reader = fuzzyset::Reader::open(sandbox.path("bad")).unwrap();
     let text = keys(0..90_000);
-    let inside = text.lines().find(|key| reader.contains(key).is_no() || !reader.damage().is_empty());
+    let inside =
+        text.lines().find(|key| reader.contains(key).is_no() || !reader.damage().is_empty());
     let inside = inside.unwrap();
     assert_ne!(inside, "key-0");
     assert_eq!(sandbox.run_on("check bad", "key-0").quiet(), "MAYBE\tkey-0\n");
@@ -34,15 +35,19 @@ fn verify_names_each_damaged_file_and_goes_on() {
     let sandbox = damaged();
     sandbox.write("header", sandbox.read("good"));
     sandbox.flip("header", 20);
-    insta::assert_snapshot!(sandbox.transcript(&["verify good", "verify bad good header"]));
+    let transcript = sandbox.transcript(&["verify good", "verify bad good header"]);
+    insta::assert_snapshot!(transcript);
 }
 
 #[test]
 fn damage_never_gets_a_fresh_checksum() {
     let sandbox = damaged();
-    for args in
-        ["downsize bad --fpp 0.5 -o out", "merge good bad -o out", "merge bad -o out", "inspect bad"]
-    {
+    for args in [
+        "downsize bad --fpp 0.5 -o out",
+        "merge good bad -o out",
+        "merge bad -o out",
+        "inspect bad",
+    ] {
         assert_eq!(sandbox.run(args).fails("bad: page 2 is damaged"), "");
     }
     assert_eq!(sandbox.list("."), ["bad", "good"]);

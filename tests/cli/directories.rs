@@ -55,7 +55,8 @@ fn a_dedup_state_is_read_beside_its_writer_and_refused_when_damaged() {
     assert_eq!(sandbox.run("verify seen").quiet(), "seen: ok\n");
     let report = sandbox.inspect("seen");
     assert_eq!(report["estimated_keys"], 1_000);
-    insta::assert_snapshot!(sandbox.transcript(&["inspect seen"]));
+    let transcript = sandbox.transcript(&["inspect seen"]);
+    insta::assert_snapshot!(transcript);
 
     let file = report["filters"][0]["files"][0].as_str().unwrap();
     sandbox.flip(&format!("seen/{file}"), 500);

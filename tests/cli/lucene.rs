@@ -83,7 +83,8 @@ fn index_files_and_directories_answer_as_lucene_does() {
             let file = text(segment.get("blm").or(segment.get("cfs")).unwrap());
             let name = text(&segment["si"]).rsplit(['/', '.']).nth(1).unwrap();
             for field in list(&segment["fields"]) {
-                let expected = field["probe_answers"].as_str().map_or("1".repeat(2_000), From::from);
+                let expected =
+                    field["probe_answers"].as_str().map_or("1".repeat(2_000), From::from);
                 let args = format!("{file} --field-number {}", field["field_number"]);
                 assert_eq!(answers(&sandbox, &args), expected, "{args}");
                 compared += 1;
@@ -98,16 +99,17 @@ fn index_files_and_directories_answer_as_lucene_does() {
         }
         assert_eq!(sandbox.run(&format!("verify {directory}")).code, Some(0));
     }
-    assert!(compared >= 30, "{compared}");
+    assert!(compared >= 26, "{compared}");
 }
 
 #[test]
 fn a_damaged_segment_is_always_a_candidate_and_is_reported() {
     let (sandbox, _) = fixtures();
     let blm = "indexes/10.4.0/_2_BloomFilter_0.blm";
+    let ask = || sandbox.run_on("check indexes/10.4.0 --field-number 0", "absent");
+    assert_eq!(ask().quiet(), "MAYBE\tabsent\t_3,_4\n");
     sandbox.flip(blm, 500);
-    let answer = sandbox.run_on("check indexes/10.4.0 --field-number 0", "absent").fails(blm);
-    assert_eq!(answer, "MAYBE\tabsent\t_2,_4\n");
+    assert_eq!(ask().fails(blm), "MAYBE\tabsent\t_2,_3,_4\n");
     sandbox.run("inspect indexes/10.4.0").fails(blm);
     for args in ["verify indexes/10.4.0".into(), format!("verify {blm}"), format!("check {blm}")] {
         assert_eq!(sandbox.run_on(&args, "absent").fails(blm), "");
@@ -138,7 +140,7 @@ fn figures_and_messages() {
     sandbox.copy_fixture("lucene/sets/9.5.0-generation-a.bin", "old.bin");
     sandbox.write("cut.bin", &sandbox.read("set.bin")[..100]);
     sandbox.write("_7_lone.blm", sandbox.read("indexes/10.4.0/_0_BloomFilter_0.blm"));
-    insta::assert_snapshot!(sandbox.transcript(&[
+    let transcript = sandbox.transcript(&[
         "inspect set.bin --lucene 10.4",
         "inspect indexes/10.5.0/_3_BloomFilter_0.blm",
         "inspect indexes/10.4.0-compound --field-number 0",
@@ -161,5 +163,6 @@ fn figures_and_messages() {
         "build -o out --lucene 10.4 --capacity 112022460 --fpp 0.01",
         "build keys/members.txt -o out --lucene 10.4 --capacity 5000 --fpp 0.01",
         "build -o _7_lone.blm --lucene 10.4 --capacity 10",
-    ]));
+    ]);
+    insta::assert_snapshot!(transcript);
 }

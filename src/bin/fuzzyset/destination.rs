@@ -10,7 +10,7 @@ use crate::stored;
 #[derive(clap::Args)]
 pub struct Destination {
     /// The filter to write; an existing filter is replaced atomically
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
 
     /// Replace the output even if it is not a filter

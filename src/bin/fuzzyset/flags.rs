@@ -1,11 +1,9 @@
 //! Values that several commands take, checked as the arguments are parsed so that an error names
 //! its flag.
 
-use std::str::FromStr;
-
 use fuzzyset::SegmentId;
 
-/// A rate or a saturation: above 0 and below 1.
+/// A rate or a saturation.
 #[derive(Clone, Copy, Debug)]
 pub struct Share {
     pub double: f64,
@@ -13,14 +11,17 @@ pub struct Share {
     pub float: f32,
 }
 
-impl FromStr for Share {
-    type Err = &'static str;
+/// A false-positive rate.
+pub fn rate(text: &str) -> Result<Share, &'static str> {
+    let rate = saturation(text).ok().filter(|rate| rate.double < 1.0);
+    rate.ok_or("must be a number above 0 and below 1, such as 0.01 for 1%")
+}
 
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        match (text.parse(), text.parse()) {
-            (Ok(double), Ok(float)) if double > 0.0 && double < 1.0 => Ok(Self { double, float }),
-            _ => Err("must be a number above 0 and below 1, such as 0.01 for 1%"),
-        }
+/// A share of the bits. Lucene takes 1 as a target; our own format refuses it later.
+pub fn saturation(text: &str) -> Result<Share, &'static str> {
+    match (text.parse(), text.parse()) {
+        (Ok(double), Ok(float)) if double > 0.0 && double <= 1.0 => Ok(Share { double, float }),
+        _ => Err("must be a number between 0 and 1, such as 0.4 for 40%"),
     }
 }
 

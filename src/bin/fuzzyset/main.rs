@@ -60,7 +60,7 @@ fn main() -> ExitCode {
 fn run(command: Command) -> Result<ExitCode> {
     // With any handler in place, a write past the file-size limit fails instead of killing us.
     #[cfg(unix)]
-    signal_hook::flag::register(signal_hook::consts::SIGXFSZ, Default::default())?;
+    signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default())?;
     match command {
         Command::Index(args) => commands::index::run(args),
         Command::Find(args) => commands::find::run(args),

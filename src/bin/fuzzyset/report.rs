@@ -20,7 +20,12 @@ impl Report {
     }
 
     /// Adds a figure that a person reads as `text`. With no text, only JSON has it.
-    pub fn shown(mut self, name: &'static str, value: impl Into<Value>, text: impl Display) -> Self {
+    pub fn shown(
+        mut self,
+        name: &'static str,
+        value: impl Into<Value>,
+        text: impl Display,
+    ) -> Self {
         self.0.push((name, Entry::Figure { value: value.into(), text: text.to_string() }));
         self
     }
@@ -48,9 +53,9 @@ impl Report {
                 Entry::Figure { text, .. } => writeln!(lines, "{:indent$}{name:<15} {text}", ""),
                 Entry::Parts(parts) => writeln!(lines, "{:indent$}{name:<15} {}", "", parts.len())
                     .and_then(|()| {
-                        parts.iter().try_for_each(|part| {
-                            write!(lines, "\n{}", part.to_text(indent + 2))
-                        })
+                        parts
+                            .iter()
+                            .try_for_each(|part| write!(lines, "\n{}", part.to_text(indent + 2)))
                     }),
             };
         }

@@ -46,11 +46,8 @@ pub fn print(bytes: impl AsRef<[u8]>) -> anyhow::Result<()> {
 
 /// A rate, to three significant digits.
 pub fn rate(rate: f64) -> String {
-    let short = format!("{rate:.2e}");
-    match short.parse::<f64>() {
-        Ok(rounded) if rounded >= 1e-4 || rounded == 0.0 => rounded.to_string(),
-        _ => short,
-    }
+    let rounded = format!("{rate:.2e}").parse().unwrap_or(rate);
+    if rounded >= 1e-4 || rounded == 0.0 { rounded.to_string() } else { format!("{rounded:e}") }
 }
 
 /// Whether the failure is only that the reader of stdout has gone.

@@ -38,7 +38,7 @@ pub struct Args {
     destination: Destination,
 
     /// The false-positive rate: the share of absent keys that get MAYBE
-    #[arg(long, value_name = "P", default_value = "0.001")]
+    #[arg(long, value_name = "P", value_parser = flags::rate, default_value = "0.001")]
     fpp: Share,
 
     /// Work in the fixed memory that N distinct keys need, and downsize at the end
@@ -46,7 +46,7 @@ pub struct Args {
     capacity: Option<u64>,
 
     /// Size the filter so that at most this share of its bits is set, instead of by the rate
-    #[arg(long, value_name = "S")]
+    #[arg(long, value_name = "S", value_parser = flags::saturation)]
     saturation: Option<Share>,
 
     /// The block that holds a key's bits [default: line]
@@ -175,7 +175,8 @@ impl Args {
         let set = FuzzySet::with_capacity(capacity, options)
             .with_context(|| format!("--capacity {capacity}"))?;
         let set = Arc::new(Mutex::new(set));
-        let (shared, batches) = (set.clone(), vec![HashBatch::new(self.hasher()); pipeline::threads()]);
+        let (shared, batches) =
+            (set.clone(), vec![HashBatch::new(self.hasher()); pipeline::threads()]);
         let (read, _) = add_all(inputs, batches, move |batch, chunk| {
             batch.clear();
             chunk.keys().for_each(|key| batch.push(key));

@@ -205,10 +205,12 @@ impl Style {
                 record.keys().for_each(|key| each(key, record.text()));
             }),
             (true, true) => chunk.keys().for_each(|key| each(key, hex::encode(key).as_bytes())),
-            (true, false) => chunk.keys().for_each(|key| match memchr::memchr2(b'\n', b'\r', key) {
-                None => each(key, key),
-                Some(_) => each(key, &escape_line_breaks(key)),
-            }),
+            (true, false) => {
+                chunk.keys().for_each(|key| match memchr::memchr2(b'\n', b'\r', key) {
+                    None => each(key, key),
+                    Some(_) => each(key, &escape_line_breaks(key)),
+                })
+            }
         }
     }
 

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use fuzzyset::{Reader, Target, lucene};
 
 use crate::destination::Destination;
-use crate::flags::Share;
+use crate::flags::{self, Share};
 use crate::stored::Stored;
 use crate::ui;
 
@@ -30,11 +30,11 @@ pub struct Args {
     destination: Destination,
 
     /// The highest share of the bits that may be set
-    #[arg(long, value_name = "S", group = "target")]
+    #[arg(long, value_name = "S", value_parser = flags::saturation, group = "target")]
     saturation: Option<Share>,
 
     /// The highest false-positive rate
-    #[arg(long, value_name = "P", group = "target")]
+    #[arg(long, value_name = "P", value_parser = flags::rate, group = "target")]
     fpp: Option<Share>,
 
     /// The file is a bare set of this Lucene release, such as 10.4

@@ -140,7 +140,8 @@ fn state_filter(filter: &FilterStats) -> Report {
 fn lucene_segment(segment: &lucene::Segment, picked: Option<u32>) -> Report {
     let report = Report::default().plain("segment", segment.name());
     let Some(info) = segment.info() else {
-        return report.plain("error", segment.damage().map(ToString::to_string).unwrap_or_default());
+        return report
+            .plain("error", segment.damage().map(ToString::to_string).unwrap_or_default());
     };
     let numbers = picked.map_or_else(|| segment.field_numbers().collect(), |number| vec![number]);
     let field = |number| lucene_field(Report::default(), number, segment.field(number));
