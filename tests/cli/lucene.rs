@@ -44,6 +44,10 @@ fn build_check_and_downsize_equal_lucene() {
         sandbox.write("some", members.split_inclusive('\n').take(count).collect::<String>());
         let build =
             format!("build some {lucene} --capacity {} --fpp {}", set["n"], set["float_arg"]);
+        if set["hash_count"].as_i64().unwrap() < 1 {
+            sandbox.run(&format!("{build} -o ours")).fails("native format");
+            continue;
+        }
         let writes = |args: String, expected: &str| {
             assert_eq!(sandbox.run(&format!("{args} -o ours")).code, Some(0), "{args}");
             assert!(sandbox.read("ours") == sandbox.read(expected), "{name}: {args}");
@@ -58,7 +62,7 @@ fn build_check_and_downsize_equal_lucene() {
             downsized += 1;
         }
     }
-    assert!(built >= 30 && downsized >= 30, "{built} {downsized}");
+    assert!(built >= 27 && downsized >= 27, "{built} {downsized}");
 }
 
 #[test]
