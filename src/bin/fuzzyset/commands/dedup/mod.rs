@@ -1,0 +1,129 @@
+//! `fuzzyset dedup`: prints the lines that no run has seen before.
+//!
+//! One thread reads and hashes. The main one selects each batch's new lines, writes them, and only
+//! then records them, so the state never holds a line that was not written and may be saved at any
+//! moment.
+
+mod batch;
+mod signals;
+mod store;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::mpsc::RecvTimeoutError;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use fuzzyset::dedup::DedupOptions;
+use indicatif::ProgressBar;
+
+use crate::records::{Inputs, KeyArgs};
+use crate::{flags, ui};
+use batch::{Batches, Printer};
+use signals::Signals;
+use store::Store;
+
+/// Print the lines not seen before, in this run or an earlier one
+///
+/// A repeat is never printed. A NEW LINE CAN BE WRONGLY DROPPED: the chance of that is not zero,
+/// but stays under --fpp however large the state grows.
+///
+/// A line is recorded only after it has been written out. Ctrl-C and SIGTERM save first. After
+/// kill -9, a closed pipe or a full disk, a rerun may repeat the lines since the last checkpoint.
+///
+/// With --field it prints whole records, under a table's header. A record is left out only if it
+/// has keys and all of them have been seen.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  fuzzyset dedup seen urls.txt > new-urls.txt
+  fuzzyset dedup orders-seen --field order_id orders.csv
+  tail -f app.log | fuzzyset dedup log-seen --expire 7d")]
+pub struct Args {
+    /// The directory that remembers what was seen; it is created if need be
+    #[arg(value_hint = clap::ValueHint::DirPath)]
+    state: PathBuf,
+
+    /// Files of keys; - or none means stdin
+    keys: Vec<PathBuf>,
+
+    /// The highest rate at which new lines are wrongly dropped, at least 1e-9; it is never zero
+    /// [default: the state's, or 1e-6]
+    #[arg(long, value_name = "P", allow_negative_numbers = true)]
+    fpp: Option<f64>,
+
+    /// How many keys the first filter holds; larger ones follow, so this is no limit
+    /// [default: the state's, or 1000000]
+    #[arg(long, value_name = "N", value_parser = flags::capacity)]
+    capacity: Option<u64>,
+
+    /// Forget a key this long after it was last seen, or up to a quarter later, such as 90m or 7d
+    /// [default: the state's, or never]
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    expire: Option<Duration>,
+
+    /// How often to save
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    #[arg(default_value = "1s")]
+    checkpoint: Duration,
+
+    #[command(flatten)]
+    key: KeyArgs,
+}
+
+impl Args {
+    fn options(&self) -> DedupOptions {
+        let options = self.fpp.into_iter().fold(DedupOptions::new(), DedupOptions::fpp);
+        let options = self.capacity.into_iter().fold(options, DedupOptions::capacity);
+        self.expire.into_iter().fold(options, DedupOptions::expire)
+    }
+}
+
+/// The longest wait for input before a look at the time and at signals.
+const TICK: Duration = Duration::from_millis(50);
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let inputs = Inputs::new(&args.key.rules()?, &args.keys, ui::warning)?;
+    let store = Arc::new(Store::new(args.options().open(&args.state)?)?);
+    let signals = Signals::catch(store.clone())?;
+    let progress = match inputs.total_bytes() {
+        Some(total) if !store.prints_to_terminal() => ui::progress("reading", Some(total)),
+        _ => ProgressBar::hidden(),
+    };
+    let batches = Batches::read(inputs, store.state().hasher())?;
+    let outcome = print_new(&batches, &store, &signals, args.checkpoint, &progress);
+    drop(progress);
+    signals.save_and_stop_if_caught(&store);
+    outcome.map(|()| ExitCode::SUCCESS)
+}
+
+/// Runs until the input ends, a signal comes or something fails.
+fn print_new(
+    batches: &Batches,
+    store: &Store,
+    signals: &Signals,
+    interval: Duration,
+    progress: &ProgressBar,
+) -> Result<()> {
+    let (mut printer, mut saved) = (Printer::default(), Instant::now());
+    while !signals.caught() {
+        match batches.next(TICK) {
+            Ok(Ok(batch)) => {
+                let selection = store.state().select(batch.hashes())?;
+                // Lines in a pipe that has closed may never be read, so a failure here saves nothing.
+                store.print(printer.text_of(&batch, selection.new_keys()))?;
+                store.state().record(selection)?;
+                progress.inc(batch.input_bytes());
+                batches.give_back(batch);
+            }
+            Ok(Err(unreadable)) => return store.save().and(Err(unreadable)),
+            Err(RecvTimeoutError::Disconnected) => return store.save(),
+            Err(RecvTimeoutError::Timeout) => {}
+        }
+        if saved.elapsed() >= interval {
+            store.save()?;
+            saved = Instant::now();
+        }
+    }
+    Ok(())
+}

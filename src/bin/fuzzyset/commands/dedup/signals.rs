@@ -1,0 +1,60 @@
+//! Ctrl-C and SIGTERM: save, then end as the signal would have ended us.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+use std::{process, thread};
+
+use anyhow::Result;
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::{flag, low_level};
+
+use super::store::Store;
+use crate::ui;
+
+/// How often the watchdog looks for a signal, and how long it then leaves the main thread to
+/// finish its write.
+const GRACE: Duration = Duration::from_millis(500);
+
+/// The signal that has come, or zero.
+#[derive(Clone, Default)]
+pub struct Signals(Arc<AtomicUsize>);
+
+impl Signals {
+    /// Starts catching. The main thread is expected to notice a signal between two batches; if it
+    /// is stuck on a pipe that nobody reads, a watchdog saves in its place.
+    pub fn catch(store: Arc<Store>) -> Result<Self> {
+        let signals = Self::default();
+        for signal in [SIGINT, SIGTERM] {
+            flag::register_usize(signal, signals.0.clone(), signal as usize)?;
+        }
+        let watched = signals.clone();
+        thread::Builder::new().spawn(move || {
+            while !watched.caught() {
+                thread::sleep(GRACE);
+            }
+            thread::sleep(GRACE);
+            watched.save_and_stop_if_caught(&store);
+        })?;
+        Ok(signals)
+    }
+
+    pub fn caught(&self) -> bool {
+        self.0.load(Ordering::SeqCst) != 0
+    }
+
+    /// Returns only if no signal has come.
+    pub fn save_and_stop_if_caught(&self, store: &Store) {
+        if !self.caught() {
+            return;
+        }
+        // Held to the end, so that nothing is selected or printed after the save.
+        let mut state = store.state();
+        match store.save_locked(&mut state) {
+            // A shell stops its script only if the child died of the signal.
+            Ok(()) => drop(low_level::emulate_default_handler(self.0.load(Ordering::SeqCst) as _)),
+            Err(error) => ui::error(format_args!("{error:#}")),
+        }
+        process::exit(2);
+    }
+}
