@@ -55,7 +55,7 @@ pub struct Dedup {
     directory: PathBuf,
     chain: Chain,
     clock: Clock,
-    _lock: File,
+    lock: File,
 }
 
 impl Dedup {
@@ -164,5 +164,12 @@ impl Dedup {
 impl fmt::Debug for Dedup {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Dedup").field("directory", &self.directory).finish_non_exhaustive()
+    }
+}
+
+impl Drop for Dedup {
+    fn drop(&mut self) {
+        // Closing is not enough while a child process that is just starting shares the descriptor.
+        let _ = self.lock.unlock();
     }
 }

@@ -110,7 +110,7 @@ impl DedupOptions {
         }
         crate::fs::remove_dead_temporaries(named)?;
         directory::remove_unlisted(named, &chain.manifest());
-        Ok(Dedup { directory, chain, clock: self.clock.clone(), _lock: lock })
+        Ok(Dedup { directory, chain, clock: self.clock.clone(), lock })
     }
 
     /// Like [`Snapshot::open`], with these options' clock.

@@ -50,7 +50,7 @@ pub struct Args {
     /// The highest rate at which new lines are wrongly dropped, at least 1e-9; it is never zero
     /// [default: the state's, or 1e-6]
     #[arg(long, value_name = "P", allow_negative_numbers = true)]
-    fpp: Option<f64>,
+    fpp: Option<flags::Share>,
 
     /// How many keys the first filter holds; larger ones follow, so this is no limit
     /// [default: the state's, or 1000000]
@@ -73,7 +73,7 @@ pub struct Args {
 
 impl Args {
     fn options(&self) -> DedupOptions {
-        let options = self.fpp.into_iter().fold(DedupOptions::new(), DedupOptions::fpp);
+        let options = self.fpp.iter().fold(DedupOptions::new(), |new, fpp| new.fpp(fpp.double));
         let options = self.capacity.into_iter().fold(options, DedupOptions::capacity);
         self.expire.into_iter().fold(options, DedupOptions::expire)
     }

@@ -49,7 +49,9 @@ impl Store {
         // A power failure must not keep the record of a line and lose the line. Some file systems
         // also report a full disk only here.
         if self.unsynced.swap(false, Ordering::SeqCst) {
-            self.out.sync_data().context("stdout")?;
+            let synced = self.out.sync_data();
+ self.unsynced.fetch_or(synced.is_err(), Ordering::SeqCst);
+ synced.context("stdout")?;
         }
         Ok(state.checkpoint()?)
     }

@@ -1,0 +1,174 @@
+//! Live pipes, signals and failing output: a line may be repeated, but is never lost.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use fuzzyset::dedup::Snapshot;
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::command::{Sandbox, lines, text};
+
+/// A run with pipes on stdin and stdout.
+struct Live {
+    child: Child,
+    out: BufReader<ChildStdout>,
+}
+
+impl Live {
+    fn start(sandbox: &Sandbox, arguments: &str) -> Self {
+        let mut command = sandbox.command(arguments);
+        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        Self { out: BufReader::new(child.stdout.take().unwrap()), child }
+    }
+
+    /// Sends `input` and reads one line, with stdin still open.
+    fn exchange(&mut self, input: &str) -> String {
+        self.child.stdin.as_ref().unwrap().write_all(input.as_bytes()).unwrap();
+        let mut line = String::new();
+        self.out.read_line(&mut line).unwrap();
+        line
+    }
+
+    fn stop(&mut self, signal: Signal) -> ExitStatus {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        eventually(|| self.child.try_wait().unwrap())
+    }
+
+    fn rest(mut self) -> String {
+        let mut rest = String::new();
+        self.out.read_to_string(&mut rest).unwrap();
+        rest
+    }
+}
+
+fn eventually<T>(mut outcome: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(outcome) = outcome() {
+            return outcome;
+        }
+        assert!(start.elapsed() < Duration::from_secs(60), "it never happened");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+/// The first run's whole lines and a rerun must together cover `input`, which has no repeats.
+/// Returns how many bytes the rerun left out.
+#[track_caller]
+fn assert_none_lost(sandbox: &Sandbox, input: &str, first: &str) -> usize {
+    let second = sandbox.prints("", input);
+    assert!(input.starts_with(first) && input.ends_with(&second));
+    let (delivered, skipped) = (first.rfind('\n').map_or(0, |end| end + 1), input.len() - second.len());
+    assert!(skipped <= delivered, "{skipped} bytes were recorded, and {delivered} written");
+    skipped
+}
+
+#[test]
+fn a_live_pipe_is_answered_at_once_and_saved_while_idle() {
+    let sandbox = Sandbox::new();
+    let mut live = Live::start(&sandbox, "");
+    assert_eq!(live.exchange("a\n"), "a\n");
+    assert_eq!(live.exchange("a\nb\nhalf a li"), "b\n");
+    sandbox.refuses("", "seen: the state is locked");
+    let saved = || Snapshot::open(sandbox.path("seen")).unwrap().contains("b").is_maybe();
+    eventually(|| saved().then_some(()));
+    live.stop(Signal::KILL);
+    assert_eq!(sandbox.prints("", "a\nb\nhalf a li\n"), "half a li\n");
+}
+
+#[test]
+fn an_idle_pipe_deletes_expired_filters() {
+    let sandbox = Sandbox::new();
+    let mut live = Live::start(&sandbox, "--expire 1s --checkpoint 0s");
+    live.exchange("a\n");
+    for count in [3, 2] {
+        eventually(|| (fs::read_dir(sandbox.path("seen")).unwrap().count() == count).then_some(()));
+    }
+    assert_eq!(live.exchange("a\n"), "a\n");
+    live.stop(Signal::KILL);
+}
+
+#[test]
+fn signals_save_while_waiting_for_input_and_a_kill_does_not() {
+    for (signal, repeated) in [(Signal::INT, ""), (Signal::TERM, ""), (Signal::KILL, "a\n")] {
+        let sandbox = Sandbox::new();
+        let mut live = Live::start(&sandbox, "--checkpoint 1h");
+        live.exchange("a\n");
+        assert_eq!(live.stop(signal).signal(), Some(signal.as_raw()));
+        assert_eq!(sandbox.prints("", "a\n"), repeated);
+    }
+}
+
+#[test]
+fn a_signal_saves_only_written_lines_while_nobody_reads_the_output() {
+    let (sandbox, input) = (Sandbox::new(), lines(0..300_000));
+    sandbox.write("first.txt", lines(0..10));
+    sandbox.write("all.txt", &input);
+    let mut live = Live::start(&sandbox, "first.txt all.txt --checkpoint 1h --fpp 1e-9");
+    let first: String = (0..11).map(|_| live.exchange("")).collect();
+    assert_eq!(live.stop(Signal::TERM).signal(), Some(Signal::TERM.as_raw()));
+    assert!(assert_none_lost(&sandbox, &input, &(first + &live.rest())) >= lines(0..10).len());
+}
+
+#[test]
+fn a_kill_at_any_moment_loses_nothing() {
+    let (input, mut rng, mut saved) = (lines(0..100_000), fastrand::Rng::with_seed(3), 0);
+    for _ in 0..8 {
+        let sandbox = Sandbox::new();
+        sandbox.write("all.txt", &input);
+        let mut live = Live::start(&sandbox, "all.txt --checkpoint 0s --capacity 5000 --fpp 1e-9");
+        let first: String = (0..rng.u32(..80_000)).map(|_| live.exchange("")).collect();
+        std::thread::sleep(Duration::from_micros(rng.u64(..3000)));
+        live.stop(Signal::KILL);
+        saved += assert_none_lost(&sandbox, &input, &(first + &live.rest()));
+    }
+    assert!(saved > 0);
+}
+
+#[test]
+fn a_closed_pipe_ends_quietly_and_saves_nothing_more() {
+    let (sandbox, input) = (Sandbox::new(), lines(0..300_000));
+    sandbox.write("first.txt", lines(0..10));
+    sandbox.write("all.txt", &input);
+    let mut command = sandbox.command("first.txt all.txt --checkpoint 1h --fpp 1e-9");
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    child.stdout.take().unwrap().read_exact(&mut [0; 6]).unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!((output.status.code(), &*text(output.stderr)), (Some(0), ""));
+    assert_none_lost(&sandbox, &input, "key-0\n");
+}
+
+#[test]
+fn output_that_cannot_be_written_records_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.write("all.txt", "a\nb\n");
+    let full = File::options().write(true).open("/dev/full");
+    for out in full.into_iter().chain([File::open(sandbox.path("all.txt")).unwrap()]) {
+        let output = sandbox.command("all.txt --checkpoint 0s").stdout(out).output().unwrap();
+        assert_eq!(output.status.code(), Some(2));
+        assert!(text(output.stderr).contains("stdout: "));
+    }
+    assert_eq!(sandbox.prints("all.txt", ""), "a\nb\n");
+}
+
+#[test]
+fn a_disk_that_fills_under_the_output_or_the_state_loses_nothing() {
+    for (redirection, culprit) in [("> out.txt", "stdout: "), ("", "seen-0")] {
+        let (sandbox, input) = (Sandbox::new(), lines(0..200_000));
+        sandbox.write("all.txt", &input);
+        let arguments = "dedup seen all.txt --checkpoint 0s --fpp 1e-9";
+        let output = Command::new("sh")
+            .args(["-c", &format!("ulimit -f 600; exec \"$0\" {arguments} {redirection}")])
+            .arg(env!("CARGO_BIN_EXE_fuzzyset"))
+            .current_dir(sandbox.path(""))
+            .output()
+            .unwrap();
+        assert_eq!(output.status.code(), Some(2));
+        assert!(text(output.stderr).contains(culprit));
+        let first = fs::read(sandbox.path("out.txt")).unwrap_or(output.stdout);
+        assert!(assert_none_lost(&sandbox, &input, &text(first)) > 0);
+    }
+}
