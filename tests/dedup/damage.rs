@@ -123,7 +123,8 @@ fn verify_names_every_damaged_file() {
     files.get_mut(OPEN).unwrap()[200] ^= 1;
     files.get_mut(LOG).unwrap()[9] ^= 1;
     let errors = dedup::verify(directory_of(&files));
-    let names: Vec<_> = errors.iter().map(|error| error.path().unwrap().file_name().unwrap()).collect();
+    let names: Vec<_> =
+        errors.iter().map(|error| error.path().unwrap().file_name().unwrap()).collect();
     assert_eq!(names, [OPEN, LOG, SEALED]);
 }
 
@@ -146,13 +147,18 @@ fn what_an_unfinished_checkpoint_leaves_is_ignored_and_cleared() {
     drop(state);
     assert_eq!(maybes(Snapshot::open(&directory).unwrap().contains_keys(keys(0..99))), 66);
     let files = contents(directory.path());
-    assert_eq!(files.keys().collect::<Vec<_>>(), ["lock", "manifest", "notes.txt", SEALED, OPEN, LOG]);
+    assert_eq!(
+        files.keys().collect::<Vec<_>>(),
+        ["lock", "manifest", "notes.txt", SEALED, OPEN, LOG]
+    );
     assert_eq!(files[LOG].len(), 6 * 8);
 }
 
 #[test]
 fn a_checkpoint_that_fails_at_any_file_can_be_repeated() {
-    for (name, count) in [(LOG, 66), ("seen-00000005.fzs", 79), ("manifest", 66), ("manifest", 300)] {
+    for (name, count) in
+        [(LOG, 66), ("seen-00000006.fzs", 260), ("manifest", 66), ("manifest", 300)]
+    {
         let directory = directory_of(&sample(0));
         let (path, aside) = (directory.path().join(name), directory.path().join("aside"));
         let mut state = Dedup::open(&directory).unwrap();

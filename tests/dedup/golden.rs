@@ -10,7 +10,8 @@ use crate::{Clock, contents, directory_of, keys, maybes};
 
 fn cases(group: &str) -> Vec<(PathBuf, Value)> {
     let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("testdata/golden/v1/dedup");
-    let all: Value = serde_json::from_slice(&std::fs::read(root.join("expected.json")).unwrap()).unwrap();
+    let all: Value =
+        serde_json::from_slice(&std::fs::read(root.join("expected.json")).unwrap()).unwrap();
     let cases = all[group].as_array().filter(|cases| !cases.is_empty()).unwrap();
     cases.iter().map(|case| (root.join(case["state"].as_str().unwrap()), case.clone())).collect()
 }
@@ -54,7 +55,10 @@ fn the_specification_gives_the_same_answers() {
     for (path, case) in cases("valid") {
         let files = contents(&path);
         let (body, checksum) = files["manifest"].split_at(files["manifest"].len() - 4);
-        assert_eq!((&body[..12], crc(body)), (&b"\x89FZD\r\n\x1a\n\x01\0\0\0"[..], number(checksum)));
+        assert_eq!(
+            (&body[..12], crc(body)),
+            (&b"\x89FZD\r\n\x1a\n\x01\0\0\0"[..], number(checksum))
+        );
         assert_eq!(body.len() as u64, 48 + 72 * number(&body[12..16]));
         let (window, now) = (number(&body[32..40]), case["now"].as_u64().unwrap());
 
@@ -81,7 +85,9 @@ fn the_specification_gives_the_same_answers() {
             filters.push(filter);
         }
         for (index, hash) in logged {
-            let hash_of = |key: &String| twox_hash::XxHash3_64::oneshot_with_seed(0x5a7a_f53e, key.as_bytes());
+            let hash_of = |key: &String| {
+                twox_hash::XxHash3_64::oneshot_with_seed(0x5a7a_f53e, key.as_bytes())
+            };
             filters[index].add(keys(0..200).find(|key| hash_of(key) == hash).unwrap());
         }
         let holds = |key: &str| filters.iter().any(|filter| filter.contains(key).is_maybe());

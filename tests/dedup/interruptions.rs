@@ -61,7 +61,8 @@ fn eventually<T>(mut outcome: impl FnMut() -> Option<T>) -> T {
 fn assert_none_lost(sandbox: &Sandbox, input: &str, first: &str) -> usize {
     let second = sandbox.prints("", input);
     assert!(input.starts_with(first) && input.ends_with(&second));
-    let (delivered, skipped) = (first.rfind('\n').map_or(0, |end| end + 1), input.len() - second.len());
+    let (delivered, skipped) =
+        (first.rfind('\n').map_or(0, |end| end + 1), input.len() - second.len());
     assert!(skipped <= delivered, "{skipped} bytes were recorded, and {delivered} written");
     skipped
 }

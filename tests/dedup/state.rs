@@ -18,7 +18,8 @@ fn it_agrees_with_an_exact_set_through_checkpoints_and_crashes() {
         let mut state = options.open(&directory).unwrap();
         let (mut seen, mut saved) = (HashSet::new(), HashSet::new());
         for step in 0..120 {
-            let batch: Vec<_> = (0..rng.usize(..150)).map(|_| rng.u32(..6000).to_string()).collect();
+            let batch: Vec<_> =
+                (0..rng.usize(..150)).map(|_| rng.u32(..6000).to_string()).collect();
             let expected: Vec<_> = batch.iter().map(|key| seen.insert(key.clone())).collect();
             let found = if rng.bool() {
                 state.add_keys(&batch).unwrap()

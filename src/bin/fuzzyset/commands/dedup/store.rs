@@ -50,8 +50,8 @@ impl Store {
         // also report a full disk only here.
         if self.unsynced.swap(false, Ordering::SeqCst) {
             let synced = self.out.sync_data();
- self.unsynced.fetch_or(synced.is_err(), Ordering::SeqCst);
- synced.context("stdout")?;
+            self.unsynced.fetch_or(synced.is_err(), Ordering::SeqCst);
+            synced.context("stdout")?;
         }
         Ok(state.checkpoint()?)
     }
