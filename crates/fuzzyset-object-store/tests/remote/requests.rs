@@ -45,13 +45,11 @@ async fn one_key_against_100_mib(place: Place) {
     place.put(hundred_mib_filter()).await;
     for (key, answer) in [(0_u64, Answer::Maybe), (ABSENT, Answer::No)] {
         let filter = place.try_open().await.unwrap();
-        let opening = place.store.take_traffic();
-        assert_eq!(opening.requests, 1);
+        assert_eq!(place.store.take_traffic(), Traffic { requests: 1, bytes: 16 << 10 });
         let lookup = filter.lookup([key.to_le_bytes()]).await;
         assert!(lookup.error.is_none(), "{:?}", lookup.error);
         assert_eq!(lookup.answers, [answer]);
         assert_eq!(place.store.take_traffic(), Traffic { requests: 2, bytes: 4096 + 4 });
-        assert!(opening.bytes + 4100 < 64 << 10);
     }
 }
 
