@@ -1,15 +1,23 @@
 //! Measures fuzzyset against its peers, and judges each ratio against its target.
 
+mod accuracy;
+mod billion;
 mod catalog;
+mod chart;
+mod commands;
 mod filters;
 mod open;
 mod ours;
+mod process;
 mod programs;
 mod report;
 mod workload;
 
+use std::ffi::OsString;
+use std::path::PathBuf;
+
 use anyhow::{Result, ensure};
-use clap::{Parser, ValueEnum};
+use clap::{Parser, Subcommand, ValueEnum};
 
 use crate::report::Report;
 
@@ -24,6 +32,29 @@ struct Arguments {
     only: Vec<Group>,
     #[command(flatten)]
     selection: filters::Selection,
+    /// Draw the times of `small` and `large` as an SVG file
+    #[arg(long, value_name = "FILE")]
+    chart: Option<PathBuf>,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Build and check filters of 10 million, 100 million and a billion keys, with the binary
+    Billion {
+        /// Leave out the sizes above this
+        #[arg(long, value_name = "N", default_value_t = billion::BILLION, value_parser = clap::value_parser!(u64).range(10_000_000..))]
+        max_keys: u64,
+    },
+    /// Measure false-positive rates from 1 key to 10 million, and from 0.1 to 1e-7
+    Accuracy {
+        /// The most lookups in one filter
+        #[arg(long, value_name = "N", default_value_t = 400_000_000, value_parser = clap::value_parser!(u64).range(1..))]
+        max_lookups: u64,
+    },
+    #[command(hide = true)]
+    Launch { output: PathBuf, program: PathBuf, arguments: Vec<OsString> },
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -36,22 +67,45 @@ enum Group {
     Open,
     /// 64, 1,024 and 8,192 segments
     Catalog,
+    /// `find` and `index` against ripgrep
+    Find,
+    /// `dedup` against awk
+    Dedup,
 }
 
 fn main() -> Result<()> {
     let arguments = Arguments::parse();
     ensure!(!cfg!(debug_assertions), "a debug build's times mean nothing: add --release");
     let mut report = Report::new(arguments.json);
+    match &arguments.command {
+        None => run_groups(&arguments, &mut report)?,
+        Some(Command::Billion { max_keys }) => {
+            billion::run(*max_keys, &programs::fuzzyset()?, &mut report)?
+        }
+        Some(Command::Accuracy { max_lookups }) => accuracy::run(*max_lookups, &mut report)?,
+        Some(Command::Launch { output, program, arguments }) => {
+            return process::launch(output, program, arguments);
+        }
+    }
+    report.finish()
+}
+
+fn run_groups(arguments: &Arguments, report: &mut Report) -> Result<()> {
     let groups = if arguments.only.is_empty() { Group::value_variants() } else { &arguments.only };
+    let drawable = groups.contains(&Group::Small) || groups.contains(&Group::Large);
+    ensure!(drawable || arguments.chart.is_none(), "--chart needs the group small or large");
+    let mut sizes = Vec::new();
     for group in groups {
         match group {
             Group::Small | Group::Large => {
                 let keys = if *group == Group::Small { filters::SMALL } else { filters::LARGE };
-                filters::run(keys, &arguments.selection, &programs::peers()?, &mut report)?;
+                sizes.push(filters::run(keys, &arguments.selection, &programs::peers()?, report)?);
             }
-            Group::Open => open::run(&mut report)?,
-            Group::Catalog => catalog::run(&programs::peers()?, &mut report)?,
+            Group::Open => open::run(report)?,
+            Group::Catalog => catalog::run(&programs::peers()?, report)?,
+            Group::Find => commands::find(&programs::fuzzyset()?, report)?,
+            Group::Dedup => commands::dedup(&programs::fuzzyset()?, report)?,
         }
     }
-    report.finish()
+    arguments.chart.as_ref().map_or(Ok(()), |path| chart::draw(&sizes, path))
 }
