@@ -49,7 +49,7 @@ pub struct Args {
 
     /// The highest rate at which new lines are wrongly dropped, at least 1e-9; it is never zero
     /// [default: the state's, or 1e-6]
-    #[arg(long, value_name = "P", allow_negative_numbers = true)]
+    #[arg(long, value_name = "P", value_parser = flags::rate, allow_negative_numbers = true)]
     fpp: Option<flags::Share>,
 
     /// How many keys the first filter holds; larger ones follow, so this is no limit
