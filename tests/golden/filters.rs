@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use fuzzyset::{Answer, Builder, FuzzySet, KeyCount, OpenOptions, Reader, Target};
+use fuzzyset::{Answer, Builder, FuzzySet, KeyCount, Reader, Target};
 use serde_json::Value;
 
 use crate::manifest::{self, entries, list, number, text};
@@ -16,9 +16,9 @@ fn readers(name: &Value) -> Vec<fuzzyset::Result<Reader<'static>>> {
     vec![
         Reader::from_bytes(manifest::bytes(name)),
         #[cfg(feature = "fs")]
-        OpenOptions::new().open(manifest::directory().join(text(name))),
+        Reader::open(manifest::directory().join(text(name))),
         #[cfg(feature = "fs")]
-        OpenOptions::new().open_unmapped(manifest::directory().join(text(name))),
+        fuzzyset::OpenOptions::new().open_unmapped(manifest::directory().join(text(name))),
     ]
 }
 
