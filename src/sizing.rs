@@ -101,7 +101,7 @@ impl Model {
             Target::Fpp(fpp) => self.blocks_for_fpp(keys, fpp, |_, forecast| {
                 forecast.mean + forecast.deviation * 1.5 <= fpp
             }),
-            Target::Saturation(_) => self.blocks(keys + keys.isqrt() / 2, target),
+            Target::Saturation(_) => self.blocks(keys.saturating_add(keys.isqrt() / 2), target),
             Target::BitsPerKey(_) => self.blocks(keys, target),
         }
     }
@@ -124,8 +124,9 @@ impl Model {
             Target::BitsPerKey(_) => return self.blocks(keys, target),
         };
         // Folding by a divisor adds no bits, so a count with many divisors downsizes further.
-        let multiple =
-            [840, 60, 12, 6, 2].into_iter().find(|multiple| 3 * multiple <= blocks.isqrt());
+        let multiple = [840, 60, 12, 6, 2]
+            .into_iter()
+            .find(|multiple| 3 * multiple <= blocks.isqrt() && 200 * (multiple - 1) <= blocks);
         blocks.checked_next_multiple_of(multiple.unwrap_or(1)).unwrap_or(blocks)
     }
 

@@ -151,9 +151,9 @@ impl Builder {
         let keys = self.count_distinct()?;
         for blocks in sizes_up_from(self.plan.model.first_try(keys, self.plan.target)) {
             let mut set = FuzzySet::with_blocks(blocks, &self.options)?;
-            set.add_values(&self.hashes);
+            add_sorted(&mut set, &self.hashes);
             #[cfg(feature = "fs")]
-            spill::replay(&self.spills, |hashes| set.add_values(hashes))?;
+            spill::replay(&self.spills, |hashes| add_sorted(&mut set, hashes))?;
             let fill = set.fill();
             if fill.meets(self.plan.target) {
                 set.settle(KeyCount::Exact(keys), fill);
@@ -249,6 +249,17 @@ impl Builder {
         }
         Ok(self.hashes.len() as u64)
     }
+}
+
+/// Neighbours among sorted hashes share a block, so each add would wait for the store of the one
+/// before. This adds every 64th of a few thousand in turn.
+fn add_sorted(set: &mut FuzzySet, hashes: &[u64]) {
+    let (groups, rest) = hashes.as_chunks::<2048>();
+    for group in groups {
+        let spread: [u64; 2048] = std::array::from_fn(|index| group[index % 32 * 64 + index / 32]);
+        set.add_values(&spread);
+    }
+    set.add_values(rest);
 }
 
 impl fmt::Debug for Builder {
