@@ -169,9 +169,8 @@ impl Candidates {
 
     fn remove_held(&mut self, filters: &[Filter]) {
         let mut answers = Vec::new();
-        // The small, old filters spare the large ones some cache misses. Coming last, the open
-        // filter also has its blocks in the cache when the new keys are recorded.
-        for filter in filters {
+        // The newest filter is the largest, and recent keys are the likeliest to come again.
+        for filter in filters.iter().rev() {
             answers.clear();
             filter.set.contains_values(&self.hashes, &mut answers);
             self.retain(|position, _| answers[position].is_no());
