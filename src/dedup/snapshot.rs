@@ -208,3 +208,30 @@ impl FilterStats {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::cell::{Cell, RefCell};
+
+    use super::*;
+
+    #[test]
+    fn a_reader_starts_over_when_the_writer_replaces_its_files() {
+        let directory = tempfile::tempdir().unwrap();
+        let state = RefCell::new(DedupOptions::new().capacity(1000).open(&directory).unwrap());
+        let save = |count: u32| {
+            state.borrow_mut().add_keys((0..count).map(u32::to_le_bytes)).unwrap();
+            state.borrow_mut().checkpoint().unwrap();
+        };
+        save(1);
+        let tries = Cell::new(0);
+        let load = |manifest: &Manifest| {
+            if tries.replace(tries.get() + 1) == 0 {
+                save(900);
+            }
+            Chain::load(directory.path(), manifest)
+        };
+        let chain = beside_a_writer(directory.path(), load, Result::is_ok).unwrap().unwrap();
+        assert_eq!((tries.get(), chain.filters()[0].entry.keys), (2, 900));
+    }
+}
