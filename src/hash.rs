@@ -85,7 +85,14 @@ impl Hasher {
         }
     }
 
-    /// Hashes `keys` a few hundred at a time, so that the hashes stay in the nearest cache.
+    /// For keys of a fixed length the compiler would vectorise a loop of hashes with SSE2, which
+    /// has no 64-bit multiply and takes twice as long.
+    #[inline(always)]
+    fn value_in_loop(self, key: &[u8]) -> u64 {
+        std::hint::black_box(self.value(key))
+    }
+
+    /// Hashes `keys` a thousand at a time, so that the hashes stay in the nearest cache.
     #[inline]
     pub(crate) fn in_chunks(
         self,
@@ -93,12 +100,12 @@ impl Hasher {
         mut each: impl FnMut(&[u64]),
     ) {
         let mut keys = keys.into_iter();
-        let mut chunk = [0; 512];
+        let mut chunk = [0; 1024];
         loop {
             let filled = chunk
                 .iter_mut()
                 .zip(&mut keys)
-                .map(|(slot, key)| *slot = self.value(key.as_ref()))
+                .map(|(slot, key)| *slot = self.value_in_loop(key.as_ref()))
                 .fold(0, |n, ()| n + 1);
             each(&chunk[..filled]);
             if filled < chunk.len() {
@@ -214,6 +221,6 @@ impl HashBatch {
 impl<K: AsRef<[u8]>> Extend<K> for HashBatch {
     fn extend<I: IntoIterator<Item = K>>(&mut self, keys: I) {
         let hasher = self.hasher;
-        self.values.extend(keys.into_iter().map(|key| hasher.value(key.as_ref())));
+        self.values.extend(keys.into_iter().map(|key| hasher.value_in_loop(key.as_ref())));
     }
 }

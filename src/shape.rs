@@ -46,6 +46,20 @@ impl Layout {
         let x = if index < 16 { hash as u32 } else { second_source(hash) };
         (x.wrapping_mul(SALTS[index]) >> (32 - self.block_bits().trailing_zeros())) as usize
     }
+
+    /// Gives `each` a key's first `count` positions. The loop has a fixed bound so that it is
+    /// unrolled, with its salts as constants, and not vectorised with gathers.
+    #[inline(always)]
+    pub(crate) fn each_position(self, hash: u64, count: usize, mut each: impl FnMut(usize)) {
+        for half in [0, 16] {
+            for index in half..half + 16 {
+                each(self.position(hash, index));
+                if index + 1 == count {
+                    return;
+                }
+            }
+        }
+    }
 }
 
 impl fmt::Display for Layout {

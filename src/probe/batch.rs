@@ -5,12 +5,15 @@ use crate::answer::Answer;
 use crate::shape::{Layout, part_of};
 
 /// Asks for the cache line at `address`, which need not be valid.
+///
+/// On x86 the line goes only as far as the second-level cache, which can wait for about twice as
+/// many lines at once as the first.
 #[inline(always)]
 pub(crate) fn prefetch(address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: every x86-64 CPU has SSE, and a prefetch neither reads nor faults.
     unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
     }
     #[cfg(target_arch = "aarch64")]
     // SAFETY: a prefetch neither reads nor faults.
@@ -39,17 +42,17 @@ fn each_block<K: Kernel>(
         match K::LAYOUT {
             Layout::Line => prefetch(block),
             Layout::Page => {
-                for index in 0..kernel.hash_count() {
-                    prefetch(block.wrapping_add(K::LAYOUT.position(hash, index) / 8));
-                }
+                K::LAYOUT.each_position(hash, kernel.hash_count(), |bit| {
+                    prefetch(block.wrapping_add(bit / 8))
+                });
             }
         }
     };
     let mut done = 0;
     if len > CACHED_LEN {
         let lead = match K::LAYOUT {
-            Layout::Line => 48,
-            Layout::Page => 8,
+            Layout::Line => 96,
+            Layout::Page => 16,
         };
         let (first, later) = hashes.split_at(hashes.len().min(lead));
         first.iter().for_each(|&hash| fetch(hash));

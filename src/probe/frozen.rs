@@ -75,13 +75,7 @@ impl<'a> FrozenFilter<'a> {
 
     /// Lets the hashes of `hasher` take the short cut from now on, if there is one.
     pub(crate) fn open_gate(&self, hasher: Hasher) {
-        #[cfg(target_arch = "x86_64")]
-        let served = self.probe.cpu == super::Cpu::Avx512
-            && self.probe.shape.layout() == crate::shape::Layout::Line
-            && self.probe.shape.hash_count() <= 16;
-        #[cfg(not(target_arch = "x86_64"))]
-        let served = false;
-        if served && !self.words().is_empty() {
+        if self.probe.inline && !self.words().is_empty() {
             self.gate.store(hasher.tag(), Ordering::Relaxed);
         }
     }

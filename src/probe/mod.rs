@@ -112,6 +112,8 @@ pub(crate) struct Probe {
     shape: Shape,
     cpu: Cpu,
     lanes: &'static Lanes,
+    /// Whether the CPU and the shape are those of the inline kernel.
+    inline: bool,
 }
 
 impl Probe {
@@ -120,7 +122,12 @@ impl Probe {
     }
 
     fn on(cpu: Cpu, shape: Shape) -> Self {
-        Self { shape, cpu, lanes: &LANES[shape.hash_count() as usize] }
+        #[cfg(target_arch = "x86_64")]
+        let inline =
+            cpu == Cpu::Avx512 && shape.layout() == Layout::Line && shape.hash_count() <= 16;
+        #[cfg(not(target_arch = "x86_64"))]
+        let inline = false;
+        Self { shape, cpu, lanes: &LANES[shape.hash_count() as usize], inline }
     }
 
     #[inline]
@@ -131,6 +138,13 @@ impl Probe {
     /// Whether all the bits of `hash` are set.
     #[inline]
     pub(crate) fn contains(&self, words: &[u8], hash: u64) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        if self.inline {
+            let line: &[u8; 64] =
+                &words.as_chunks().0[crate::shape::part_of(hash, self.shape.blocks()) as usize];
+            // SAFETY: `inline` is set only with AVX-512, and the line is 64 bytes.
+            return unsafe { x86::test_line_inline(self.lanes, line.as_ptr(), hash) };
+        }
         let offset = self.shape.block_offset(hash) as usize;
         self.block_contains(&words[offset..][..self.shape.layout().block_len()], hash)
     }

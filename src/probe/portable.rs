@@ -17,23 +17,21 @@ impl<const PAGE: bool> Portable<PAGE> {
     #[inline(always)]
     fn test_bits(self, block: &[u8], hash: u64) -> bool {
         // No early exit: half of the bits are set, so each branch would be a coin toss.
-        let mut all = 1;
-        for index in 0..self.hash_count {
-            let bit = Self::LAYOUT.position(hash, index);
-            all &= block[bit / 8] >> (bit % 8);
-        }
+        let (words, mut all) = (block.as_chunks().0, 1);
+        Self::LAYOUT.each_position(hash, self.hash_count, |bit| {
+            all &= u64::from_le_bytes(words[bit / 64]) >> (bit % 64)
+        });
         all == 1
     }
 
     #[inline(always)]
     fn set_bits(self, block: &mut [u8], hash: u64) -> bool {
-        let mut clear = 0;
-        for index in 0..self.hash_count {
-            let bit = Self::LAYOUT.position(hash, index);
-            let mask = 1 << (bit % 8);
-            clear |= mask & !block[bit / 8];
-            block[bit / 8] |= mask;
-        }
+        let (words, mut clear) = (block.as_chunks_mut().0, 0);
+        Self::LAYOUT.each_position(hash, self.hash_count, |bit| {
+            let (word, mask) = (u64::from_le_bytes(words[bit / 64]), 1 << (bit % 64));
+            clear |= mask & !word;
+            words[bit / 64] = (word | mask).to_le_bytes();
+        });
         clear != 0
     }
 }

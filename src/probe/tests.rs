@@ -31,7 +31,7 @@ fn hashes(rng: &mut fastrand::Rng, count: usize) -> Vec<u64> {
 fn every_kernel_sets_the_portable_bits() {
     let mut rng = fastrand::Rng::with_seed(1);
     for shape in shapes() {
-        for count in [0, 1, 7, 8, 9, 47, 48, 49, 400] {
+        for count in [0, 1, 15, 16, 17, 95, 96, 97, 400] {
             let hashes = hashes(&mut rng, count);
             let mut expected = vec![0; shape.words_len() as usize];
             let fresh: Vec<_> = hashes
@@ -70,7 +70,7 @@ fn every_kernel_gives_the_portable_answers() {
             bytes[index] &= !(1 << rng.u8(..8));
         }
         let words = &bytes[skew..];
-        for count in [0, 1, 47, 48, 49, 600] {
+        for count in [0, 1, 16, 17, 95, 96, 97, 600] {
             let hashes = hashes(&mut rng, count);
             let portable = Probe::on(Cpu::Portable, shape);
             let expected: Vec<_> = hashes

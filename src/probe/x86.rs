@@ -2,6 +2,9 @@
 //!
 //! One multiply gives a vector of products, whose top bits are the positions. For a line, the top
 //! four choose a 32-bit word by permuting the block, and the next five a bit of that word.
+//!
+//! A page does not fit in registers, and gathering its words is slower than loading them one by
+//! one, so pages use the portable kernel, compiled with these instruction sets.
 
 use std::arch::asm;
 use std::arch::x86_64::*;
@@ -29,10 +32,10 @@ pub(super) unsafe fn run_avx2<T: Task>(probe: &Probe, task: T) -> T::Output {
     // SAFETY: the caller's duties are the task's, and each kernel has the probe's layout.
     unsafe {
         match (probe.shape.layout(), hash_count) {
-            (Layout::Line, ..=8) => task.run(Avx2::<false, 1> { lanes, hash_count }),
-            (Layout::Line, ..=16) => task.run(Avx2::<false, 2> { lanes, hash_count }),
-            (Layout::Line, _) => task.run(Avx2::<false, 4> { lanes, hash_count }),
-            (Layout::Page, _) => task.run(Avx2::<true, 4> { lanes, hash_count }),
+            (Layout::Line, ..=8) => task.run(Avx2Line::<1> { lanes, hash_count }),
+            (Layout::Line, ..=16) => task.run(Avx2Line::<2> { lanes, hash_count }),
+            (Layout::Line, _) => task.run(Avx2Line::<4> { lanes, hash_count }),
+            (Layout::Page, _) => task.run(Portable::<true>::new(hash_count)),
         }
     }
 }
@@ -51,20 +54,20 @@ pub(super) unsafe fn run_avx512<T: Task>(probe: &Probe, task: T) -> T::Output {
             (Layout::Line, ..=10) => task.run(Avx512Line::<10>::new(lanes, hash_count)),
             (Layout::Line, ..=16) => task.run(Avx512Line::<16>::new(lanes, hash_count)),
             (Layout::Line, _) => task.run(Avx512Line::<32>::new(lanes, hash_count)),
-            (Layout::Page, _) => task.run(Avx512Page { lanes, hash_count }),
+            (Layout::Page, _) => task.run(Portable::<true>::new(hash_count)),
         }
     }
 }
 
 /// Tests eight bits a round, for at most `ROUNDS` rounds.
 #[derive(Clone, Copy)]
-struct Avx2<const PAGE: bool, const ROUNDS: usize> {
+struct Avx2Line<const ROUNDS: usize> {
     lanes: &'static Lanes,
     hash_count: usize,
 }
 
-impl<const PAGE: bool, const ROUNDS: usize> Kernel for Avx2<PAGE, ROUNDS> {
-    const LAYOUT: Layout = Portable::<PAGE>::LAYOUT;
+impl<const ROUNDS: usize> Kernel for Avx2Line<ROUNDS> {
+    const LAYOUT: Layout = Layout::Line;
 
     #[inline(always)]
     fn hash_count(self) -> usize {
@@ -73,8 +76,8 @@ impl<const PAGE: bool, const ROUNDS: usize> Kernel for Avx2<PAGE, ROUNDS> {
 
     #[inline(always)]
     unsafe fn test(self, block: *const u8, hash: u64) -> bool {
-        // SAFETY: the caller vouches for AVX2 and a whole block. Loads allow any alignment, four
-        // rounds cover the 32 lanes, and a 10-bit index of 4-byte words stays within a page.
+        // SAFETY: the caller vouches for AVX2 and a whole block. Loads allow any alignment, and
+        // four rounds cover the 32 lanes.
         unsafe {
             let mut all = _mm256_set1_epi32(1);
             for round in 0..ROUNDS {
@@ -84,22 +87,12 @@ impl<const PAGE: bool, const ROUNDS: usize> Kernel for Avx2<PAGE, ROUNDS> {
                 let source = if round < 2 { hash as u32 } else { second_source(hash) };
                 let salts = _mm256_loadu_si256(self.lanes.0[round * 8..].as_ptr().cast());
                 let products = _mm256_mullo_epi32(_mm256_set1_epi32(source as i32), salts);
-                let (words, positions) = if PAGE {
-                    (
-                        _mm256_i32gather_epi32::<4>(
-                            block.cast(),
-                            _mm256_srli_epi32::<22>(products),
-                        ),
-                        _mm256_srli_epi32::<17>(products),
-                    )
-                } else {
-                    let index = _mm256_srli_epi32::<28>(products);
-                    let low = _mm256_permutevar8x32_ps(_mm256_loadu_ps(block.cast()), index);
-                    let high =
-                        _mm256_permutevar8x32_ps(_mm256_loadu_ps(block.add(32).cast()), index);
-                    let words = _mm256_blendv_ps(low, high, _mm256_castsi256_ps(products));
-                    (_mm256_castps_si256(words), _mm256_srli_epi32::<23>(products))
-                };
+                let index = _mm256_srli_epi32::<28>(products);
+                let low = _mm256_permutevar8x32_ps(_mm256_loadu_ps(block.cast()), index);
+                let high = _mm256_permutevar8x32_ps(_mm256_loadu_ps(block.add(32).cast()), index);
+                let words =
+                    _mm256_castps_si256(_mm256_blendv_ps(low, high, _mm256_castsi256_ps(products)));
+                let positions = _mm256_srli_epi32::<23>(products);
                 let bits = _mm256_and_si256(positions, _mm256_set1_epi32(31));
                 all = _mm256_and_si256(all, _mm256_srlv_epi32(words, bits));
             }
@@ -110,7 +103,7 @@ impl<const PAGE: bool, const ROUNDS: usize> Kernel for Avx2<PAGE, ROUNDS> {
     #[inline(always)]
     unsafe fn set(self, block: *mut u8, hash: u64) -> bool {
         // SAFETY: the same duties, for the same layout.
-        unsafe { Portable::<PAGE>::new(self.hash_count.min(8 * ROUNDS)).set(block, hash) }
+        unsafe { Portable::<false>::new(self.hash_count.min(8 * ROUNDS)).set(block, hash) }
     }
 }
 
@@ -209,48 +202,6 @@ impl<const MOST: usize> Kernel for Avx512Line<MOST> {
             _mm512_storeu_si512(block.cast(), new);
             _mm512_cmpneq_epi32_mask(old, new) != 0
         }
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Avx512Page {
-    lanes: &'static Lanes,
-    hash_count: usize,
-}
-
-impl Kernel for Avx512Page {
-    const LAYOUT: Layout = Layout::Page;
-
-    #[inline(always)]
-    fn hash_count(self) -> usize {
-        self.hash_count.min(32)
-    }
-
-    #[inline(always)]
-    unsafe fn test(self, block: *const u8, hash: u64) -> bool {
-        // SAFETY: the caller vouches for AVX-512 and a whole page, within which a 10-bit index of
-        // 4-byte words stays. Each load takes 16 of the 32 lanes.
-        unsafe {
-            let mut all = _mm512_set1_epi32(-1);
-            for half in 0..self.hash_count().div_ceil(16) {
-                let source = if half == 0 { hash as u32 } else { second_source(hash) };
-                let salts = _mm512_loadu_epi32(self.lanes.0[half * 16..].as_ptr().cast());
-                let products = _mm512_mullo_epi32(_mm512_set1_epi32(source as i32), salts);
-                let words =
-                    _mm512_i32gather_epi32::<4>(_mm512_srli_epi32::<22>(products), block.cast());
-                all = _mm512_and_si512(
-                    all,
-                    _mm512_rorv_epi32(words, _mm512_srli_epi32::<17>(products)),
-                );
-            }
-            _mm512_testn_epi32_mask(all, _mm512_set1_epi32(1)) == 0
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn set(self, block: *mut u8, hash: u64) -> bool {
-        // SAFETY: the same duties, for the same layout.
-        unsafe { Portable::<true>::new(self.hash_count).set(block, hash) }
     }
 }
 

@@ -82,6 +82,7 @@ impl<'a> Checked<'a> {
         })
     }
 
+    #[inline]
     pub(crate) fn memory(&self) -> Option<&Frozen<'a>> {
         self.source.memory()
     }

@@ -176,8 +176,7 @@ impl<'a> Reader<'a> {
             return Answer::Maybe;
         }
         if self.file.memory().is_none() {
-            let page = self.header().request(hash).and_then(|request| self.file.fetch(request));
-            return page.map_or(Answer::Maybe, |page| page.contains_hash(hash));
+            return self.contains_in_range(hash);
         }
         if self.file.all_sound() {
             self.filter.open_gate(hash.hasher);
@@ -185,6 +184,12 @@ impl<'a> Reader<'a> {
             return Answer::Maybe;
         }
         Answer::maybe_if(self.filter.probe().contains(self.filter.words(), hash.value))
+    }
+
+    #[inline(never)]
+    fn contains_in_range(&self, hash: KeyHash) -> Answer {
+        let page = self.header().request(hash).and_then(|request| self.file.fetch(request));
+        page.map_or(Answer::Maybe, |page| page.contains_hash(hash))
     }
 
     fn answer_in_memory(&self, hashes: &[u64], answers: &mut Vec<Answer>) {

@@ -77,6 +77,7 @@ impl<'a> Source<'a> {
         Ok(source)
     }
 
+    #[inline]
     pub(super) fn memory(&self) -> Option<&Frozen<'a>> {
         match self {
             Self::Memory { bytes, .. } => Some(bytes),

@@ -14,8 +14,8 @@ struct Line([u8; 64]);
 pub struct Lines(Vec<Line>);
 
 impl Lines {
-    pub fn new(keys: u64, fill: u8) -> Self {
-        Self(vec![Line([fill; 64]); (keys * BITS_PER_KEY).div_ceil(512).max(1) as usize])
+    pub fn new(keys: u64) -> Self {
+        Self(vec![Line([0; 64]); (keys * BITS_PER_KEY).div_ceil(512).max(1) as usize])
     }
 
     pub fn count(&self) -> usize {
@@ -75,7 +75,7 @@ pub struct SbbfRs {
 
 impl SbbfRs {
     pub fn new(keys: u64) -> Self {
-        Self { kernel: sbbf_rs::FilterFn::new(), lines: Lines::new(keys, 0) }
+        Self { kernel: sbbf_rs::FilterFn::new(), lines: Lines::new(keys) }
     }
 
     fn buckets(&self) -> usize {

@@ -22,7 +22,7 @@ fn make(name: &str, keys: u64) -> Result<Box<dyn Filter<Vec<u64>>>> {
         "sbbf-rs" => Box::new(SbbfRs::new(keys)),
         "parquet" => Box::new(Parquet::new(keys)),
         "rocksdb" => Box::new(shim::RocksDb::new(keys)),
-        "floor" => Box::new(shim::Floor::new(keys)),
+        "floor" => Box::new(shim::Floor::new(keys)?),
         _ => bail!("no peer is called {name}"),
     })
 }

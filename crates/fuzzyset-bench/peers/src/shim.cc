@@ -75,6 +75,21 @@ void Batch(Filter filter, const T* items, size_t count, bool* answers) {
   }
 }
 
+// The least that a blocked filter can do: for each hash, read its cache line, which was prefetched
+// `ahead` hashes earlier, and write an answer.
+template <int kLocality>
+void Floor(const char* data, uint64_t lines, size_t ahead, const uint64_t* hashes, size_t count,
+           bool* answers) {
+  auto line = [&](size_t i) { return data + 64 * uint64_t((__uint128_t(hashes[i]) * lines) >> 64); };
+  ahead = std::min(ahead, count);
+  for (size_t i = 0; i < ahead; i++) __builtin_prefetch(line(i), 0, kLocality);
+  for (size_t i = 0; i < count - ahead; i++) {
+    __builtin_prefetch(line(i + ahead), 0, kLocality);
+    answers[i] = *line(i) & 1;
+  }
+  for (size_t i = count - ahead; i < count; i++) answers[i] = *line(i) & 1;
+}
+
 }  // namespace
 
 extern "C" {
@@ -87,18 +102,9 @@ size_t rocks_single_keys(Filter f, const Key* items, size_t n) { return Single(f
 void rocks_batch_hashes(Filter f, const uint64_t* items, size_t n, bool* out) { Batch(f, items, n, out); }
 void rocks_batch_keys(Filter f, const Key* items, size_t n, bool* out) { Batch(f, items, n, out); }
 
-// The least that a blocked filter can do: for each hash, read its cache line, which was prefetched
-// `ahead` hashes earlier, and write an answer.
-void floor_batch(const char* data, uint64_t lines, size_t ahead, const uint64_t* hashes, size_t count,
-                 bool* answers) {
-  auto line = [&](size_t i) { return data + 64 * uint64_t((__uint128_t(hashes[i]) * lines) >> 64); };
-  ahead = std::min(ahead, count);
-  for (size_t i = 0; i < ahead; i++) __builtin_prefetch(line(i));
-  for (size_t i = 0; i < count - ahead; i++) {
-    __builtin_prefetch(line(i + ahead));
-    answers[i] = *line(i) & 1;
-  }
-  for (size_t i = count - ahead; i < count; i++) answers[i] = *line(i) & 1;
+void floor_batch(const char* data, uint64_t lines, size_t ahead, bool nearest, const uint64_t* hashes,
+                 size_t count, bool* answers) {
+  (nearest ? Floor<3> : Floor<2>)(data, lines, ahead, hashes, count, answers);
 }
 
 }  // extern "C"

@@ -28,6 +28,7 @@ unsafe extern "C" {
         data: *const u8,
         lines: u64,
         ahead: usize,
+        nearest: bool,
         items: *const u64,
         n: usize,
         answers: *mut bool,
@@ -43,7 +44,7 @@ pub struct RocksDb {
 impl RocksDb {
     pub fn new(keys: u64) -> Self {
         let probes = rocks_probes(BITS_PER_KEY as c_int * 1000);
-        Self { lines: Lines::new(keys, 0), probes, answers: [false; BATCH] }
+        Self { lines: Lines::new(keys), probes, answers: [false; BATCH] }
     }
 
     fn raw(&mut self) -> Raw {
@@ -96,19 +97,26 @@ impl Filter<Vec<u64>> for RocksDb {
 
 /// One prefetched cache-line read for each key, from memory of a filter's size.
 pub struct Floor {
-    lines: Lines,
+    lines: memmap2::MmapMut,
     ahead: usize,
+    /// Whether to prefetch into the first-level cache or the second.
+    nearest: bool,
     answers: [bool; BATCH],
 }
 
 impl Floor {
-    /// Every bit is set, so the memory is really there, and no key is lost.
-    pub fn new(keys: u64) -> Self {
-        Self { lines: Lines::new(keys, u8::MAX), ahead: 0, answers: [false; BATCH] }
+    /// Every bit is set, so the memory is really there, and no key is lost. It gets huge pages,
+    /// as a mapped file may.
+    pub fn new(keys: u64) -> Result<Self> {
+        let mut lines =
+            memmap2::MmapMut::map_anon((keys * BITS_PER_KEY).div_ceil(512) as usize * 64)?;
+        let _ = lines.advise(memmap2::Advice::HugePage);
+        lines.fill(u8::MAX);
+        Ok(Self { lines, ahead: 0, nearest: true, answers: [false; BATCH] })
     }
 
     fn read(&mut self, hashes: &[u64]) -> usize {
-        let (data, lines) = (self.lines.as_ptr(), self.lines.count() as u64);
+        let (data, lines) = (self.lines.as_ptr(), self.lines.len() as u64 / 64);
         let answers = &mut self.answers[..hashes.len()];
         // SAFETY: `data` has `lines` lines, and both slices have the length that is passed.
         unsafe {
@@ -116,6 +124,7 @@ impl Floor {
                 data,
                 lines,
                 self.ahead,
+                self.nearest,
                 hashes.as_ptr(),
                 hashes.len(),
                 answers.as_mut_ptr(),
@@ -132,16 +141,17 @@ impl Filter<Vec<u64>> for Floor {
 
     fn add_keys(&mut self, _keys: &[Key]) {}
 
-    /// Finds the best prefetch distance for this machine and size.
+    /// Finds the best prefetch distance and cache for this machine and size.
     fn seal(&mut self) -> Result<()> {
         let hashes: Vec<_> = (0..1 << 21).map(mix).collect();
-        let trials = [4, 8, 16, 24, 32, 48, 64, 96, 128].repeat(3).into_iter().map(|ahead| {
-            self.ahead = ahead;
+        let ways = [4, 8, 16, 32, 64, 96, 128, 192].map(|ahead| [(ahead, true), (ahead, false)]);
+        let trials = ways.as_flattened().repeat(3).into_iter().map(|way| {
+            (self.ahead, self.nearest) = way;
             let start = Instant::now();
             hashes.chunks(BATCH).for_each(|some| _ = self.read(some));
-            (start.elapsed(), ahead)
+            (start.elapsed(), way)
         });
-        self.ahead = trials.min().map_or(0, |(_, ahead)| ahead);
+        (self.ahead, self.nearest) = trials.min().map_or((0, true), |(_, way)| way);
         Ok(())
     }
 
