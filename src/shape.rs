@@ -47,18 +47,20 @@ impl Layout {
         (x.wrapping_mul(SALTS[index]) >> (32 - self.block_bits().trailing_zeros())) as usize
     }
 
-    /// Gives `each` a key's first `count` positions. The loop has a fixed bound so that it is
-    /// unrolled, with its salts as constants, and not vectorised with gathers.
+    /// Gives `each` a key's first `count` positions. The steps are written out so that the salts
+    /// are constants: the compiler keeps a loop as it is, or vectorises it with gathers.
     #[inline(always)]
     pub(crate) fn each_position(self, hash: u64, count: usize, mut each: impl FnMut(usize)) {
-        for half in [0, 16] {
-            for index in half..half + 16 {
-                each(self.position(hash, index));
-                if index + 1 == count {
+        macro_rules! steps {
+            ($($index:literal)*) => {$(
+                if $index == count {
                     return;
                 }
-            }
+                each(self.position(hash, $index));
+            )*};
         }
+        each(self.position(hash, 0));
+        steps!(1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
     }
 }
 

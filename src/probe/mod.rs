@@ -108,6 +108,7 @@ static LANES: [Lanes; 33] = {
 ///
 /// Methods that take `words` panic unless those are the shape's length.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 pub(crate) struct Probe {
     shape: Shape,
     cpu: Cpu,
