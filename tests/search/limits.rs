@@ -66,7 +66,7 @@ fn json_deeper_than_the_limit_is_left_out() {
     let dir = Sandbox::with(&[("f.jsonl", &lines.join("\n"))]);
     run_capped(&dir, 512, "find data 7 --field id --update")
         .prints(&format!("f.jsonl:{}\nf.jsonl:{}\n", lines[0], lines[1]))
-        .says("line 3: the record is left out: its nesting is deeper than the limit of 128");
+        .says("line 3: the record has no key: its nesting is deeper than the limit of 128");
 }
 
 #[test]

@@ -40,7 +40,7 @@ impl JsonLines {
     pub(super) fn parse(&mut self, line: &[u8], number: u64, sink: &mut Sink) {
         self.records = self.records.saturating_add(1);
         if is_too_deep(line) {
-            let problem = "the record is left out: its nesting is deeper than the limit of";
+            let problem = "the record has no key: its nesting is deeper than the limit of";
             return sink.problem.report(number, format_args!("{problem} {MAX_DEPTH}"));
         }
         let masked = mask_invalid_utf8(line);
@@ -54,7 +54,7 @@ impl JsonLines {
                 };
                 let cause = error.to_string().replace(" at line 1 column ", " at column ");
                 let problem =
-                    format_args!("the record is left out: it is not JSON ({cause}){hint}");
+                    format_args!("the record has no key: it is not JSON ({cause}){hint}");
                 return sink.problem.report(number, problem);
             }
         };
