@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 
 use crate::workload::{Request, Sample};
 
@@ -50,14 +51,20 @@ pub fn peers() -> Result<PathBuf> {
 pub struct Peers {
     child: Child,
     replies: BufReader<ChildStdout>,
+    /// The CPUs that this thread had before.
+    cpus: CpuSet,
 }
 
 impl Peers {
+    /// Keeps this thread and the program on one CPU, since on a shared host CPUs differ in speed.
     pub fn start(program: &Path) -> Result<Self> {
+        let (cpus, mut one) = (sched_getaffinity(None)?, CpuSet::new());
+        one.set(sched_getcpu());
+        sched_setaffinity(None, &one)?;
         let mut child =
             Command::new(program).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let replies = BufReader::new(child.stdout.take().context("no pipe from the peers")?);
-        Ok(Self { child, replies })
+        Ok(Self { child, replies, cpus })
     }
 
     pub fn ask(&mut self, request: &Request) -> Result<Option<Sample>> {
@@ -73,5 +80,6 @@ impl Drop for Peers {
     /// Waiting closes the program's input, which ends it.
     fn drop(&mut self) {
         let _ = self.child.wait();
+        let _ = sched_setaffinity(None, &self.cpus);
     }
 }
