@@ -63,7 +63,7 @@ pub fn run(peers: &Path, report: &mut Report) -> Result<()> {
             }
         }
 
-        let speed = micros[2].median() / micros[0].median();
+        let speed = micros[2].over(&micros[0]);
         let size = catalog_bytes as f64 / filter_bytes as f64;
         let mut row = vec![grouped(count)];
         row.extend(

@@ -55,12 +55,8 @@ pub fn find(fuzzyset: &Path, report: &mut Report) -> Result<()> {
         &["Command", "Milliseconds"],
         rows.into(),
     );
-    report.compare("find: speed over rg", rg.median() / indexed.median(), Target::AtLeast(20.0));
-    report.compare(
-        "find, no index: time over rg",
-        unindexed.median() / rg.median(),
-        Target::AtMost(1.5),
-    );
+    report.compare("find: speed over rg", rg.over(&indexed), Target::AtLeast(20.0));
+    report.compare("find, no index: time over rg", unindexed.over(&rg), Target::AtMost(1.5));
     report.compare("index: time over rg", index.median() / rg.median(), Target::AtMost(10.0));
     Ok(())
 }
@@ -99,15 +95,7 @@ pub fn dedup(fuzzyset: &Path, report: &mut Report) -> Result<()> {
     let header = ["Command", "Seconds", "Peak MiB", "Lines kept", "Lost"];
     report.table("20 million lines, half of them repeats", &header, rows.collect());
     let [(_, _, awk_time, awk_peak, _), (_, _, time, peak, _)] = &tools;
-    report.compare(
-        "dedup: speed over awk",
-        awk_time.median() / time.median(),
-        Target::AtLeast(25.0),
-    );
-    report.compare(
-        "dedup: memory over awk",
-        peak.median() / awk_peak.median(),
-        Target::AtMost(0.1),
-    );
+    report.compare("dedup: speed over awk", awk_time.over(time), Target::AtLeast(25.0));
+    report.compare("dedup: memory over awk", peak.over(awk_peak), Target::AtMost(0.1));
     Ok(())
 }

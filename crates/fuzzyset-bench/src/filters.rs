@@ -80,9 +80,9 @@ pub fn run(keys: u64, selection: &Selection, peers: &Path, report: &mut Report) 
     let mut results = Results { keys, cells: Vec::new() };
     for (work, input) in WORKS.into_iter().flat_map(|work| INPUTS.map(|input| (work, input))) {
         let (warm_ups, repeats) = match (keys, work) {
-            (SMALL, _) => (1, 11),
+            (SMALL, _) => (1, 21),
             (_, Work::Build) => (0, 3),
-            _ => (1, 5),
+            _ => (1, 11),
         };
         for round in 0..warm_ups + repeats {
             for name in NAMES.into_iter().filter(|name| selection.includes(keys, name, work, input))
@@ -184,8 +184,7 @@ impl Results {
         let case = format!("{} keys, {}", grouped(self.keys), label(input));
         for (work, peer, target) in targets {
             let us = if peer.ends_with("1%") { "fuzzyset-1%" } else { "fuzzyset" };
-            let Some((ours, theirs)) =
-                self.nanos(us, work, input).zip(self.nanos(peer, work, input))
+            let Some((ours, theirs)) = self.cell(us, work, input).zip(self.cell(peer, work, input))
             else {
                 continue;
             };
@@ -197,8 +196,8 @@ impl Results {
                 BATCH_PRESENT => "batch lookup, present",
             };
             let (measure, ratio) = match target {
-                AtLeast(_) => ("speed", theirs / ours),
-                _ => ("time", ours / theirs),
+                AtLeast(_) => ("speed", theirs.nanos.over(&ours.nanos)),
+                _ => ("time", ours.nanos.over(&theirs.nanos)),
             };
             report.compare(format!("{work}, {case}: {measure} over {peer}"), ratio, target);
         }

@@ -12,17 +12,25 @@ pub struct Series(Vec<f64>);
 
 impl Series {
     pub fn push(&mut self, value: f64) {
-        self.0.insert(self.0.partition_point(|&other| other < value), value);
+        self.0.push(value);
     }
 
     fn quantile(&self, share: f64) -> f64 {
-        let place = (self.0.len() - 1) as f64 * share;
-        let (low, high) = (self.0[place.floor() as usize], self.0[place.ceil() as usize]);
+        let mut sorted = self.0.clone();
+        sorted.sort_by(f64::total_cmp);
+        let place = (sorted.len() - 1) as f64 * share;
+        let (low, high) = (sorted[place.floor() as usize], sorted[place.ceil() as usize]);
         low + (high - low) * place.fract()
     }
 
     pub fn median(&self) -> f64 {
         self.quantile(0.5)
+    }
+
+    /// The median of each round's own ratio. A shared host changes speed from minute to minute,
+    /// which cancels out between neighbouring measurements but not between two medians.
+    pub fn over(&self, other: &Self) -> f64 {
+        Self(self.0.iter().zip(&other.0).map(|(this, other)| this / other).collect()).median()
     }
 }
 
@@ -147,6 +155,11 @@ mod tests {
         let mut series = Series::default();
         [110.0, 900.0, 100.0, 1.0, 90.0].into_iter().for_each(|value| series.push(value));
         assert_eq!(series.to_string(), "100 ±10%");
+    }
+
+    #[test]
+    fn a_ratio_pairs_the_rounds() {
+        assert_eq!(Series(vec![2.0, 20.0, 20.0]).over(&Series(vec![1.0, 10.0, 1.0])), 2.0);
     }
 
     #[test]

@@ -53,8 +53,7 @@ impl JsonLines {
                     _ => "",
                 };
                 let cause = error.to_string().replace(" at line 1 column ", " at column ");
-                let problem =
-                    format_args!("the record has no key: it is not JSON ({cause}){hint}");
+                let problem = format_args!("the record has no key: it is not JSON ({cause}){hint}");
                 return sink.problem.report(number, problem);
             }
         };
