@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use memchr::Memchr;
 
+use super::buffer::Buffer;
 use super::{FirstProblem, NOT_UTF8, Rules};
 
 /// Whole records of one input, in order.
 #[derive(Default)]
 pub struct Chunk {
     /// The records' text is `buffer[..len]`; the rest is room to read into.
-    pub(super) buffer: Vec<u8>,
+    pub(super) buffer: Buffer,
     pub(super) len: usize,
     /// `None` while each line is a record and its own key.
     pub(super) parsed: Option<Parsed>,

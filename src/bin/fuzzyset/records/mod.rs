@@ -28,6 +28,7 @@
 //!
 //! Nothing here prints or imports from the rest of the binary, so a fuzz target can include it.
 
+mod buffer;
 mod census;
 mod chunk;
 mod header;

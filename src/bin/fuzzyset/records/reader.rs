@@ -9,6 +9,7 @@ use anyhow::{Context, Result};
 use encoding_rs::Encoding;
 use memchr::{memchr, memrchr};
 
+use super::buffer::READ_LEN;
 use super::chunk::{Sink, line_spans};
 use super::json::JsonLines;
 use super::table::Table;
@@ -16,9 +17,6 @@ use super::text::{self, Compression, Stream};
 use super::{
     Chunk, FieldPresence, FirstProblem, Format, MAX_RECORD_LEN, NOT_UTF8, Rules, too_long,
 };
-
-/// The most that one read takes: small enough to be parsed while it is in the CPU's cache.
-const READ_LEN: usize = 128 << 10;
 
 enum Parser {
     Lines,
@@ -119,11 +117,10 @@ impl<'a> Reader<'a> {
     /// Reads until a record is complete or the input ends.
     fn fill(&mut self, chunk: &mut Chunk) -> Result<()> {
         let mut filled = self.pending.len();
-        make_room(&mut chunk.buffer, filled);
-        chunk.buffer[..filled].copy_from_slice(&self.pending);
+        chunk.buffer.restart_with(&self.pending);
         while chunk.len == 0 && !self.ended {
             let old = filled;
-            make_room(&mut chunk.buffer, old);
+            chunk.buffer.make_room(old);
             match self.text.read(&mut chunk.buffer[old..old + READ_LEN]) {
                 Ok(0) => {
                     self.ended = true;
@@ -221,12 +218,4 @@ fn survey(text: &[u8]) -> (u64, bool) {
         lines += counts.iter().map(|&count| u64::from(count)).sum::<u64>();
     }
     (lines, bits.is_ascii() && rest.is_ascii())
-}
-
-fn make_room(buffer: &mut Vec<u8>, filled: usize) {
-    let needed = filled + READ_LEN;
-    if buffer.len() < needed {
-        // The spare page holds an ordinary unfinished line, so the buffer seldom grows again.
-        buffer.resize(needed + 4096, 0);
-    }
 }
