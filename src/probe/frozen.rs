@@ -5,7 +5,7 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::Probe;
+use super::{Inline, Probe};
 use crate::hash::{Hasher, KeyHash};
 
 /// Any container of bytes, asked for them once.
@@ -42,10 +42,10 @@ const SHUT: u64 = u64::MAX;
 
 /// A filter's words with a short cut for single lookups.
 ///
-/// One comparison of the hash's tag with the gate stands for every condition of the short cut:
-/// the right hasher, no page left to verify, and a shape and CPU that the inline kernel serves.
+/// Each inline test has a gate. One comparison of the hash's tag with it stands for every
+/// condition: the right hasher, no page left to verify, and a shape and CPU that the test serves.
 pub(crate) struct FrozenFilter<'a> {
-    gate: AtomicU64,
+    gates: [AtomicU64; Inline::ALL.len()],
     probe: Probe,
     /// Exactly the probe's length, or empty.
     words: Frozen<'a>,
@@ -55,12 +55,16 @@ impl<'a> FrozenFilter<'a> {
     /// The filter whose words start at `offset` of `file`.
     pub(crate) fn new(probe: Probe, file: &Frozen<'a>, offset: usize) -> Self {
         let len = usize::try_from(probe.shape.words_len()).expect("the words are in memory");
-        Self { gate: AtomicU64::new(SHUT), probe, words: file.slice(offset..offset + len) }
+        Self::shut(probe, file.slice(offset..offset + len))
     }
 
-    /// A filter whose words are elsewhere. Its gate never opens.
+    /// A filter whose words are elsewhere. Its gates never open.
     pub(crate) fn absent(probe: Probe) -> Self {
-        Self { gate: AtomicU64::new(SHUT), probe, words: Frozen::new(Arc::new([])) }
+        Self::shut(probe, Frozen::new(Arc::new([])))
+    }
+
+    fn shut(probe: Probe, words: Frozen<'a>) -> Self {
+        Self { gates: [const { AtomicU64::new(SHUT) }; _], probe, words }
     }
 
     #[inline]
@@ -75,28 +79,39 @@ impl<'a> FrozenFilter<'a> {
 
     /// Lets the hashes of `hasher` take the short cut from now on, if there is one.
     pub(crate) fn open_gate(&self, hasher: Hasher) {
-        if self.probe.inline && !self.words().is_empty() {
-            self.gate.store(hasher.tag(), Ordering::Relaxed);
+        for (gate, &inline) in self.gates.iter().zip(Inline::ALL) {
+            if self.probe.inline == Some(inline) && !self.words().is_empty() {
+                gate.store(hasher.tag(), Ordering::Relaxed);
+            }
         }
     }
 
-    /// Whether all the bits of `hash` are set, if the gate is open to it.
+    /// Whether all the bits of `hash` are set, if a gate is open to it.
     #[inline(always)]
     pub(crate) fn short_cut(&self, hash: KeyHash) -> Option<bool> {
-        #[cfg(target_arch = "x86_64")]
-        if self.gate.load(Ordering::Relaxed) == hash.hasher.tag() {
-            let offset = crate::shape::part_of(hash.value, self.probe.shape.blocks()) as usize * 64;
-            // SAFETY: no tag equals `SHUT`, so `open_gate` has seen AVX-512, the line layout, and
-            // words, which then have the shape's length. The block is one of the shape's.
-            return Some(unsafe {
-                super::x86::test_line_inline(
-                    self.probe.lanes,
-                    self.words().as_ptr().add(offset),
-                    hash.value,
-                )
-            });
+        // Written out, since the compiler turns a loop into a jump on the kind of test.
+        self.through::<0>(hash)
+            .or_else(
+                #[inline(always)]
+                || self.through::<1>(hash),
+            )
+            .or_else(
+                #[inline(always)]
+                || self.through::<2>(hash),
+            )
+    }
+
+    #[inline(always)]
+    fn through<const GATE: usize>(&self, hash: KeyHash) -> Option<bool> {
+        let (gate, inline) = self.gates.get(GATE).zip(Inline::ALL.get(GATE))?;
+        if gate.load(Ordering::Relaxed) != hash.hasher.tag() {
+            return None;
         }
-        let _ = hash;
-        None
+        let offset = crate::shape::part_of(hash.value, self.probe.shape.blocks()) as usize * 64;
+        // SAFETY: no tag equals `SHUT`, so `open_gate` has seen that `Inline::of` chose this test,
+        // which means lines, and that there are words, which then have the shape's length.
+        Some(unsafe {
+            inline.test(self.probe.lanes, self.words().as_ptr().add(offset), hash.value)
+        })
     }
 }

@@ -5,6 +5,7 @@
 
 mod batch;
 mod frozen;
+mod inline;
 mod memory;
 #[cfg(all(target_arch = "aarch64", target_endian = "little", target_feature = "neon"))]
 mod neon;
@@ -18,6 +19,7 @@ pub(crate) use batch::prefetch;
 pub(crate) use frozen::{Frozen, FrozenFilter};
 pub(crate) use memory::{Buffer, as_atomic};
 
+use self::inline::Inline;
 use crate::answer::Answer;
 use crate::shape::{Layout, SALTS, Shape};
 
@@ -108,13 +110,11 @@ static LANES: [Lanes; 33] = {
 ///
 /// Methods that take `words` panic unless those are the shape's length.
 #[derive(Clone, Copy, Debug)]
-#[cfg_attr(not(target_arch = "x86_64"), allow(dead_code))]
 pub(crate) struct Probe {
     shape: Shape,
     cpu: Cpu,
     lanes: &'static Lanes,
-    /// Whether the CPU and the shape are those of the inline kernel.
-    inline: bool,
+    inline: Option<Inline>,
 }
 
 impl Probe {
@@ -123,11 +123,7 @@ impl Probe {
     }
 
     fn on(cpu: Cpu, shape: Shape) -> Self {
-        #[cfg(target_arch = "x86_64")]
-        let inline =
-            cpu == Cpu::Avx512 && shape.layout() == Layout::Line && shape.hash_count() <= 16;
-        #[cfg(not(target_arch = "x86_64"))]
-        let inline = false;
+        let inline = Inline::of(cpu, shape);
         Self { shape, cpu, lanes: &LANES[shape.hash_count() as usize], inline }
     }
 
@@ -139,12 +135,11 @@ impl Probe {
     /// Whether all the bits of `hash` are set.
     #[inline]
     pub(crate) fn contains(&self, words: &[u8], hash: u64) -> bool {
-        #[cfg(target_arch = "x86_64")]
-        if self.inline {
+        if let Some(inline) = self.inline {
             let line: &[u8; 64] =
                 &words.as_chunks().0[crate::shape::part_of(hash, self.shape.blocks()) as usize];
-            // SAFETY: `inline` is set only with AVX-512, and the line is 64 bytes.
-            return unsafe { x86::test_line_inline(self.lanes, line.as_ptr(), hash) };
+            // SAFETY: `Inline::of` chose the test, and the line is 64 bytes.
+            return unsafe { inline.test(self.lanes, line.as_ptr(), hash) };
         }
         let offset = self.shape.block_offset(hash) as usize;
         self.block_contains(&words[offset..][..self.shape.layout().block_len()], hash)

@@ -23,6 +23,17 @@ pub(super) unsafe fn run<T: Task>(probe: &Probe, task: T) -> T::Output {
     }
 }
 
+/// Tests a line with a hash count up to 16.
+///
+/// # Safety
+///
+/// `line` must be valid for 64 bytes.
+#[inline(always)]
+pub(super) unsafe fn test_16_lanes(lanes: &'static Lanes, line: *const u8, hash: u64) -> bool {
+    // SAFETY: the caller vouches for the line, and the target has NEON.
+    unsafe { NeonLine { lanes, hash_count: 16 }.test(line, hash) }
+}
+
 #[derive(Clone, Copy)]
 struct NeonLine {
     lanes: &'static Lanes,

@@ -94,7 +94,8 @@ fn every_kernel_gives_the_portable_answers() {
                         "{cpu:?} {shape:?} {value}"
                     );
                     let short = frozen.short_cut(KeyHash { hasher: Hasher::default(), value });
-                    assert_ne!(short, Some(expected.is_no()), "{cpu:?} {shape:?} {value}");
+                    let inlined = probe.inline.map(|_| expected.is_maybe());
+                    assert_eq!(short, inlined, "{cpu:?} {shape:?} {value}");
                 }
             }
         }

@@ -6,7 +6,6 @@
 //! A page does not fit in registers, and gathering its words is slower than loading them one by
 //! one, so pages use the portable kernel, compiled with these instruction sets.
 
-use std::arch::asm;
 use std::arch::x86_64::*;
 
 use super::portable::Portable;
@@ -32,9 +31,11 @@ pub(super) unsafe fn run_avx2<T: Task>(probe: &Probe, task: T) -> T::Output {
     // SAFETY: the caller's duties are the task's, and each kernel has the probe's layout.
     unsafe {
         match (probe.shape.layout(), hash_count) {
-            (Layout::Line, ..=8) => task.run(Avx2Line::<1> { lanes, hash_count }),
-            (Layout::Line, ..=16) => task.run(Avx2Line::<2> { lanes, hash_count }),
-            (Layout::Line, _) => task.run(Avx2Line::<4> { lanes, hash_count }),
+            (Layout::Line, ..=6) => task.run(Avx2Line::<6> { lanes, hash_count }),
+            (Layout::Line, ..=8) => task.run(Avx2Line::<8> { lanes, hash_count }),
+            (Layout::Line, ..=10) => task.run(Avx2Line::<10> { lanes, hash_count }),
+            (Layout::Line, ..=16) => task.run(Avx2Line::<16> { lanes, hash_count }),
+            (Layout::Line, _) => task.run(Avx2Line::<32> { lanes, hash_count }),
             (Layout::Page, _) => task.run(Portable::<true>::new(hash_count)),
         }
     }
@@ -59,14 +60,25 @@ pub(super) unsafe fn run_avx512<T: Task>(probe: &Probe, task: T) -> T::Output {
     }
 }
 
-/// Tests eight bits a round, for at most `ROUNDS` rounds.
+/// For hash counts up to `MOST`, in rounds of eight bits.
 #[derive(Clone, Copy)]
-struct Avx2Line<const ROUNDS: usize> {
+struct Avx2Line<const MOST: usize> {
     lanes: &'static Lanes,
     hash_count: usize,
 }
 
-impl<const ROUNDS: usize> Kernel for Avx2Line<ROUNDS> {
+impl<const MOST: usize> Avx2Line<MOST> {
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    fn products(self, hash: u64, round: usize) -> __m256i {
+        let source = if round < 2 { hash as u32 } else { second_source(hash) };
+        // SAFETY: the slice is the eight lanes that are loaded.
+        let salts = unsafe { _mm256_loadu_si256(self.lanes.0[round * 8..][..8].as_ptr().cast()) };
+        _mm256_mullo_epi32(_mm256_set1_epi32(source as i32), salts)
+    }
+}
+
+impl<const MOST: usize> Kernel for Avx2Line<MOST> {
     const LAYOUT: Layout = Layout::Line;
 
     #[inline(always)]
@@ -76,17 +88,14 @@ impl<const ROUNDS: usize> Kernel for Avx2Line<ROUNDS> {
 
     #[inline(always)]
     unsafe fn test(self, block: *const u8, hash: u64) -> bool {
-        // SAFETY: the caller vouches for AVX2 and a whole block. Loads allow any alignment, and
-        // four rounds cover the 32 lanes.
+        // SAFETY: the caller vouches for AVX2 and a whole block. Loads allow any alignment.
         unsafe {
             let mut all = _mm256_set1_epi32(1);
-            for round in 0..ROUNDS {
-                if ROUNDS > 2 && round * 8 >= self.hash_count {
+            for round in 0..MOST.div_ceil(8) {
+                if MOST > 16 && round * 8 >= self.hash_count {
                     break;
                 }
-                let source = if round < 2 { hash as u32 } else { second_source(hash) };
-                let salts = _mm256_loadu_si256(self.lanes.0[round * 8..].as_ptr().cast());
-                let products = _mm256_mullo_epi32(_mm256_set1_epi32(source as i32), salts);
+                let products = self.products(hash, round);
                 let index = _mm256_srli_epi32::<28>(products);
                 let low = _mm256_permutevar8x32_ps(_mm256_loadu_ps(block.cast()), index);
                 let high = _mm256_permutevar8x32_ps(_mm256_loadu_ps(block.add(32).cast()), index);
@@ -102,8 +111,38 @@ impl<const ROUNDS: usize> Kernel for Avx2Line<ROUNDS> {
 
     #[inline(always)]
     unsafe fn set(self, block: *mut u8, hash: u64) -> bool {
-        // SAFETY: the same duties, for the same layout.
-        unsafe { Portable::<false>::new(self.hash_count.min(8 * ROUNDS)).set(block, hash) }
+        // SAFETY: the caller vouches for AVX2 and 64 writable bytes, at any alignment.
+        unsafe {
+            // A shift by a count outside 0 to 31 gives zero, so only the position's own word gets a bit.
+            let starts = [
+                _mm256_setr_epi32(0, 32, 64, 96, 128, 160, 192, 224),
+                _mm256_setr_epi32(256, 288, 320, 352, 384, 416, 448, 480),
+            ];
+            let mut masks = [_mm256_setzero_si256(); 2];
+            for round in 0..MOST.div_ceil(8) {
+                if MOST > 16 && round * 8 >= self.hash_count {
+                    break;
+                }
+                let positions = _mm256_srli_epi32::<23>(self.products(hash, round));
+                for lane in 0..(MOST - round * 8).min(8) {
+                    let position =
+                        _mm256_permutevar8x32_epi32(positions, _mm256_set1_epi32(lane as i32));
+                    for half in 0..2 {
+                        let shifts = _mm256_sub_epi32(position, starts[half]);
+                        let bit = _mm256_sllv_epi32(_mm256_set1_epi32(1), shifts);
+                        masks[half] = _mm256_or_si256(masks[half], bit);
+                    }
+                }
+            }
+            let mut held = 1;
+            for (half, mask) in masks.into_iter().enumerate() {
+                let words = block.add(32 * half).cast();
+                let old = _mm256_loadu_si256(words);
+                _mm256_storeu_si256(words, _mm256_or_si256(old, mask));
+                held &= _mm256_testc_si256(old, mask);
+            }
+            held == 0
+        }
     }
 }
 
@@ -203,40 +242,4 @@ impl<const MOST: usize> Kernel for Avx512Line<MOST> {
             _mm512_cmpneq_epi32_mask(old, new) != 0
         }
     }
-}
-
-/// The AVX-512 test of a line for a hash count up to 16, in a form that can be inlined into a
-/// caller built without AVX-512, as intrinsics cannot. A call would cost as much as the test.
-///
-/// # Safety
-///
-/// [`has_avx512`] must hold, and `block` must be valid for 64 bytes.
-#[inline(always)]
-pub(super) unsafe fn test_line_inline(lanes: &Lanes, block: *const u8, hash: u64) -> bool {
-    static ONE: u32 = 1;
-    let clear: u32;
-    // SAFETY: the caller vouches for the CPU and the block, and the other reads are of 16 lanes
-    // and `ONE`. Every register written is declared. Those from 16 up need no `vzeroupper`.
-    unsafe {
-        asm!(
-            "vpbroadcastd zmm16, {hash:e}",
-            "vpmulld zmm16, zmm16, [{lanes}]",
-            "vpsrld zmm17, zmm16, 28",
-            "vpermd zmm17, zmm17, [{block}]",
-            "vpsrld zmm16, zmm16, 23",
-            "vprorvd zmm17, zmm17, zmm16",
-            "vptestnmd k1, zmm17, dword ptr [{one}]{{1to16}}",
-            "kmovw {clear:e}, k1",
-            hash = in(reg) hash,
-            lanes = in(reg) lanes.0.as_ptr(),
-            block = in(reg) block,
-            one = in(reg) &ONE,
-            clear = lateout(reg) clear,
-            out("zmm16") _,
-            out("zmm17") _,
-            out("k1") _,
-            options(readonly, nostack, preserves_flags),
-        );
-    }
-    clear == 0
 }
