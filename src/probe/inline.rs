@@ -130,8 +130,11 @@ unsafe fn avx2<const FIRST: usize>(lanes: &Lanes, line: *const u8, hash: u64) ->
             "vpbroadcastd ymm0, xmm0",
             "vpmulld ymm0, ymm0, [{lanes} + {first}]",
             "vpsrld ymm1, ymm0, 28",
-            "vpermd ymm2, ymm1, [{line}]",
-            "vpermd ymm1, ymm1, [{line} + 32]",
+            // Zen 3 permutes a register faster than memory.
+            "vmovdqu ymm2, [{line}]",
+            "vmovdqu ymm3, [{line} + 32]",
+            "vpermd ymm2, ymm1, ymm2",
+            "vpermd ymm1, ymm1, ymm3",
             "vblendvps ymm1, ymm2, ymm1, ymm0",
             // Each lane's bit goes to its sign.
             "vpsrld ymm0, ymm0, 23",

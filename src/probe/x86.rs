@@ -90,22 +90,27 @@ impl<const MOST: usize> Kernel for Avx2Line<MOST> {
     unsafe fn test(self, block: *const u8, hash: u64) -> bool {
         // SAFETY: the caller vouches for AVX2 and a whole block. Loads allow any alignment.
         unsafe {
-            let mut all = _mm256_set1_epi32(1);
+            let mut all = _mm256_set1_epi32(-1);
             for round in 0..MOST.div_ceil(8) {
                 if MOST > 16 && round * 8 >= self.hash_count {
                     break;
                 }
                 let products = self.products(hash, round);
                 let index = _mm256_srli_epi32::<28>(products);
-                let low = _mm256_permutevar8x32_ps(_mm256_loadu_ps(block.cast()), index);
-                let high = _mm256_permutevar8x32_ps(_mm256_loadu_ps(block.add(32).cast()), index);
-                let words =
-                    _mm256_castps_si256(_mm256_blendv_ps(low, high, _mm256_castsi256_ps(products)));
-                let positions = _mm256_srli_epi32::<23>(products);
-                let bits = _mm256_and_si256(positions, _mm256_set1_epi32(31));
-                all = _mm256_and_si256(all, _mm256_srlv_epi32(words, bits));
+                // Unlike a plain load, `lddqu` is not folded into the permute, which slows Zen 3.
+                let low = _mm256_castsi256_ps(_mm256_lddqu_si256(block.cast()));
+                let high = _mm256_castsi256_ps(_mm256_lddqu_si256(block.add(32).cast()));
+                let words = _mm256_blendv_ps(
+                    _mm256_permutevar8x32_ps(low, index),
+                    _mm256_permutevar8x32_ps(high, index),
+                    _mm256_castsi256_ps(products),
+                );
+                // Each lane's bit goes to its sign.
+                let shifts =
+                    _mm256_andnot_si256(_mm256_srli_epi32::<23>(products), _mm256_set1_epi32(31));
+                all = _mm256_and_si256(all, _mm256_sllv_epi32(_mm256_castps_si256(words), shifts));
             }
-            _mm256_testc_si256(all, _mm256_set1_epi32(1)) == 1
+            _mm256_movemask_ps(_mm256_castsi256_ps(all)) == 0xff
         }
     }
 
