@@ -5,6 +5,7 @@
 //! moment.
 
 mod batch;
+mod output;
 mod signals;
 mod store;
 
@@ -87,7 +88,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let store = Arc::new(Store::new(args.options().open(&args.state)?)?);
     let signals = Signals::catch(store.clone())?;
     let progress = match inputs.total_bytes() {
-        Some(total) if !store.prints_to_terminal() => ui::progress("reading", Some(total)),
+        Some(total) if !store.out.is_terminal() => ui::progress("reading", Some(total)),
         _ => ProgressBar::hidden(),
     };
     let batches = Batches::read(inputs, store.state().hasher())?;
@@ -111,7 +112,7 @@ fn print_new(
             Ok(Ok(batch)) => {
                 let selection = store.state().select(batch.hashes())?;
                 // Lines in a pipe that has closed may never be read, so a failure here saves nothing.
-                store.print(printer.text_of(&batch, selection.new_keys()))?;
+                store.out.print(printer.text_of(&batch, selection.new_keys()))?;
                 store.state().record(selection)?;
                 progress.inc(batch.input_bytes());
                 batches.give_back(batch);
