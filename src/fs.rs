@@ -36,8 +36,8 @@ pub fn publish<T>(
     replace(path, true, write).map_err(|error| error.in_file(path))
 }
 
-/// Like [`publish`], without the syncs. After a power failure the file may be missing or torn,
-/// so this suits only filters that can be rebuilt; a torn filter fails its checksums.
+/// Like [`publish`], without the syncs. After a power failure the file may be missing, torn or
+/// the old one, so this suits only filters that can be rebuilt and whose segment id is demanded.
 ///
 /// # Errors
 ///

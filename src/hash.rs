@@ -54,6 +54,7 @@ impl Hasher {
         if self.tag >> 32 == HashFunction::Xxh3 as u64 {
             HashFunction::Xxh3
         } else {
+            debug_assert!(self.tag >> 32 == HashFunction::Murmur3 as u64);
             HashFunction::Murmur3
         }
     }
@@ -114,7 +115,7 @@ impl Hasher {
         }
     }
 
-    /// A number that tells hashers apart. It is never `u64::MAX`.
+    /// A number that tells hashers apart. Its top bit is clear.
     #[inline]
     pub(crate) fn tag(self) -> u64 {
         self.tag

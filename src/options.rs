@@ -8,7 +8,7 @@ use crate::hash::Hasher;
 use crate::shape::{Layout, Shape};
 use crate::sizing::{Model, Target, hash_count_for_bits, hash_count_for_fpp};
 
-/// Sixteen bytes of the caller's that tie a filter to its segment; all zero by default.
+/// Sixteen bytes of the caller's that tie a filter to its segment. Zero, the default, means no id.
 ///
 /// A sound filter of another segment gives wrong NOs, and no checksum can notice. Store an id that
 /// changes whenever the segment's keys do, and demand it with

@@ -6,7 +6,7 @@ use fuzzyset_fuzz::lucene::{check_filters, resealed};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     for blm in [data, &resealed(data)] {
-        if let Ok(filters) = FieldFilters::from_blm_with_version(blm, Version::NEWEST_TESTED) {
+        if let Ok(filters) = FieldFilters::from_blm_with_version(blm, Version::V10_5) {
             check_filters(&filters);
         }
     }

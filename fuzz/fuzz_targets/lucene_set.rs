@@ -5,7 +5,7 @@ use fuzzyset::lucene::{FileKind, FuzzySet, Version};
 use fuzzyset_fuzz::lucene::check_set;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    for version in [Version::new(9, 9, 1).unwrap(), Version::NEWEST_TESTED] {
+    for version in [Version::new(9, 9, 1).unwrap(), Version::V10_5] {
         let mut rest = data;
         let streamed = FuzzySet::read_from(&mut rest, version);
         let whole = FuzzySet::from_bytes(data, version);

@@ -128,7 +128,8 @@ impl Dedup {
         Ok(self.chain.select(&hashes.values, self.now()))
     }
 
-    /// Marks the keys of a selection's batch as seen.
+    /// Marks the keys of a selection's batch as seen. It must be this state's selection: it leaves
+    /// out the keys that the state already held.
     ///
     /// # Errors
     ///

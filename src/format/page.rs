@@ -13,7 +13,7 @@ use crate::probe::Probe;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PageRequest {
-    /// The page's number, under which it can be cached.
+    /// The page's number within its filter.
     pub index: u64,
     /// The page: at most 4 KiB.
     pub bytes: Range<u64>,
@@ -25,6 +25,7 @@ pub struct PageRequest {
 #[derive(Clone)]
 pub struct Page {
     hasher: Hasher,
+    content_checksum: u64,
     probe: Probe,
     /// Where `words` starts among all of the filter's.
     offset: u64,
@@ -32,8 +33,8 @@ pub struct Page {
 }
 
 impl Header {
-    /// Says what to fetch to answer for `hash`, with no I/O. `None` means that the hash is from
-    /// another [`Hasher`], so the answer is MAYBE.
+    /// Says what to fetch to answer for `hash`, with no I/O. `None` means that no page can
+    /// answer, as for a hash from another [`Hasher`]; the answer is then MAYBE.
     ///
     /// ```
     /// use fuzzyset::{Builder, Header, OpenOptions, Options};
@@ -48,7 +49,7 @@ impl Header {
     /// let hash = header.hasher().hash("pear");
     /// let request = header.request(hash).expect("the hash is from the header's hasher");
     /// let page = header.check_page(request.index, fetch(&request.bytes), fetch(&request.checksum))?;
-    /// assert!(page.contains_hash(hash).is_no());
+    /// assert!(page.contains_hash(&header, hash).is_no());
     /// # Ok::<(), fuzzyset::Error>(())
     /// ```
     pub fn request(&self, hash: KeyHash) -> Option<PageRequest> {
@@ -79,6 +80,7 @@ impl Header {
         let words = if offset.is_some() { bytes } else { &[] };
         Ok(Page {
             hasher: self.hasher,
+            content_checksum: self.content_checksum,
             probe: Probe::new(self.shape),
             offset: offset.unwrap_or(0),
             words: words.into(),
@@ -100,9 +102,15 @@ impl Header {
 }
 
 impl Page {
-    /// Answers for a hash. One that belongs to another page or [`Hasher`] gets MAYBE.
-    pub fn contains_hash(&self, hash: KeyHash) -> Answer {
+    /// Answers for a hash in the filter of `header`. The answer is MAYBE if this page is another
+    /// filter's, or if the hash belongs to another page or [`Hasher`].
+    pub fn contains_hash(&self, header: &Header, hash: KeyHash) -> Answer {
         let shape = self.probe.shape();
+        if (self.content_checksum, self.hasher, shape)
+            != (header.content_checksum, header.hasher, header.shape)
+        {
+            return Answer::Maybe;
+        }
         let block = (shape.block_offset(hash.value).checked_sub(self.offset))
             .and_then(|start| {
                 self.words.get(usize::try_from(start).ok()?..)?.get(..shape.layout().block_len())

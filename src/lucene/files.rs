@@ -76,7 +76,7 @@ impl FieldFilters<FileData> {
     /// `.si` file beside it. The file [must not change](FileData) while it is open.
     ///
     /// `assumed` is the version to use if there is no `.si` file, or if that names a release after
-    /// [`Version::NEWEST_TESTED`].
+    /// the newest tested.
     ///
     /// # Errors
     ///

@@ -18,7 +18,8 @@ use crate::error::{Error, Result};
 ///
 /// Each segment is read with the hash of the release that wrote it, so an index may mix releases.
 /// Segments are found by their file names, not through a commit point, so those that Lucene has
-/// not yet committed or not yet deleted are listed too.
+/// not yet committed or not yet deleted are listed too. Open it while no merge finishes, or it can
+/// miss both the old segments and the new one. A field's number must be the same in every segment.
 ///
 /// ```
 /// use fuzzyset::lucene::Index;
@@ -53,7 +54,7 @@ impl Index {
     ///
     /// A segment that is damaged, unreadable or of an unsupported release is still listed: it
     /// answers MAYBE, and [`Segment::damage`] says why. `assumed` is the version to read segments
-    /// as if they are of a release after [`Version::NEWEST_TESTED`].
+    /// as if they are of a release after the newest tested.
     ///
     /// # Errors
     ///

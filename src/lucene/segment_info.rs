@@ -21,7 +21,7 @@ pub(super) fn is_old_codec(name: &[u8]) -> bool {
 impl SegmentInfo {
     /// Checks and reads a `.si` file.
     ///
-    /// A segment of a release after [`Version::NEWEST_TESTED`] is refused, unless `assumed` names
+    /// A segment of a release after the newest tested is refused, unless `assumed` names
     /// the release to read it as. For other segments `assumed` plays no part.
     ///
     /// # Errors

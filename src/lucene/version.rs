@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 ///
 /// It parses from text such as `10.4` or `10.4.0`. There is no default, because the release decides
 /// the hash and the wrong hash gives wrong NOs. To read the sets of a later release that you know
-/// hashes the same way, name [`Version::NEWEST_TESTED`] in its place.
+/// hashes as 10.5 does, name [`Version::V10_5`] in its place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Version {
     major: u32,
@@ -19,16 +19,19 @@ pub struct Version {
 }
 
 impl Version {
-    /// The newest release whose files this crate is tested against. Its bug-fix releases count as
-    /// the same.
-    pub const NEWEST_TESTED: Self = Self { major: 10, minor: 5, bugfix: 0 };
+    /// Lucene 10.5.0.
+    pub const V10_5: Self = Self { major: 10, minor: 5, bugfix: 0 };
+
+    /// Its bug-fix releases count as the same. It is private because it will change, and a program
+    /// that named it would then read its stored sets with another release's hash.
+    const NEWEST_TESTED: Self = Self::V10_5;
 
     /// The release `major.minor.bugfix`.
     ///
     /// # Errors
     ///
     /// [`Unsupported`](crate::ErrorKind::Unsupported) for 9.5 and earlier, and for a release after
-    /// [`Version::NEWEST_TESTED`].
+    /// the newest that this crate is tested against.
     pub fn new(major: u32, minor: u32, bugfix: u32) -> Result<Self> {
         let version = Self { major, minor, bugfix };
         if (major, minor) < (9, 6) {

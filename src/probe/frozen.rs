@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::{Inline, Probe};
 use crate::hash::{Hasher, KeyHash};
@@ -37,8 +37,9 @@ impl<'a> Frozen<'a> {
     }
 }
 
-/// No hasher has this tag.
+// No hasher has either tag. A shut gate can still open, and a barred one cannot.
 const SHUT: u64 = u64::MAX;
+const BARRED: u64 = u64::MAX - 1;
 
 /// A filter's words with a short cut for single lookups.
 ///
@@ -81,9 +82,14 @@ impl<'a> FrozenFilter<'a> {
     pub(crate) fn open_gate(&self, hasher: Hasher) {
         for (gate, &inline) in self.gates.iter().zip(Inline::ALL) {
             if self.probe.inline == Some(inline) && !self.words().is_empty() {
-                gate.store(hasher.tag(), Ordering::Relaxed);
+                let _ = gate.compare_exchange(SHUT, hasher.tag(), Relaxed, Relaxed);
             }
         }
+    }
+
+    /// Ends the short cut for good, even if another thread is about to open its gate.
+    pub(crate) fn bar_gates(&self) {
+        self.gates.iter().for_each(|gate| gate.store(BARRED, Relaxed));
     }
 
     /// Whether all the bits of `hash` are set, if a gate is open to it.
@@ -104,11 +110,11 @@ impl<'a> FrozenFilter<'a> {
     #[inline(always)]
     fn through<const GATE: usize>(&self, hash: KeyHash) -> Option<bool> {
         let (gate, inline) = self.gates.get(GATE).zip(Inline::ALL.get(GATE))?;
-        if gate.load(Ordering::Relaxed) != hash.hasher.tag() {
+        if gate.load(Relaxed) != hash.hasher.tag() {
             return None;
         }
         let offset = crate::shape::part_of(hash.value, self.probe.shape.blocks()) as usize * 64;
-        // SAFETY: no tag equals `SHUT`, so `open_gate` has seen that `Inline::of` chose this test,
+        // SAFETY: only `open_gate` stores a tag. It has seen that `Inline::of` chose this test,
         // which means lines, and that there are words, which then have the shape's length.
         Some(unsafe {
             inline.test(self.probe.lanes, self.words().as_ptr().add(offset), hash.value)

@@ -1,7 +1,8 @@
 //! Tests of one line that are inlined into their caller, since a call costs more than the test.
 //!
 //! On x86 they are assembly: intrinsics cannot be inlined into a caller that was built without
-//! their instruction set.
+//! their instruction set. It is not marked `pure`, which would let the compiler move it above the
+//! check of the CPU. Addresses are widened, since the x32 ABI leaves their upper halves undefined.
 
 #[cfg(target_arch = "x86_64")]
 use std::arch::asm;
@@ -97,9 +98,9 @@ unsafe fn avx512(lanes: &Lanes, line: *const u8, hash: u64) -> bool {
             "vptestnmd k1, zmm17, dword ptr [{one}]{{1to16}}",
             "kmovw {clear:e}, k1",
             hash = in(reg) hash,
-            lanes = in(reg) lanes.0.as_ptr(),
-            line = in(reg) line,
-            one = in(reg) &ONE,
+            lanes = in(reg) lanes.0.as_ptr() as u64,
+            line = in(reg) line as u64,
+            one = in(reg) &raw const ONE as u64,
             clear = lateout(reg) clear,
             out("zmm16") _,
             out("zmm17") _,
@@ -143,10 +144,10 @@ unsafe fn avx2<const FIRST: usize>(lanes: &Lanes, line: *const u8, hash: u64) ->
             "vmovmskps {set:e}, ymm1",
             "vzeroupper",
             hash = in(reg) hash,
-            lanes = in(reg) lanes.0.as_ptr(),
+            lanes = in(reg) lanes.0.as_ptr() as u64,
             first = const FIRST * 4,
-            line = in(reg) line,
-            low_five = in(reg) LOW_FIVE.0.as_ptr(),
+            line = in(reg) line as u64,
+            low_five = in(reg) LOW_FIVE.0.as_ptr() as u64,
             set = lateout(reg) set,
             out("ymm0") _, out("ymm1") _, out("ymm2") _, out("ymm3") _,
             out("ymm4") _, out("ymm5") _, out("ymm6") _, out("ymm7") _,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::Range;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::source::Source;
@@ -21,12 +21,15 @@ pub struct Damage {
     pub pages: BTreeSet<u64>,
     /// How many reads from a [`RangeSource`](crate::RangeSource) failed during lookups.
     pub failed_reads: u64,
+    /// Whether no page can be trusted, so that every key gets MAYBE: a verification found that a
+    /// page had changed since it passed, or that the pages pass and the whole does not.
+    pub everywhere: bool,
 }
 
 impl Damage {
     /// Whether nothing has gone wrong.
     pub fn is_empty(&self) -> bool {
-        self.pages.is_empty() && self.failed_reads == 0
+        self.pages.is_empty() && self.failed_reads == 0 && !self.everywhere
     }
 }
 
@@ -36,6 +39,9 @@ impl fmt::Display for Damage {
         let listed =
             self.pages.iter().take(LISTED).map(u64::to_string).collect::<Vec<_>>().join(", ");
         match self.pages.len() {
+            0 if self.everywhere => {
+                write!(f, "the content is damaged: its checksum does not match")
+            }
             0 => write!(f, "no page is damaged"),
             1 => write!(f, "page {listed} is damaged"),
             2..=LISTED => write!(f, "pages {listed} are damaged"),
@@ -58,6 +64,8 @@ pub(crate) struct Checked<'a> {
     sound: Box<[AtomicU32]>,
     /// The pages of words that have not passed.
     unproven: AtomicUsize,
+    /// [`Damage::everywhere`], where a lookup can see it without the lock.
+    distrusted: AtomicBool,
     damage: Mutex<Damage>,
 }
 
@@ -75,6 +83,7 @@ impl<'a> Checked<'a> {
         Ok(Self {
             sound: (0..tracked).map(|_| AtomicU32::new(0)).collect(),
             unproven: AtomicUsize::new((geometry.page_count() - geometry.page_of(0)) as usize),
+            distrusted: AtomicBool::new(false),
             damage: Mutex::default(),
             header,
             source,
@@ -95,14 +104,29 @@ impl<'a> Checked<'a> {
     /// Whether every page of words is in memory and has passed.
     #[inline]
     pub(crate) fn all_sound(&self) -> bool {
-        self.unproven.load(Relaxed) == 0
+        self.unproven.load(Relaxed) == 0 && !self.is_distrusted()
+    }
+
+    #[inline]
+    pub(crate) fn is_distrusted(&self) -> bool {
+        self.distrusted.load(Relaxed)
+    }
+
+    fn distrust(&self) {
+        self.distrusted.store(true, Relaxed);
+        self.damage().everywhere = true;
     }
 
     /// Whether a page in memory passes its checksum, which is computed the first time.
     #[inline]
     pub(crate) fn is_sound(&self, page: u64) -> bool {
-        self.sound[page as usize / 32].load(Relaxed) & 1 << (page % 32) != 0
-            || self.first_touch(page)
+        (self.has_passed(page) || self.first_touch(page)) && !self.is_distrusted()
+    }
+
+    #[inline]
+    fn has_passed(&self, page: u64) -> bool {
+        let bits = self.sound.get(page as usize / 32);
+        bits.is_some_and(|bits| bits.load(Relaxed) & 1 << (page % 32) != 0)
     }
 
     #[cold]
@@ -121,6 +145,7 @@ impl<'a> Checked<'a> {
             .check_page(request.index, &bytes, &checksum)
             .inspect_err(|_| _ = self.damage().pages.insert(request.index))
             .ok()
+            .filter(|_| !self.is_distrusted())
     }
 
     pub(crate) fn damage(&self) -> MutexGuard<'_, Damage> {
@@ -156,9 +181,8 @@ impl<'a> Checked<'a> {
         }
         let known = self.sections(|section| section.feed(&mut content))?;
         if content.digest() != self.header.content_checksum {
-            return Err(
-                self.named(Error::corrupt("the content is damaged: its checksum does not match"))
-            );
+            self.distrust();
+            return Err(self.named(Error::corrupt(&*self.damage())));
         }
         Ok(known)
     }
@@ -181,6 +205,9 @@ impl<'a> Checked<'a> {
             if !self.header.page_is_sound(page, page_bytes, checksum) {
                 self.damage().pages.insert(page);
                 all_sound = false;
+                if self.has_passed(page) {
+                    self.distrust();
+                }
             } else if let Some(bits) = self.sound.get(page as usize / 32)
                 && bits.fetch_or(1 << (page % 32), Relaxed) & 1 << (page % 32) == 0
                 && page >= geometry.page_of(0)

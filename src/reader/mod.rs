@@ -15,6 +15,7 @@ pub(crate) use source::Source;
 use crate::answer::Answer;
 use crate::error::Result;
 use crate::format::Header;
+use crate::format::sections::Known;
 use crate::hash::{HashBatch, Hasher, KeyHash};
 use crate::probe::{FrozenFilter, Probe};
 use crate::set::{Bits, FuzzySet};
@@ -117,13 +118,14 @@ impl<'a> Reader<'a> {
         self.file.damage().clone()
     }
 
-    /// Checks every byte, in one pass.
+    /// Checks every byte, in one pass, even of pages that have passed. From then on, lookups answer
+    /// MAYBE wherever it found damage.
     ///
     /// # Errors
     ///
     /// [`Corrupt`](crate::ErrorKind::Corrupt), naming the damaged pages or section, or an I/O error.
     pub fn verify(&self) -> Result<()> {
-        self.file.verify(|_| ()).map(drop)
+        self.verify_with(|_| ()).map(drop)
     }
 
     /// Verifies the filter and measures its saturation and true rate.
@@ -134,7 +136,7 @@ impl<'a> Reader<'a> {
     pub fn stats(&self) -> Result<Stats> {
         let header = self.header();
         let mut fill = Fill::new(header.shape);
-        self.file.verify(|blocks| fill.count(self.filter.probe(), blocks))?;
+        self.verify_with(|blocks| fill.count(self.filter.probe(), blocks))?;
         Ok(fill.stats(header.keys, header.file_len))
     }
 
@@ -163,11 +165,19 @@ impl<'a> Reader<'a> {
     pub(crate) fn copy(&self) -> Result<(Bits, Option<Sketch>)> {
         let mut bits = Bits::zeroed(self.header().shape).map_err(|error| self.file.named(error))?;
         let mut copied = 0;
-        let known = self.file.verify(|blocks| {
+        let known = self.verify_with(|blocks| {
             bits.words[copied..][..blocks.len()].copy_from_slice(blocks);
             copied += blocks.len();
         })?;
         Ok((bits, known.sketch))
+    }
+
+    fn verify_with(&self, words: impl FnMut(&[u8])) -> Result<Known> {
+        let outcome = self.file.verify(words);
+        if self.file.is_distrusted() {
+            self.filter.bar_gates();
+        }
+        outcome
     }
 
     #[inline(never)]
@@ -189,7 +199,7 @@ impl<'a> Reader<'a> {
     #[inline(never)]
     fn contains_in_range(&self, hash: KeyHash) -> Answer {
         let page = self.header().request(hash).and_then(|request| self.file.fetch(request));
-        page.map_or(Answer::Maybe, |page| page.contains_hash(hash))
+        page.map_or(Answer::Maybe, |page| page.contains_hash(self.header(), hash))
     }
 
     fn answer_in_memory(&self, hashes: &[u64], answers: &mut Vec<Answer>) {
@@ -215,7 +225,9 @@ impl<'a> Reader<'a> {
             if let Some(page) =
                 header.request(group[0].1).and_then(|request| self.file.fetch(request))
             {
-                group.iter().for_each(|&(index, hash)| answers[index] = page.contains_hash(hash));
+                group
+                    .iter()
+                    .for_each(|&(index, hash)| answers[index] = page.contains_hash(header, hash));
             }
         }
         answers

@@ -29,7 +29,8 @@ impl OpenOptions {
         Self::default()
     }
 
-    /// Demands this segment id.
+    /// Demands this segment id. Zero, which means that a filter has no id, would let any such filter
+    /// through, so every opening then fails with [`InvalidParameter`](ErrorKind::InvalidParameter).
     pub fn segment_id(self, segment_id: SegmentId) -> Self {
         Self { segment_id: Some(segment_id), ..self }
     }
@@ -112,6 +113,11 @@ impl OpenOptions {
 
     fn check(&self, header: &Header) -> Result<()> {
         let message = match (self.segment_id, self.key_schema) {
+            (Some(id), _) if id == SegmentId::default() => {
+                return Err(Error::invalid(
+                    "segment id 0 means no id, so it cannot be demanded; number segments from 1",
+                ));
+            }
             (Some(id), _) if id != header.segment_id => {
                 format!("the filter is of segment {}, not {id}", header.segment_id)
             }

@@ -27,6 +27,22 @@ pub trait RangeSource: Send + Sync {
     fn read_range(&self, offset: u64, into: &mut [u8]) -> io::Result<()>;
 }
 
+macro_rules! forward_range_source {
+    ($($pointer:ty),*) => {$(
+        impl<T: RangeSource + ?Sized> RangeSource for $pointer {
+            fn size(&self) -> io::Result<u64> {
+                (**self).size()
+            }
+
+            fn read_range(&self, offset: u64, into: &mut [u8]) -> io::Result<()> {
+                (**self).read_range(offset, into)
+            }
+        }
+    )*};
+}
+
+forward_range_source!(&T, Box<T>, Arc<T>);
+
 #[cfg(feature = "fs")]
 pub(super) struct OpenFile {
     pub(super) file: std::fs::File,

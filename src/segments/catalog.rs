@@ -18,7 +18,9 @@ use crate::shape::{Layout, MAX_HASH_COUNT};
 ///
 /// Make one with a [`CatalogBuilder`](crate::CatalogBuilder), and give it to a
 /// [`SegmentSet`](crate::SegmentSet), which ignores members that have since been replaced. To use
-/// it alone, trust a member only while its [segment id](Catalog::segment_ids) is current.
+/// it alone, trust a member only while it [is a copy of](Catalog::is_copy_of) its segment's filter,
+/// or while its [segment id](Catalog::segment_ids) and the [key schema](Catalog::key_schema) are
+/// current.
 ///
 /// Opening reads the header and the list of members. Pages are verified as a
 /// [`Reader`](crate::Reader)'s are.
@@ -31,7 +33,8 @@ pub struct Catalog<'a> {
 
 impl Catalog<'static> {
     /// Opens a file as [`OpenOptions::open`](crate::OpenOptions::open) does a filter's, with the
-    /// same errors and the same needs.
+    /// same errors and the same needs. Where others may overwrite the file, read it yourself and use
+    /// [`Catalog::from_bytes`].
     #[cfg(feature = "fs")]
     pub fn open(path: impl AsRef<std::path::Path>) -> Result<Self> {
         Self::new(Source::file(path.as_ref())?, Some(path.as_ref().into()))
@@ -74,6 +77,13 @@ impl<'a> Catalog<'a> {
     /// The segment id of each member, in the order in which they were added.
     pub fn segment_ids(&self) -> impl ExactSizeIterator<Item = SegmentId> + '_ {
         self.members.iter().map(|member| member.segment_id)
+    }
+
+    /// Whether the member at this index was made from the filter of `header`, and so gives its answers.
+    pub fn is_copy_of(&self, member: usize, header: &Header) -> bool {
+        self.members.get(member) == Some(&Member::of(header))
+            && self.is_like(header)
+            && header.key_schema == self.key_schema()
     }
 
     /// The members that may hold a key, as ascending indexes into [`Catalog::segment_ids`].

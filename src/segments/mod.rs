@@ -18,6 +18,9 @@ use crate::shape::Layout;
 /// The filters of many segments, under ids of the caller's. They may differ in hash, layout and
 /// hash count; a key is hashed once for each [`Hasher`] among them.
 ///
+/// Every filter is asked for the same bytes, so all must have one [`KeySchema`](crate::KeySchema):
+/// demand it when you open them. While two encodings are in use, keep a set for each.
+///
 /// ```
 /// use fuzzyset::{Builder, Options, Reader, SegmentSet};
 ///

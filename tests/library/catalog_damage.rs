@@ -105,6 +105,10 @@ fn assert_replacement_is_found(old: Vec<u8>, new: &[u8], added: &[[u8; 8]]) {
     segments.insert(1, Some(open(&old)));
     segments.set_catalog(Some(catalog));
     assert_eq!(segments.uncatalogued(), 0);
+    let catalog = segments.catalog().unwrap();
+    assert!(
+        catalog.is_copy_of(0, open(&old).header()) && !catalog.is_copy_of(0, open(new).header())
+    );
     segments.insert(1, Some(open(new)));
     assert!(added.iter().all(|key| segments.candidates(key) == [&1]));
     assert!(segments.candidates_for_keys(added).iter().all(|found| found == &[&1]));

@@ -81,7 +81,7 @@ impl Trial<'_> {
                 header.check_page(request.index, fetch(request.bytes), fetch(request.checksum));
             assert_eq!(page.is_err(), fault.pages.contains(&request.index), "{}", fault.name);
             assert_eq!(
-                page.map_or(Answer::Maybe, |page| page.contains_hash(hash)),
+                page.map_or(Answer::Maybe, |page| page.contains_hash(&header, hash)),
                 expected,
                 "{}",
                 fault.name
@@ -170,4 +170,34 @@ fn a_foreign_first_page_with_its_header_and_seal_fails_the_demand_for_a_segment_
         ErrorKind::WrongSegment,
         "segment",
     );
+}
+
+#[test]
+fn a_verify_that_finds_a_passed_page_changed_ends_every_no() {
+    use std::io::{Seek, SeekFrom, Write};
+
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    file.write_all(&written(&filled(&Options::new(), 2000, 0..60_000))).unwrap();
+    let reader = Reader::open(file.path()).unwrap();
+    reader.verify().unwrap();
+    assert!(keys(0..60_000).all(|key| reader.contains(key).is_maybe()));
+
+    file.seek(SeekFrom::Start(2 * 4096)).unwrap();
+    file.write_all(&[0; 4096]).unwrap();
+    assert_error(reader.verify(), ErrorKind::Corrupt, "page 2 is damaged");
+    assert!(reader.damage().everywhere);
+    assert!(keys(0..60_000).all(|key| reader.contains(key).is_maybe()));
+    assert!(all_maybe(&reader.contains_keys(keys(0..60_000))));
+}
+
+#[test]
+fn a_verify_that_finds_sound_pages_in_a_damaged_whole_ends_every_no() {
+    let file = include_bytes!("../../testdata/golden/v1/invalid/content-checksum-wrong.fzs");
+    for reader in [open(file), OpenOptions::new().open_ranges(Ranges(file)).unwrap()] {
+        assert!(keys(0..100).any(|key| reader.contains(key).is_no()));
+        assert_error(reader.verify(), ErrorKind::Corrupt, "the content is damaged");
+        assert!(!reader.damage().is_empty());
+        assert!(keys(0..100).all(|key| reader.contains(key).is_maybe()));
+        assert!(all_maybe(&reader.contains_keys(keys(0..100))));
+    }
 }

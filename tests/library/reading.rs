@@ -1,6 +1,7 @@
 //! Sound filters, opened every way, and what a reader refuses to answer for.
 
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use fuzzyset::{Catalog, ErrorKind, Hasher, KeySchema, OpenOptions, Options, RangeSource, Reader};
@@ -19,7 +20,7 @@ fn every_way<'a>(options: &OpenOptions, file: &'a [u8]) -> [fuzzyset::Result<Rea
         options.open_copied(&path),
         options.open_unmapped(&path),
         options.open_bytes(file),
-        options.open_ranges(Ranges(file)),
+        options.open_ranges(Arc::new(Ranges(file)) as Arc<dyn RangeSource>),
     ]
 }
 
@@ -85,6 +86,14 @@ fn another_segment_id_or_key_schema_is_refused() {
 }
 
 #[test]
+fn segment_id_zero_cannot_be_demanded_since_every_filter_without_an_id_has_it() {
+    let file = built(&Options::new(), 0..10);
+    for result in every_way(&OpenOptions::new().segment_id(0.into()), &file) {
+        assert_error(result, ErrorKind::InvalidParameter, "means no id");
+    }
+}
+
+#[test]
 fn a_hash_from_another_function_or_seed_never_gets_no() {
     let mut set = filled(&Options::new(), 4, 0..10);
     let file = written(&set);
@@ -107,7 +116,9 @@ fn a_hash_from_another_function_or_seed_never_gets_no() {
         }
         assert!(all_maybe(&set.contains_hashes(&hashes)));
         for hash in hashes.iter() {
-            assert!(set.contains_hash(hash).is_maybe() && page.contains_hash(hash).is_maybe());
+            assert!(
+                set.contains_hash(hash).is_maybe() && page.contains_hash(&header, hash).is_maybe()
+            );
             assert!(header.request(hash).is_none() && catalog.candidates_for_hash(hash) == [0]);
             assert_error(set.add_hash(hash), ErrorKind::Incompatible, "differs");
         }
@@ -117,21 +128,23 @@ fn a_hash_from_another_function_or_seed_never_gets_no() {
 }
 
 #[test]
-fn a_page_says_no_only_for_its_own_hashes() {
+fn a_page_says_no_only_for_its_own_filter_and_hashes() {
     for (layout, blocks) in LAYOUTS.into_iter().zip([200, 3]) {
         let file = written(&filled(&Options::new().layout(layout), blocks, 0..0));
         let header = open(&file).header().clone();
-        let hashes = header.hasher().hash_all(keys(0..300));
+        let other = written(&filled(&Options::new().layout(layout), blocks, 0..300));
+        let (other, hashes) = (open(&other), header.hasher().hash_all(keys(0..300)));
         for request in hashes.iter().take(20).map(|hash| header.request(hash).unwrap()) {
             let [bytes, checksum] = [request.bytes, request.checksum]
                 .map(|range| &file[range.start as usize..range.end as usize]);
             let page = header.check_page(request.index, bytes, checksum).unwrap();
             for hash in hashes.iter() {
                 assert_eq!(
-                    page.contains_hash(hash).is_no(),
+                    page.contains_hash(&header, hash).is_no(),
                     header.request(hash).unwrap().index == request.index
                 );
             }
+            assert!(hashes.iter().all(|hash| page.contains_hash(other.header(), hash).is_maybe()));
             assert_error(header.check_page(u64::MAX, bytes, checksum), ErrorKind::Corrupt, "page");
         }
     }

@@ -80,7 +80,7 @@ fn an_index_may_mix_both_hashes() {
         write(mixed.path(), &format!("_10.{extension}"), &bytes);
     }
     // An assumed version must not displace what a `.si` file says.
-    let index = Index::open(mixed.path(), Some(Version::NEWEST_TESTED)).unwrap();
+    let index = Index::open(mixed.path(), Some(Version::V10_5)).unwrap();
     let names: Vec<_> = index.segments().iter().map(|segment| segment.name()).collect();
     assert_eq!(names, ["_0", "_1", "_2", "_3", "_4", "_z", "_10"]);
     assert_eq!(index.damage().count(), 0);
@@ -125,7 +125,7 @@ fn an_untested_release_needs_the_override() {
     let index = Index::open(directory.path(), None).unwrap();
     assert_eq!((candidates(&index, 0, "absent"), index.damage().count()), (vec!["_0"], 1));
 
-    let assumed = Some(Version::NEWEST_TESTED);
+    let assumed = Some(Version::V10_5);
     let filters = FieldFilters::open(&blm, assumed).unwrap();
     assert_eq!(
         [filters.contains(0, "held"), filters.contains(0, "absent")],
@@ -193,7 +193,7 @@ fn a_segment_that_lost_a_file_answers_maybe() {
         let copy = copy_of_index(name);
         let lost = copy.path().join(lost);
         fs::remove_file(&lost).unwrap();
-        let index = Index::open(copy.path(), Some(Version::NEWEST_TESTED)).unwrap();
+        let index = Index::open(copy.path(), Some(Version::V10_5)).unwrap();
         assert!(PROBES.iter().all(|key| candidates(&index, 0, key).contains(&"_0")));
         let named: Vec<_> = index.damage().map(|error| error.path().unwrap()).collect();
         assert_eq!(named, Vec::from_iter(is_damage.then_some(&lost)));

@@ -50,7 +50,7 @@ pub fn run(report: &mut Report) -> Result<()> {
             .collect(),
     );
     let ((_, _, small, _), (_, _, large, heap)) = (&files[0], &files[1]);
-    let ratio = large.over(&small);
+    let ratio = large.over(small);
     report.compare("open and first lookup, 1 GiB: time over 1 MiB's", ratio, Target::AtMost(2.0));
     report.compare(
         "open and first lookup, 1 GiB: heap over 1 MiB",

@@ -25,11 +25,7 @@ fn make(name: &str, keys: u64) -> Result<Box<dyn Filter<HashBatch>>> {
         // Its sizes are powers of two. This rate gives 10.5 bits a key at 100,000 keys, and 10.7 at
         // 100 million.
         "lucene" => {
-            return Ok(Box::new(lucene::FuzzySet::optimal(
-                keys,
-                0.01,
-                lucene::Version::NEWEST_TESTED,
-            )?));
+            return Ok(Box::new(lucene::FuzzySet::optimal(keys, 0.01, lucene::Version::V10_5)?));
         }
         _ => bail!("no filter of ours is called {name}"),
     };

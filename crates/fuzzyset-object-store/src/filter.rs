@@ -56,8 +56,10 @@ struct Wanted {
 }
 
 impl Wanted {
-    fn answer(&self, page: &Page, answers: &mut [Answer]) {
-        self.keys.iter().for_each(|&(place, hash)| answers[place] = page.contains_hash(hash));
+    fn answer(&self, header: &Header, page: &Page, answers: &mut [Answer]) {
+        self.keys
+            .iter()
+            .for_each(|&(place, hash)| answers[place] = page.contains_hash(header, hash));
     }
 }
 
@@ -167,7 +169,7 @@ impl RemoteFilter {
         }
         pages.retain(|&index, wanted| {
             let cached = self.shared.cache.get(self.opening, index);
-            cached.map(|page| wanted.answer(&page, answers)).is_none()
+            cached.map(|page| wanted.answer(&self.header, &page, answers)).is_none()
         });
         pages.into_values().collect()
     }
@@ -216,7 +218,7 @@ impl RemoteFilter {
                     let page =
                         self.header.check_page(request.index, &cut(&request.bytes), checksum);
                     outcome = outcome.and(page.map(|page| {
-                        wanted.answer(&page, answers);
+                        wanted.answer(&self.header, &page, answers);
                         self.shared.cache.insert(self.opening, request.index, page);
                     }));
                 }

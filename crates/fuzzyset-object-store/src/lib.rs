@@ -33,3 +33,4 @@ mod store;
 pub use error::Error;
 pub use filter::{Lookup, RemoteFilter};
 pub use store::FilterStore;
+pub use {fuzzyset, object_store};

@@ -28,6 +28,8 @@ use bytes::{BufMut, Bytes};
 use fuzzyset::{Builder, KeySchema, OpenOptions, Options, Reader};
 use slatedb::{Filter, FilterBuilder, FilterPolicy, FilterQuery, FilterTarget, RowEntry};
 
+pub use {fuzzyset, slatedb};
+
 /// A key is the row's whole key.
 const KEY_SCHEMA: KeySchema = KeySchema(u64::from_be_bytes(*b"slatedb1"));
 

@@ -36,6 +36,7 @@ mod searcher;
 pub use plugin::FuzzySetPlugin;
 pub use query::FilteredTermQuery;
 pub use searcher::FilteredSearcher;
+pub use {fuzzyset, tantivy};
 
 use tantivy::TantivyError;
 use tantivy::schema::{Field, Schema};

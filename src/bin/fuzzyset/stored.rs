@@ -154,7 +154,7 @@ pub fn open_filter(path: &Path) -> Result<Reader<'static>> {
 pub fn is_filter(path: &Path) -> Result<bool> {
     let header = OpenOptions::new().parse_header(&front(path)?, None);
     Ok(!header.is_err_and(|error| error.kind() == ErrorKind::NotAFilter)
-        || lucene::FuzzySet::open(path, Version::NEWEST_TESTED).is_ok())
+        || lucene::FuzzySet::open(path, Version::V10_5).is_ok())
 }
 
 /// Says which fields have a filter.
