@@ -48,7 +48,11 @@ fn read(source: Trickle<'_>, format: Format, args: &KeyArgs) -> Vec<Record> {
     let mut reader = Reader::new(source, Path::new("input"), format, &rules).unwrap();
     let mut records = Vec::new();
     CHUNK.with_borrow_mut(|chunk| {
-        while reader.read_chunk(chunk).unwrap() {
+        let refused = |error: anyhow::Error| {
+            assert!(format!("{error:#}").contains("compressed with"), "{error:#}");
+            false
+        };
+        while reader.read_chunk(chunk).unwrap_or_else(refused) {
             // Indexing takes `keys`, and scanning takes `records`.
             assert!(chunk.keys().eq(chunk.records().flat_map(|record| record.keys())));
             assert!(chunk.keys().all(|key| !key.is_empty()));

@@ -146,8 +146,9 @@ fn a_closed_pipe_ends_quietly_and_saves_nothing_more() {
 fn output_that_cannot_be_written_records_nothing() {
     let sandbox = Sandbox::new();
     sandbox.write("all.txt", "a\nb\n");
+    sandbox.write("read-only", "");
     let full = File::options().write(true).open("/dev/full");
-    for out in full.into_iter().chain([File::open(sandbox.path("all.txt")).unwrap()]) {
+    for out in full.into_iter().chain([File::open(sandbox.path("read-only")).unwrap()]) {
         let output = sandbox.command("all.txt --checkpoint 0s").stdout(out).output().unwrap();
         assert_eq!(output.status.code(), Some(2));
         assert!(text(output.stderr).contains("stdout: "));

@@ -84,7 +84,7 @@ fn bad_arguments_are_named() {
         ("index data --fpp 0", "--fpp"),
         ("index data --fpp 1.5", "--fpp"),
         ("index data --fpp nan", "--fpp"),
-        ("index data --encoding klingon", "--encoding klingon"),
+        ("index data --encoding klingon", "--encoding: unknown encoding klingon"),
         ("index data --format csv", "--field"),
         ("index data --field id", "--format"),
         ("find data --hex xyz", "xyz"),

@@ -178,3 +178,57 @@ fn missing_field_is_a_warning_unless_no_file_has_it() {
     dir.run("find data 1 --field id").exits(2).says(listing);
     dir.run("index data --field id").exits(2).says(listing);
 }
+
+#[test]
+fn compressed_data_under_another_name_is_an_error_with_or_without_an_index() {
+    for (bytes, format) in [
+        (gzip(b"k\n"), "gzip"),
+        (zstd(b"k\n"), "zstd"),
+        (b"\xfd7zXZ\0\0\x04".to_vec(), "xz"),
+        (b"BZh91AY&SY\x01".to_vec(), "bzip2"),
+        (b"PK\x03\x04\x14".to_vec(), "zip"),
+    ] {
+        let dir = Sandbox::with(&[("plain.csv", "k\nk\n")]);
+        dir.write("packed.csv", bytes);
+        let cause = format!("packed.csv: it is not text but compressed with {format}");
+        for flags in ["", "--update", "", "--field k"] {
+            let run = dir.run(&format!("find data k -l {flags}")).exits(2).says(&cause);
+            assert_eq!(run.out, "plain.csv\n");
+        }
+    }
+    finds_cleanly("f", "BZh9\nBZh91AY&SY\n", "BZh9", &["BZh9"]);
+}
+
+#[test]
+fn a_table_that_may_be_misread_gets_a_warning() {
+    let stray_quotes = "title\tid\n\"Heroes\t1\nLow\t2\nBlue Monday 12\"\t3\nx\t4\n";
+    finds("f.tsv", stray_quotes, "4 --field id", &["x\t4"]).says("line 2: quotes join");
+    finds_cleanly("f.tsv", "a\tid\n\"b\nc\"\t1\n", "1 --field id", &["\"b\nc\"\t1"]);
+    let preamble = "Account,12345\n\ndate,account,amount\n2025,777,3\n";
+    finds("f.csv", preamble, "2025 --field account", &["2025,777,3"])
+        .says("line 3: this row names");
+}
+
+#[test]
+fn a_list_of_keys_can_have_an_encoding_of_its_own() {
+    let dir = Sandbox::new();
+    dir.write("f", b"caf\xe9\n");
+    std::fs::write(dir.root().join("wanted"), "café\n").unwrap();
+    let find = "find data --keys wanted --encoding latin1";
+    dir.run(find).exits(1).says("give --keys-encoding utf-8");
+    dir.run(&format!("{find} --keys-encoding utf-8")).prints("f:café\n");
+}
+
+#[test]
+fn no_command_reads_what_it_prints() {
+    let dir = Sandbox::with(&[("a.csv", "n,id\na,1\n"), ("z.csv", "n,id\nz,1\n")]);
+    let run = |command: &str| dir.shell(&format!("\"$0\" {command} --field id"));
+    let text = |name| std::fs::read_to_string(dir.path(name)).unwrap();
+    run("find data 1 > data/out.csv").exits(0);
+    assert_eq!(text("out.csv"), "a.csv:a,1\nz.csv:z,1\n");
+    std::fs::remove_file(dir.path("out.csv")).unwrap();
+    run("find data 1 >> data/z.csv").exits(2).says("z.csv: this input is also the output");
+    run("dedup seen data/a.csv >> data/a.csv").exits(2).says("a.csv: this input is also");
+    run("dedup seen --format csv < data/a.csv >> data/a.csv").exits(2).says("stdin: this input");
+    assert_eq!(text("a.csv"), "n,id\na,1\n");
+}

@@ -26,7 +26,7 @@ struct Cli {
 }
 
 const AFTER_HELP: &str = "Examples:
-  fuzzyset index logs && fuzzyset find logs req-42
+  fuzzyset index orders --field id && fuzzyset find orders A-1042 --field id
   fuzzyset build users.txt -o users.fzs && echo ann | fuzzyset check users.fzs
 
 The exit code is 0 for success, 1 if find found nothing, and 2 for an error.";

@@ -82,6 +82,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 /// What is asked.
+#[allow(clippy::large_enum_variant, reason = "a run has one")]
 enum Subject {
     Filter { reader: Reader<'static>, asked: AtomicU64, verified: OnceLock<fuzzyset::Result<()>> },
     State(Snapshot),

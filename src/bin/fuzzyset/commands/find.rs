@@ -20,7 +20,8 @@ Exit status: 0 if a record was found, 1 if none was, 2 after an error.";
 
 /// Print the records that have a key, reading only the files that may hold it
 ///
-/// Prints PATH:RECORD, by path and then in file order. The records are the same with a fresh,
+/// A key is a whole line, as for grep -Fx, or with --field a whole cell or JSON value. Prints
+/// PATH:RECORD, by path below DIR and then in file order. The records are the same with a fresh,
 /// stale, damaged or missing index: a file without a sound filter is scanned.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -43,6 +44,10 @@ pub struct Args {
     /// The format of KEYS [default: its extension's, or --format for stdin, or else lines]
     #[arg(long, value_enum, value_name = "FORMAT", ignore_case = true, requires = "key_files")]
     keys_format: Option<Format>,
+
+    /// The encoding of KEYS [default: --encoding]
+    #[arg(long, value_name = "NAME", requires = "key_files")]
+    keys_encoding: Option<String>,
 
     /// Print each path that has a match once, and no records
     #[arg(short = 'l', long)]
@@ -110,6 +115,18 @@ fn wanted_keys(args: &Args, rules: &Rules) -> Result<Vec<Vec<u8>>> {
     for argument in args.keys.iter().filter(|argument| !argument.is_empty()) {
         let key = rules.key(argument.as_encoded_bytes());
         keys.push(key.with_context(|| format!("the key {}", argument.display()))?.into_owned());
+    }
+    let rules = &match &args.keys_encoding {
+        Some(name) => rules.with_encoding(name).context("--keys-encoding")?,
+        None => rules.clone(),
+    };
+    if let Some(name) = rules.encoding_name()
+        && !args.key_files.is_empty()
+        && args.keys_encoding.is_none()
+    {
+        ui::note(format_args!(
+            "--keys is read as {name} too; if it is UTF-8, give --keys-encoding utf-8"
+        ));
     }
     for path in &args.key_files {
         let implied = match rules.field() {

@@ -87,7 +87,7 @@ fn filter(reader: &Reader) -> Result<Report> {
         .bytes(stats.file_len, stats.keys.get())
         .shown("sketch", sketch, if sketch { "yes" } else { "no" })
         .plain("segment_id", header.segment_id().to_string())
-        .plain("key_schema", header.key_schema().0))
+        .plain("key_schema", header.key_schema().to_string()))
 }
 
 fn catalog(catalog: &Catalog, file_len: u64) -> Result<Report> {
@@ -97,19 +97,20 @@ fn catalog(catalog: &Catalog, file_len: u64) -> Result<Report> {
         .hasher(catalog.hasher())
         .plain("members", ids.len())
         .bytes(file_len, None)
-        .plain("key_schema", catalog.key_schema().0)
+        .plain("key_schema", catalog.key_schema().to_string())
         .shown("segment_ids", ids, ""))
 }
 
 fn state(snapshot: &Snapshot) -> Report {
     let stats = snapshot.stats();
+    let seconds = stats.expire.map(|window| window.as_secs_f64());
     let window = stats.expire.map(|window| humantime::format_duration(window).to_string());
     kind("dedup-state")
         .plain("version", stats.version)
         .hasher(snapshot.hasher())
         .shown("fpp", stats.fpp, format_args!("{} (the limit)", ui::rate(stats.fpp)))
         .plain("capacity", stats.capacity)
-        .shown("expire", window.clone(), window.as_deref().unwrap_or("never"))
+        .shown("expire", seconds, window.as_deref().unwrap_or("never"))
         .plain("estimated_keys", stats.keys)
         .expected_fpp(stats.expected_fpp)
         .bytes(stats.bytes, None)

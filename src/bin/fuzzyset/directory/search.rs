@@ -12,7 +12,7 @@ use super::output::OrderedOutput;
 use super::probe::Probe;
 use super::stamp::Stamp;
 use super::{Directory, Findings, Said, workers};
-use crate::records::Chunk;
+use crate::records::{Chunk, is_own_output};
 use crate::ui;
 
 pub struct Query<'a> {
@@ -112,6 +112,9 @@ impl Searcher<'_> {
     fn visit(&self, job: usize, chunk: &mut Chunk, outcome: &mut Outcome) -> Result<()> {
         let segment = &self.directory.segments()[job];
         let Some(metadata) = segment.metadata()? else { return Ok(()) };
+        if is_own_output(&segment.path, &metadata)? {
+            return Ok(());
+        }
         let possible = self.probe.possible_keys(&segment.name, Stamp::of(&segment.name, &metadata));
         if possible.as_ref().is_some_and(Vec::is_empty) {
             outcome.route = Route::Skipped;

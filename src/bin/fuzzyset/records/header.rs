@@ -71,6 +71,10 @@ impl HeaderSearch {
         header
     }
 
+    pub(super) fn field(&self) -> &str {
+        &self.field
+    }
+
     pub(super) fn is_exhausted(&self) -> bool {
         self.rows_above > MAX_ROWS_ABOVE
     }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
+use super::own_output::{is_own_output, metadata_of};
 use super::{Chunk, FieldCensus, Format, Reader, Rules};
 
 const STDIN: &str = "-";
@@ -33,13 +34,18 @@ impl Inputs {
         let mut waiting = Vec::new();
         for path in if paths.is_empty() { &stdin } else { paths } {
             let name = name_of(path).display();
-            if path == Path::new(STDIN) {
+            let metadata = if path == Path::new(STDIN) {
                 total_bytes = None;
+                metadata_of(io::stdin())
             } else {
                 let metadata = fs::metadata(path).with_context(|| name.to_string())?;
                 ensure!(!metadata.is_dir(), "{name}: is a directory, not a file of keys");
                 let total = total_bytes.filter(|_| metadata.is_file());
                 total_bytes = total.map(|total| total.saturating_add(metadata.len()));
+                Some(metadata)
+            };
+            if metadata.map_or(Ok(false), |metadata| is_own_output(name_of(path), &metadata))? {
+                continue;
             }
             let format = rules.format_of(path).with_context(|| {
                 format!(

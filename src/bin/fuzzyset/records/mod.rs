@@ -34,6 +34,7 @@ mod chunk;
 mod header;
 mod inputs;
 mod json;
+mod own_output;
 mod reader;
 mod row;
 mod rules;
@@ -45,6 +46,7 @@ mod text;
 pub use census::{FieldCensus, FieldPresence};
 pub use chunk::Chunk;
 pub use inputs::Inputs;
+pub use own_output::is_own_output;
 pub use reader::Reader;
 pub use rules::{Format, KeyArgs, Rules};
 

@@ -35,6 +35,8 @@ pub struct Reader<'a> {
     /// How many lines have gone into chunks; a table counts its own.
     lines: u64,
     uncounted_bytes: Arc<AtomicU64>,
+    /// Whether a chunk has taken the start of the text.
+    started: bool,
     ended: bool,
     problem: FirstProblem,
     warned: bool,
@@ -65,6 +67,7 @@ impl<'a> Reader<'a> {
             pending: Vec::new(),
             lines: 0,
             uncounted_bytes: count,
+            started: false,
             ended: false,
             problem: FirstProblem::default(),
             warned: false,
@@ -133,8 +136,12 @@ impl<'a> Reader<'a> {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
                 Err(error) => return Err(error.into()),
             }
+            if !self.started {
+                text::refuse_compressed(&chunk.buffer[..filled])?;
+            }
             chunk.len = self.parse(chunk, old, filled)?;
         }
+        self.started = true;
         self.pending.clear();
         self.pending.extend_from_slice(&chunk.buffer[chunk.len..filled]);
         Ok(())

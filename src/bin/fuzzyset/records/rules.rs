@@ -80,23 +80,26 @@ impl KeyArgs {
             }
             _ => {}
         }
-        let encoding = self.encoding.as_deref().map(encoding_named).transpose()?;
+        let encoding =
+            self.encoding.as_deref().map_or(Ok(None), encoding_named).context("--encoding")?;
         Ok(Rules {
             field: self.field.clone(),
             format: self.format.filter(|&format| format != Format::Lines),
-            encoding: encoding.filter(|&encoding| encoding != UTF_8),
+            encoding,
             hex: self.hex,
         })
     }
 }
 
-fn encoding_named(name: &str) -> Result<&'static Encoding> {
-    Encoding::for_label_no_replacement(name.as_bytes()).with_context(|| {
+/// `None` is UTF-8, which needs no decoding.
+fn encoding_named(name: &str) -> Result<Option<&'static Encoding>> {
+    let encoding = Encoding::for_label_no_replacement(name.as_bytes()).with_context(|| {
         format!(
-            "--encoding {name}: unknown encoding; \
+            "unknown encoding {name}; \
              known names include utf-8, utf-16le, windows-1252, latin1, shift_jis and gbk"
         )
-    })
+    })?;
+    Ok(Some(encoding).filter(|&encoding| encoding != UTF_8))
 }
 
 /// Checked [`KeyArgs`]. The default takes each line of UTF-8 as a key.
@@ -142,6 +145,16 @@ impl Rules {
             Format::Lines => Self { field: None, format: None, ..self.clone() },
             _ => Self { format: Some(format), ..self.clone() },
         }
+    }
+
+    /// The same rules for text of another encoding.
+    pub fn with_encoding(&self, name: &str) -> Result<Self> {
+        Ok(Self { encoding: encoding_named(name)?, ..self.clone() })
+    }
+
+    /// The name of the encoding, unless it is UTF-8.
+    pub fn encoding_name(&self) -> Option<&'static str> {
+        self.encoding.map(Encoding::name)
     }
 
     /// The key that `text` spells: itself, or with `--hex` the bytes of its digits.

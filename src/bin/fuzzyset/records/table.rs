@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
-use memchr::memchr2;
+use memchr::{memchr_iter, memchr2};
 
 use super::chunk::Sink;
 use super::header::HeaderSearch;
@@ -161,6 +161,19 @@ impl Table {
                     first is read; quote a cell that holds the separator";
                 sink.problem.report(number, problem);
             }
+            let field = self.search.field().as_bytes();
+            if row.width() > body.width && row.cells().any(|cell| cell.eq_ignore_ascii_case(field))
+            {
+                let problem = "this row names the field too, and is wider than the one that was \
+                    taken for the header; if it is the header, remove the lines above it";
+                sink.problem.report(number, problem);
+            }
+            let whole = &text[self.row_start.offset..self.next.offset];
+            if whole.len() > line.len() && row.separator() == b'\t' && are_rows(whole, body.width) {
+                let problem = "quotes join several lines into one row, though each has all the \
+                    columns; if the quotes are text, save the table with its cells quoted";
+                sink.problem.report(number, problem);
+            }
             sink.key(row.cell(body.column), number);
             sink.record(self.row_start.offset..self.next.offset - 1);
         }
@@ -175,4 +188,10 @@ impl Table {
         self.reread_end = end;
         self.next = self.row_start;
     }
+}
+
+/// Whether each line has `width` cells by its tabs alone. Many programs write TSV with no quoting.
+fn are_rows(text: &[u8], width: usize) -> bool {
+    let mut lines = text.split(|byte| b"\r\n".contains(byte)).filter(|line| !line.is_empty());
+    width > 1 && lines.all(|line| memchr_iter(b'\t', line).count() == width - 1)
 }

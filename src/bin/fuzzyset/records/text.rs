@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use anyhow::{Result, bail};
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
@@ -58,6 +59,21 @@ fn decompress<'a>(source: impl Read + Send + 'a, how: Compression) -> io::Result
     } else {
         Box::new(zstd::Decoder::with_buffer(source)?)
     })
+}
+
+/// Compressed bytes would pass for lines, and every real key would then be missed.
+pub(super) fn refuse_compressed(start: &[u8]) -> Result<()> {
+    let (format, remedy) = match start {
+        [0x1f, 0x8b, 8, ..] => ("gzip", "end its name in .gz, or decompress it"),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => ("zstd", "end its name in .zst, or decompress it"),
+        [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => ("xz", "decompress it"),
+        [b'B', b'Z', b'h', b'1'..=b'9', rest @ ..] if rest.starts_with(b"1AY&SY") => {
+            ("bzip2", "decompress it")
+        }
+        [b'P', b'K', 3, 4, ..] => ("zip", "extract it, or save a spreadsheet as CSV"),
+        _ => return Ok(()),
+    };
+    bail!("it is not text but compressed with {format}; {remedy}")
 }
 
 struct Counted<R> {

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use fuzzyset::dedup::DedupOptions;
 use indicatif::ProgressBar;
 
@@ -27,8 +27,8 @@ use store::Store;
 
 /// Print the lines not seen before, in this run or an earlier one
 ///
-/// A repeat is never printed. A NEW LINE CAN BE WRONGLY DROPPED: the chance of that is not zero,
-/// but stays under --fpp however large the state grows.
+/// A line that the state remembers is never printed. A NEW LINE CAN BE WRONGLY DROPPED: the chance
+/// of that is not zero, but stays under --fpp however large the state grows.
 ///
 /// A line is recorded only after it has been written out. Ctrl-C and SIGTERM save first. After
 /// kill -9, a closed pipe or a full disk, a rerun may repeat the lines since the last checkpoint.
@@ -113,7 +113,10 @@ fn print_new(
                 let selection = store.state().select(batch.hashes())?;
                 // Lines in a pipe that has closed may never be read, so a failure here saves nothing.
                 store.out.print(printer.text_of(&batch, selection.new_keys()))?;
-                store.state().record(selection)?;
+                store
+                    .state()
+                    .record(selection)
+                    .context("cannot start a filter of --capacity or more")?;
                 progress.inc(batch.input_bytes());
                 batches.give_back(batch);
             }
