@@ -202,12 +202,21 @@ impl Model {
         let [clear, pair_clear] = [1.0, 2.0].map(|span| pow(1.0 - span / bits, load * hash_count));
         let variance = ((clear - pair_clear) / bits + pair_clear - clear * clear).max(0.0);
         let full = 1.0 - clear;
-        [hash_count, 2 * hash_count].map(|power| {
+        let [rate, square] = [hash_count, 2 * hash_count].map(|power| {
             let spread = (power * (power - 1)) as f64 / 2.0 * variance / (full * full);
             // The first terms of e^spread, which corrects for the block's fill varying at one load.
             (pow(full, power) * (1.0 + spread * (1.0 + spread / 2.0 * (1.0 + spread / 3.0))))
                 .min(1.0)
-        })
+        });
+        let twin = self.twin_rate(load as f64, full);
+        [(rate + twin).min(1.0), (square + twin * (2.0 * rate + twin)).min(1.0)]
+    }
+
+    /// The rate from absent keys that share the low half of their hash with one of a block's `load`
+    /// keys, and so their first 16 bits. It shows in a page with few keys, and at the lowest rates.
+    #[inline]
+    pub(crate) fn twin_rate(self, load: f64, full: f64) -> f64 {
+        load / (1u64 << 32) as f64 * pow(full, self.hash_count.saturating_sub(16).into())
     }
 }
 

@@ -71,10 +71,15 @@ impl Fill {
     /// Counts whole blocks.
     pub(crate) fn count(&mut self, probe: &Probe, blocks: &[u8]) {
         let per_bit = 1.0 / self.model.layout.block_bits() as f64;
+        let per_key = 1.0 / f64::from(self.model.hash_count);
         probe.count_ones(blocks, |ones| {
             self.blocks += 1;
             self.ones += u64::from(ones);
-            self.rate_sum += pow(f64::from(ones) * per_bit, self.model.hash_count.into());
+            let full = f64::from(ones) * per_bit;
+            // The first terms of the logarithm in `load_at`, which would be slow for each block.
+            let load = f64::from(ones) * per_key * (1.0 + full * (0.5 + full * 0.5));
+            let rate = pow(full, self.model.hash_count.into()) + self.model.twin_rate(load, full);
+            self.rate_sum += rate.min(1.0);
         });
     }
 

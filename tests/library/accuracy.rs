@@ -311,3 +311,15 @@ fn sharding_on_the_unseeded_hash_does_not_raise_the_rate() {
         );
     }
 }
+
+#[test]
+fn the_rate_counts_keys_that_share_the_low_half_of_their_hash() {
+    let options = Options::new().layout(Layout::Page).hash_count(16);
+    let twins = 500.0 / 2f64.powi(32);
+    let rate = open(&written(&filled(&options, 1, 0..500))).stats().unwrap().expected_fpp;
+    assert!((rate / twins - 1.0).abs() < 0.05, "{rate}");
+    for layout in [Layout::Line, Layout::Page] {
+        let file = built(&options.clone().layout(layout).fpp(1e-9), 0..500);
+        assert!(twins / open(&file).header().block_count() as f64 <= 1.05e-9);
+    }
+}

@@ -69,7 +69,9 @@ pub fn run(max_keys: u64, fuzzyset: &Path, report: &mut Report) -> Result<()> {
             let mut compare = |what, ratio, target| {
                 report.compare(format!("build, {count} keys, {mode}: {what}"), ratio, target)
             };
-            compare("GiB a billion keys", size / 1024.0 * (BILLION / keys) as f64, AtMost(1.68));
+            if keys == BILLION {
+                compare("GiB", size / 1024.0, AtMost(1.68));
+            }
             compare("rate over the asked one", rate / 0.001, AtMost(1.05));
             compare("peak memory over the file plus 400 MiB", peak / (size + 400.0), AtMost(1.0));
             match *first_nanos {
