@@ -34,7 +34,12 @@ fn check(file: Vec<u8>) {
         assert!(members.iter().all(|&member| member < catalog.segment_ids().len()));
     }
     assert!(catalog.verify().is_err() || catalog.damage().is_empty());
-    assert_eq!(KEYS.map(|key| catalog.candidates(key)), found, "verifying changed an answer");
+    let verified = KEYS.map(|key| catalog.candidates(key));
+    if catalog.damage().everywhere {
+        assert!(verified.iter().all(|members| members.len() == catalog.segment_ids().len()));
+    } else {
+        assert_eq!(verified, found, "verifying changed an answer");
+    }
 
     let mut segments = SEGMENTS.clone();
     segments.set_catalog(Some(catalog));

@@ -21,7 +21,12 @@ fn check(file: &[u8]) {
     let stats = ranges.stats();
     let set = bytes.to_set();
     assert_eq!(stats.is_ok(), set.is_ok());
-    assert_eq!(answers(&bytes, &KEYS), expected, "verifying changed an answer");
+    if bytes.damage().everywhere {
+        assert!(set.is_err());
+        assert!(answers(&bytes, &KEYS).iter().all(|answer| answer.is_maybe()));
+    } else {
+        assert_eq!(answers(&bytes, &KEYS), expected, "verifying changed an answer");
+    }
     let (Ok(stats), Ok(mut set)) = (stats, set) else { return };
     assert!(bytes.damage().is_empty());
     assert!((0.0..=1.0).contains(&stats.saturation) && (0.0..=1.0).contains(&stats.expected_fpp));
