@@ -141,3 +141,24 @@ fn a_member_replaced_by_the_same_bits_under_another_seed_or_hash_count_is_ignore
         assert_replacement_is_found(old, &new, &added);
     }
 }
+
+#[test]
+fn a_verify_that_finds_a_passed_page_changed_lists_every_member() {
+    use std::io::{Seek, SeekFrom, Write};
+
+    let members = [0..9000, 9000..18_000];
+    let filters = members.map(|numbers| written(&filled(&Options::new(), 500, numbers)));
+    let sound = catalog_of(&filters);
+    assert!(sound.len() > MAX_UNMAPPED);
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    file.write_all(&sound).unwrap();
+    let catalog = Catalog::open(file.path()).unwrap();
+    catalog.verify().unwrap();
+    assert!(keys(0..9000).any(|key| catalog.candidates(key) == [0]));
+
+    file.seek(SeekFrom::Start(2 * 4096)).unwrap();
+    file.write_all(&[0; 4096]).unwrap();
+    assert_eq!(catalog.verify().unwrap_err().kind(), ErrorKind::Corrupt);
+    assert!(catalog.damage().everywhere);
+    assert!(keys(0..18_000).all(|key| catalog.candidates(key) == [0, 1]));
+}
