@@ -5,6 +5,6 @@ mod agreement;
 mod catalogs;
 mod filters;
 mod manifest;
-#[path = "../../spec/reference.rs"]
+#[path = "../../spec/reference/mod.rs"]
 mod reference;
 mod vectors;
