@@ -45,7 +45,9 @@
 #![cfg_attr(not(feature = "fs"), allow(rustdoc::broken_intra_doc_links))]
 
 mod answer;
+mod bloom;
 mod builder;
+mod cpu;
 #[cfg(feature = "fs")]
 pub mod dedup;
 mod error;
@@ -53,31 +55,30 @@ mod format;
 #[cfg(feature = "fs")]
 pub mod fs;
 mod hash;
+mod ids;
 pub mod lucene;
 mod math;
+mod memory;
 mod options;
-mod probe;
 mod reader;
 mod segments;
-mod set;
-mod shape;
-mod sizing;
 mod sketch;
 mod stats;
+mod target;
 
 pub use answer::Answer;
+pub use bloom::{FuzzySet, SharedSet};
 pub use builder::Builder;
 pub use error::{Error, ErrorKind, Result};
-pub use format::{Header, Page, PageRequest};
+pub use format::{Header, KeyCount, Layout, PageRequest};
 pub use hash::{HashBatch, HashFunction, Hasher, KeyHash};
-pub use options::{KeySchema, Options, SegmentId};
-pub use reader::{Damage, OpenOptions, RangeSource, Reader};
+pub use ids::{KeySchema, SegmentId};
+pub use options::Options;
+pub use reader::{Damage, OpenOptions, Page, RangeSource, Reader};
 pub use segments::{Catalog, CatalogBuilder, SegmentSet};
-pub use set::{FuzzySet, SharedSet};
-pub use shape::Layout;
-pub use sizing::Target;
 pub use sketch::Sketch;
-pub use stats::{KeyCount, Stats};
+pub use stats::Stats;
+pub use target::Target;
 
 #[cfg(all(doctest, feature = "fs"))]
 #[doc = include_str!("../README.md")]

@@ -1,61 +1,9 @@
 //! What a caller chooses about a filter before it has any keys.
 
-use std::fmt;
-
-use crate::error::{Error, Result};
-use crate::format::Geometry;
+use crate::format::Layout;
 use crate::hash::Hasher;
-use crate::shape::{Layout, Shape};
-use crate::sizing::{Model, Target, hash_count_for_bits, hash_count_for_fpp};
-
-/// Sixteen bytes of the caller's that tie a filter to its segment. Zero, the default, means no id.
-///
-/// A sound filter of another segment gives wrong NOs, and no checksum can notice. Store an id that
-/// changes whenever the segment's keys do, and demand it with
-/// [`OpenOptions::segment_id`](crate::OpenOptions::segment_id).
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct SegmentId(pub [u8; 16]);
-
-impl From<u128> for SegmentId {
-    /// The number's bytes, most significant first, as a UUID's are.
-    fn from(number: u128) -> Self {
-        Self(number.to_be_bytes())
-    }
-}
-
-impl fmt::Display for SegmentId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:032x}", u128::from_be_bytes(self.0))
-    }
-}
-
-impl fmt::Debug for SegmentId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "SegmentId({self})")
-    }
-}
-
-/// The caller's number for how keys were turned into bytes; zero by default.
-///
-/// Change it whenever that encoding changes, and demand it with
-/// [`OpenOptions::key_schema`](crate::OpenOptions::key_schema).
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct KeySchema(pub u64);
-
-impl KeySchema {
-    pub(crate) fn require(self, other: Self) -> Result<()> {
-        if self == other {
-            return Ok(());
-        }
-        Err(Error::incompatible(format!("the key schema differs: {other} against {self}")))
-    }
-}
-
-impl fmt::Display for KeySchema {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
+use crate::ids::{KeySchema, SegmentId};
+use crate::target::Target;
 
 /// The parameters of a new filter. Values are checked when a [`Builder`](crate::Builder) or a
 /// [`FuzzySet`](crate::FuzzySet) is made from them.
@@ -71,10 +19,10 @@ impl fmt::Display for KeySchema {
 #[must_use]
 pub struct Options {
     /// A rate or bits per key. It decides the hash count even where a saturation decides the size.
-    quality: Target,
-    saturation: Option<f64>,
-    hash_count: Option<u32>,
-    layout: Layout,
+    pub(crate) quality: Target,
+    pub(crate) saturation: Option<f64>,
+    pub(crate) hash_count: Option<u32>,
+    pub(crate) layout: Layout,
     pub(crate) hasher: Hasher,
     pub(crate) segment_id: SegmentId,
     pub(crate) key_schema: KeySchema,
@@ -146,42 +94,5 @@ impl Options {
     /// Whether to keep a [`Sketch`](crate::Sketch), for counting the distinct keys of several filters.
     pub fn sketch(self, sketch: bool) -> Self {
         Self { sketch, ..self }
-    }
-
-    /// About how long the file of `keys` distinct keys is, less any sketch (12 KiB at most).
-    ///
-    /// # Errors
-    ///
-    /// If a value is out of range, or the filter would pass the limit of 1 TiB.
-    #[doc(alias = "getNearestSetSize")]
-    pub fn file_len_for(&self, keys: u64) -> Result<u64> {
-        let plan = self.plan()?;
-        Ok(Geometry::of(plan.shape(plan.model.first_try(keys, plan.target))?).sections_offset())
-    }
-
-    pub(crate) fn plan(&self) -> Result<Plan> {
-        let quality = self.quality.checked()?;
-        let target = self.saturation.map_or(quality, Target::Saturation).checked()?;
-        let hash_count = self.hash_count.unwrap_or_else(|| match quality {
-            Target::BitsPerKey(bits) => hash_count_for_bits(self.layout, bits),
-            Target::Fpp(fpp) => hash_count_for_fpp(self.layout, fpp),
-            Target::Saturation(_) => unreachable!("a saturation has a field of its own"),
-        });
-        let plan = Plan { model: Model { layout: self.layout, hash_count }, target };
-        plan.shape(1)?;
-        Ok(plan)
-    }
-}
-
-/// What checked options say about sizing.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Plan {
-    pub(crate) model: Model,
-    pub(crate) target: Target,
-}
-
-impl Plan {
-    pub(crate) fn shape(self, blocks: u64) -> Result<Shape> {
-        Shape::new(self.model.layout, self.model.hash_count, blocks)
     }
 }

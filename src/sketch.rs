@@ -5,7 +5,7 @@ use std::fmt;
 
 use crate::error::Result;
 use crate::hash::Hasher;
-use crate::options::KeySchema;
+use crate::ids::KeySchema;
 
 pub(crate) const PRECISION: u32 = 14;
 pub(crate) const REGISTERS: usize = 1 << PRECISION;

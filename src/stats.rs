@@ -1,36 +1,6 @@
-//! What the bits of a filter say about it: how full it is, its rate and its number of keys.
+//! The figures of a finished filter.
 
-use crate::math::pow;
-use crate::probe::Probe;
-use crate::shape::Shape;
-use crate::sizing::{Model, Target};
-
-/// Past this saturation the bits say little about the number of keys.
-const FULL: f64 = 0.99;
-
-/// How many distinct keys a filter holds, and how well that is known.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum KeyCount {
-    /// Counted: the number of distinct 64-bit hashes.
-    Exact(u64),
-    /// Estimated from the bits or a sketch; within about 2% from 10,000 keys up.
-    Estimated(u64),
-    /// Estimated after a union without sketches, and possibly as much as twice too high.
-    Rough(u64),
-    /// Unknown, because 99% of the bits or more are set.
-    Full,
-}
-
-impl KeyCount {
-    /// The number, unless the filter is too full to tell.
-    pub fn get(self) -> Option<u64> {
-        match self {
-            Self::Exact(keys) | Self::Estimated(keys) | Self::Rough(keys) => Some(keys),
-            Self::Full => None,
-        }
-    }
-}
+use crate::format::KeyCount;
 
 /// Figures measured on all the bits of a filter.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,71 +17,4 @@ pub struct Stats {
     pub keys: KeyCount,
     /// The length of the filter's file, in bytes.
     pub file_len: u64,
-}
-
-/// A tally of the set bits of blocks.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Fill {
-    model: Model,
-    blocks: u64,
-    ones: u64,
-    rate_sum: f64,
-}
-
-impl Fill {
-    pub(crate) fn new(shape: Shape) -> Self {
-        Self {
-            model: Model { layout: shape.layout(), hash_count: shape.hash_count() },
-            blocks: 0,
-            ones: 0,
-            rate_sum: 0.0,
-        }
-    }
-
-    /// Counts whole blocks.
-    pub(crate) fn count(&mut self, probe: &Probe, blocks: &[u8]) {
-        let per_bit = 1.0 / self.model.layout.block_bits() as f64;
-        let per_key = 1.0 / f64::from(self.model.hash_count);
-        probe.count_ones(blocks, |ones| {
-            self.blocks += 1;
-            self.ones += u64::from(ones);
-            let full = f64::from(ones) * per_bit;
-            // The first terms of the logarithm in `load_at`, which would be slow for each block.
-            let load = f64::from(ones) * per_key * (1.0 + full * (0.5 + full * 0.5));
-            let rate = pow(full, self.model.hash_count.into()) + self.model.twin_rate(load, full);
-            self.rate_sum += rate.min(1.0);
-        });
-    }
-
-    pub(crate) fn model(self) -> Model {
-        self.model
-    }
-
-    pub(crate) fn saturation(self) -> f64 {
-        self.ones as f64 / (self.blocks * self.model.layout.block_bits()) as f64
-    }
-
-    pub(crate) fn fpp(self) -> f64 {
-        self.rate_sum / self.blocks as f64
-    }
-
-    /// The number of keys that would set this many bits, unless nearly all are set.
-    pub(crate) fn keys(self) -> Option<u64> {
-        let saturation = self.saturation();
-        (saturation < FULL)
-            .then(|| (self.model.load_at(saturation) * self.blocks as f64 + 0.5) as u64)
-    }
-
-    /// Whether luck has left the bits within `target`. Bits per key leave nothing to luck.
-    pub(crate) fn meets(self, target: Target) -> bool {
-        match target {
-            Target::Fpp(fpp) => self.fpp() <= fpp,
-            Target::Saturation(share) => self.saturation() <= share,
-            Target::BitsPerKey(_) => true,
-        }
-    }
-
-    pub(crate) fn stats(self, keys: KeyCount, file_len: u64) -> Stats {
-        Stats { saturation: self.saturation(), expected_fpp: self.fpp(), keys, file_len }
-    }
 }

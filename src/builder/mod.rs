@@ -9,12 +9,12 @@ use std::io::Write;
 #[cfg(feature = "fs")]
 use std::path::{Path, PathBuf};
 
+use crate::bloom::{FuzzySet, Plan, sizes_up_from};
 use crate::error::{Error, Result};
+use crate::format::{Geometry, KeyCount};
 use crate::hash::{HashBatch, Hasher, KeyHash};
-use crate::options::{Options, Plan};
-use crate::set::FuzzySet;
-use crate::sizing::sizes_up_from;
-use crate::stats::{KeyCount, Stats};
+use crate::options::Options;
+use crate::stats::Stats;
 use sort::{reserve, sort_distinct};
 
 /// Below this many hashes (1 MiB), repeats cost too little to look for before the flush.
@@ -56,7 +56,7 @@ impl Builder {
     pub fn new(options: &Options) -> Result<Self> {
         Ok(Self {
             options: options.clone(),
-            plan: options.plan()?,
+            plan: Plan::of(options)?,
             hashes: Vec::new(),
             most: usize::MAX,
             failure: None,
@@ -248,6 +248,19 @@ impl Builder {
             return spill::count_distinct(&self.spills, self.most);
         }
         Ok(self.hashes.len() as u64)
+    }
+}
+
+impl Options {
+    /// About how long the file of `keys` distinct keys is, less any sketch (12 KiB at most).
+    ///
+    /// # Errors
+    ///
+    /// If a value is out of range, or the filter would pass the limit of 1 TiB.
+    #[doc(alias = "getNearestSetSize")]
+    pub fn file_len_for(&self, keys: u64) -> Result<u64> {
+        let plan = Plan::of(self)?;
+        Ok(Geometry::of(plan.shape(plan.model.first_try(keys, plan.target))?).sections_offset())
     }
 }
 

@@ -1,9 +1,10 @@
 //! Policy: the size, the rate and the closing time of a state's next filter.
 
 use super::manifest::{Entry, MAX_CAPACITY, Manifest};
+use crate::bloom::Plan;
 use crate::error::Result;
+use crate::format::Layout;
 use crate::options::Options;
-use crate::shape::Layout;
 
 /// How much larger a filter is than the full one before it. A new key is looked up in every
 /// filter, so a larger factor is faster, and leaves more memory unused.
@@ -38,7 +39,7 @@ pub(super) fn next_filter(manifest: &Manifest, now: u64) -> Result<Entry> {
 
     let target = fpp / LUCK;
     let layout = if target < MIN_LINE_FPP { Layout::Page } else { Layout::Line };
-    let plan = Options::new().fpp(target.max(MIN_SET_FPP)).layout(layout).plan()?;
+    let plan = Plan::of(&Options::new().fpp(target.max(MIN_SET_FPP)).layout(layout))?;
     // With 32 bits a key, the rate falls much faster than the fourth power of the load.
     let spare = (MIN_SET_FPP / target).max(1.0).sqrt().sqrt();
     let blocks = plan.model.blocks_for_capacity((capacity as f64 * spare) as u64, plan.target);

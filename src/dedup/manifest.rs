@@ -7,7 +7,7 @@ use byteorder::{LE, ReadBytesExt};
 
 use super::directory::{self, MANIFEST};
 use crate::error::{Error, Result};
-use crate::shape::{Layout, Shape};
+use crate::format::{Layout, Shape};
 
 pub(super) const MAGIC: &[u8; 8] = b"\x89FZD\r\n\x1a\n";
 pub(super) const VERSION: u32 = 1;

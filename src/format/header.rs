@@ -3,11 +3,10 @@
 use byteorder::{ByteOrder, LE};
 
 use super::{Geometry, HEADER_LEN};
+use super::{Layout, Shape};
 use crate::error::{Error, ErrorKind, Result};
 use crate::hash::{HashFunction, Hasher};
-use crate::options::{KeySchema, SegmentId};
-use crate::shape::{Layout, Shape};
-use crate::stats::KeyCount;
+use crate::ids::{KeySchema, SegmentId};
 
 const CURRENT_VERSION: u16 = 1;
 
@@ -65,6 +64,30 @@ impl Kind {
             "it does not start with the magic number".to_owned()
         };
         Err(Error::new(ErrorKind::NotAFilter, format!("not a fuzzyset {}: {found}", self.name())))
+    }
+}
+
+/// How many distinct keys a filter holds, and how well that is known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum KeyCount {
+    /// Counted: the number of distinct 64-bit hashes.
+    Exact(u64),
+    /// Estimated from the bits or a sketch; within about 2% from 10,000 keys up.
+    Estimated(u64),
+    /// Estimated after a union without sketches, and possibly as much as twice too high.
+    Rough(u64),
+    /// Unknown, because 99% of the bits or more are set.
+    Full,
+}
+
+impl KeyCount {
+    /// The number, unless the filter is too full to tell.
+    pub fn get(self) -> Option<u64> {
+        match self {
+            Self::Exact(keys) | Self::Estimated(keys) | Self::Rough(keys) => Some(keys),
+            Self::Full => None,
+        }
     }
 }
 

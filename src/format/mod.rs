@@ -7,16 +7,17 @@
 mod header;
 mod page;
 pub(crate) mod sections;
+mod shape;
 mod write;
 
 use std::ops::Range;
 
-pub use header::Header;
 pub(crate) use header::Kind;
-pub use page::{Page, PageRequest};
-pub(crate) use write::{Contents, content_hasher};
-
-use crate::shape::Shape;
+pub use header::{Header, KeyCount};
+pub use page::PageRequest;
+pub use shape::Layout;
+pub(crate) use shape::{MAX_HASH_COUNT, MAX_WORDS_LEN, Shape, overlapping, part_of};
+pub(crate) use write::{Draft, content_hasher};
 
 pub(crate) const PAGE_LEN: u64 = 4096;
 const HEADER_LEN: u64 = 128;

@@ -6,11 +6,10 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use super::sections::Section;
 use super::{Geometry, HEADER_LEN, Header, Kind, PAGE_LEN, bound_crc};
+use super::{KeyCount, Shape};
 use crate::error::Result;
 use crate::hash::Hasher;
-use crate::options::{KeySchema, SegmentId};
-use crate::shape::Shape;
-use crate::stats::KeyCount;
+use crate::ids::{KeySchema, SegmentId};
 
 /// The hash of the content checksum: feed it the words, then each section.
 pub(crate) fn content_hasher() -> Xxh3Default {
@@ -18,7 +17,7 @@ pub(crate) fn content_hasher() -> Xxh3Default {
 }
 
 /// Everything that decides the bytes of a file.
-pub(crate) struct Contents<'a> {
+pub(crate) struct Draft<'a> {
     pub(crate) kind: Kind,
     pub(crate) hasher: Hasher,
     pub(crate) shape: Shape,
@@ -29,7 +28,7 @@ pub(crate) struct Contents<'a> {
     pub(crate) section: Option<Section<'a>>,
 }
 
-impl Contents<'_> {
+impl Draft<'_> {
     pub(crate) fn file_len(&self) -> u64 {
         Geometry::of(self.shape).sections_offset()
             + self.section.as_ref().map_or(0, Section::stored_len)

@@ -7,11 +7,12 @@ use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use super::page::Page;
 use super::source::Source;
 use crate::error::{Error, Result};
 use crate::format::sections::{self, Known, Section};
-use crate::format::{Header, Kind, Page, PageRequest, content_hasher};
-use crate::probe::Frozen;
+use crate::format::{Header, Kind, PageRequest, content_hasher};
+use crate::memory::Frozen;
 
 /// The damage that lookups and verification have met so far.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

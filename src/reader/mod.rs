@@ -2,6 +2,7 @@
 
 mod checked;
 mod open;
+mod page;
 mod source;
 
 use std::fmt;
@@ -9,18 +10,18 @@ use std::fmt;
 pub(crate) use checked::Checked;
 pub use checked::Damage;
 pub use open::OpenOptions;
+pub use page::Page;
 pub use source::RangeSource;
 pub(crate) use source::Source;
 
 use crate::answer::Answer;
+use crate::bloom::{Bits, Fill, FrozenFilter, FuzzySet, Kernels};
 use crate::error::Result;
 use crate::format::Header;
 use crate::format::sections::Known;
 use crate::hash::{HashBatch, Hasher, KeyHash};
-use crate::probe::{FrozenFilter, Probe};
-use crate::set::{Bits, FuzzySet};
 use crate::sketch::Sketch;
-use crate::stats::{Fill, Stats};
+use crate::stats::Stats;
 
 /// A stored filter, open for lookups from any number of threads.
 ///
@@ -51,12 +52,12 @@ impl<'a> Reader<'a> {
     }
 
     fn new(file: Checked<'a>) -> Self {
-        let probe = Probe::new(file.header.shape);
+        let kernels = Kernels::new(file.header.shape);
         let filter = match file.memory() {
             Some(bytes) => {
-                FrozenFilter::new(probe, bytes, file.header.geometry().words().start as usize)
+                FrozenFilter::new(kernels, bytes, file.header.geometry().words().start as usize)
             }
-            None => FrozenFilter::absent(probe),
+            None => FrozenFilter::absent(kernels),
         };
         Self { filter, file }
     }
@@ -136,7 +137,7 @@ impl<'a> Reader<'a> {
     pub fn stats(&self) -> Result<Stats> {
         let header = self.header();
         let mut fill = Fill::new(header.shape);
-        self.verify_with(|blocks| fill.count(self.filter.probe(), blocks))?;
+        self.verify_with(|blocks| fill.count(self.filter.kernels(), blocks))?;
         Ok(fill.stats(header.keys, header.file_len))
     }
 
@@ -193,7 +194,7 @@ impl<'a> Reader<'a> {
         } else if !self.file.is_sound(self.header().page_index(hash.value)) {
             return Answer::Maybe;
         }
-        Answer::maybe_if(self.filter.probe().contains(self.filter.words(), hash.value))
+        Answer::maybe_if(self.filter.kernels().contains(self.filter.words(), hash.value))
     }
 
     #[inline(never)]
@@ -204,7 +205,7 @@ impl<'a> Reader<'a> {
 
     fn answer_in_memory(&self, hashes: &[u64], answers: &mut Vec<Answer>) {
         let start = answers.len();
-        self.filter.probe().contains_all(self.filter.words(), hashes, answers);
+        self.filter.kernels().contains_all(self.filter.words(), hashes, answers);
         if !self.file.all_sound() {
             for (&hash, answer) in hashes.iter().zip(&mut answers[start..]) {
                 if !self.file.is_sound(self.header().page_index(hash)) {

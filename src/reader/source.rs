@@ -8,7 +8,7 @@ use std::sync::Arc;
 use crate::error::{Error, Result};
 #[cfg(feature = "fs")]
 use crate::fs::FileBytes;
-use crate::probe::Frozen;
+use crate::memory::Frozen;
 
 /// Anything that serves byte ranges of one filter, such as an engine's block cache.
 pub trait RangeSource: Send + Sync {

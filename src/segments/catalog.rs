@@ -6,12 +6,11 @@ use std::path::PathBuf;
 use super::columns::Columns;
 use crate::error::{Error, Result};
 use crate::format::sections::Member;
-use crate::format::{Header, Kind};
+use crate::format::{Header, Kind, Layout, MAX_HASH_COUNT};
 use crate::hash::{Hasher, KeyHash};
-use crate::options::{KeySchema, SegmentId};
-use crate::probe::{Frozen, prefetch};
+use crate::ids::{KeySchema, SegmentId};
+use crate::memory::{Frozen, prefetch};
 use crate::reader::{Checked, Damage, Source};
-use crate::shape::{Layout, MAX_HASH_COUNT};
 
 /// A copy of many filters, arranged so that a lookup reads a few rows of bits in place of a block
 /// of each filter. Its answers are those of its members.

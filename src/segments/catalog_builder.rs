@@ -4,15 +4,13 @@ use std::fmt;
 use std::io::Write;
 
 use super::columns::{ROWS, row_and_total_len, stripes_for, width};
+use crate::bloom::Bits;
 use crate::error::{Error, Result};
 use crate::format::sections::{Member, Members};
-use crate::format::{Contents, Header, Kind};
-use crate::options::SegmentId;
-use crate::probe::Buffer;
+use crate::format::{Draft, Header, KeyCount, Kind, Layout, overlapping};
+use crate::ids::SegmentId;
+use crate::memory::Buffer;
 use crate::reader::Reader;
-use crate::set::Bits;
-use crate::shape::{Layout, overlapping};
-use crate::stats::KeyCount;
 
 /// Makes a [`Catalog`](crate::Catalog) from `line` filters of one hash, seed, hash count and key
 /// schema, and of any sizes.
@@ -85,7 +83,7 @@ impl CatalogBuilder {
         for (stripe, index) in words.chunks_exact_mut(row_len as usize * ROWS).zip(0..) {
             self.fill_stripe(stripe, index, stripes);
         }
-        let contents = Contents {
+        let contents = Draft {
             kind: Kind::Catalog,
             hasher: first.hasher,
             shape,

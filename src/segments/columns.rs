@@ -3,9 +3,9 @@
 //! The hash space is cut into stripes. A stripe has a column for every block that overlaps it, and
 //! is stored as 512 rows, so that row `p` holds bit `p` of all those blocks side by side.
 
+use crate::bloom::smallest;
 use crate::format::sections::Member;
-use crate::shape::{MAX_WORDS_LEN, part_of};
-use crate::sizing::smallest;
+use crate::format::{MAX_WORDS_LEN, part_of};
 
 pub(super) const ROWS: usize = 512;
 

@@ -10,10 +10,10 @@ use std::sync::{Arc, OnceLock};
 pub use catalog::Catalog;
 pub use catalog_builder::CatalogBuilder;
 
+use crate::format::Layout;
 use crate::format::sections::Member;
 use crate::hash::Hasher;
 use crate::reader::Reader;
-use crate::shape::Layout;
 
 /// The filters of many segments, under ids of the caller's. They may differ in hash, layout and
 /// hash count; a key is hashed once for each [`Hasher`] among them.

@@ -6,7 +6,6 @@
 mod batch;
 mod frozen;
 mod inline;
-mod memory;
 #[cfg(all(target_arch = "aarch64", target_endian = "little", target_feature = "neon"))]
 mod neon;
 mod portable;
@@ -15,13 +14,13 @@ mod tests;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-pub(crate) use batch::prefetch;
-pub(crate) use frozen::{Frozen, FrozenFilter};
-pub(crate) use memory::{Buffer, as_atomic};
+pub(crate) use frozen::FrozenFilter;
 
 use self::inline::Inline;
 use crate::answer::Answer;
-use crate::shape::{Layout, SALTS, Shape};
+use crate::bloom::positions::SALTS;
+use crate::cpu::Cpu;
+use crate::format::{Layout, Shape};
 
 /// One instruction set's way with a block.
 ///
@@ -53,39 +52,6 @@ trait Task {
     unsafe fn run<K: Kernel>(self, kernel: K) -> Self::Output;
 }
 
-/// An instruction set that this CPU has: only [`Cpu::all`] makes one.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Cpu {
-    Portable,
-    #[cfg(target_arch = "x86_64")]
-    Avx2,
-    #[cfg(target_arch = "x86_64")]
-    Avx512,
-    #[cfg(all(target_arch = "aarch64", target_endian = "little", target_feature = "neon"))]
-    Neon,
-}
-
-impl Cpu {
-    /// The best comes last.
-    fn all() -> impl Iterator<Item = Self> {
-        [
-            Some(Self::Portable),
-            #[cfg(target_arch = "x86_64")]
-            x86::has_avx2().then_some(Self::Avx2),
-            #[cfg(target_arch = "x86_64")]
-            x86::has_avx512().then_some(Self::Avx512),
-            #[cfg(all(
-                target_arch = "aarch64",
-                target_endian = "little",
-                target_feature = "neon"
-            ))]
-            Some(Self::Neon),
-        ]
-        .into_iter()
-        .flatten()
-    }
-}
-
 /// The salts of one hash count, a vector lane each. Spare lanes repeat the first salt of their
 /// half, so they ask for a bit that is asked for anyway and need no mask.
 #[derive(Debug)]
@@ -110,16 +76,16 @@ static LANES: [Lanes; 33] = {
 ///
 /// Methods that take `words` panic unless those are the shape's length.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Probe {
+pub(crate) struct Kernels {
     shape: Shape,
     cpu: Cpu,
     lanes: &'static Lanes,
     inline: Option<Inline>,
 }
 
-impl Probe {
+impl Kernels {
     pub(crate) fn new(shape: Shape) -> Self {
-        Self::on(Cpu::all().last().unwrap_or(Cpu::Portable), shape)
+        Self::on(Cpu::best(), shape)
     }
 
     fn on(cpu: Cpu, shape: Shape) -> Self {
@@ -137,7 +103,7 @@ impl Probe {
     pub(crate) fn contains(&self, words: &[u8], hash: u64) -> bool {
         if let Some(inline) = self.inline {
             let line: &[u8; 64] =
-                &words.as_chunks().0[crate::shape::part_of(hash, self.shape.blocks()) as usize];
+                &words.as_chunks().0[crate::format::part_of(hash, self.shape.blocks()) as usize];
             // SAFETY: `Inline::of` chose the test, and the line is 64 bytes.
             return unsafe { inline.test(self.lanes, line.as_ptr(), hash) };
         }
@@ -145,7 +111,7 @@ impl Probe {
         self.block_contains(&words[offset..][..self.shape.layout().block_len()], hash)
     }
 
-    /// Like [`Probe::contains`], given only the block of `hash`.
+    /// Like [`Kernels::contains`], given only the block of `hash`.
     #[inline]
     pub(crate) fn block_contains(&self, block: &[u8], hash: u64) -> bool {
         self.run(block.len(), 1, batch::TestOne { block, hash })

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::*;
 use crate::hash::{Hasher, KeyHash};
+use crate::memory::Frozen;
 
 fn shapes() -> impl Iterator<Item = Shape> {
     let small = (1..=32).flat_map(|hash_count| {
@@ -36,15 +37,15 @@ fn every_kernel_sets_the_portable_bits() {
             let mut expected = vec![0; shape.words_len() as usize];
             let fresh: Vec<_> = hashes
                 .iter()
-                .map(|&hash| Probe::on(Cpu::Portable, shape).insert(&mut expected, hash))
+                .map(|&hash| Kernels::on(Cpu::Portable, shape).insert(&mut expected, hash))
                 .collect();
             for cpu in Cpu::all() {
-                let (probe, skew) = (Probe::on(cpu, shape), rng.usize(..64));
+                let (kernels, skew) = (Kernels::on(cpu, shape), rng.usize(..64));
                 let [mut singly, mut batched] = [(); 2].map(|()| vec![0; skew + expected.len()]);
                 let single_fresh: Vec<_> =
-                    hashes.iter().map(|&hash| probe.insert(&mut singly[skew..], hash)).collect();
+                    hashes.iter().map(|&hash| kernels.insert(&mut singly[skew..], hash)).collect();
                 let mut batch_fresh = vec![false; count];
-                probe.insert_all(&mut batched[skew..], &hashes, |index, new| {
+                kernels.insert_all(&mut batched[skew..], &hashes, |index, new| {
                     batch_fresh[index] = new
                 });
                 assert!(
@@ -72,7 +73,7 @@ fn every_kernel_gives_the_portable_answers() {
         let words = &bytes[skew..];
         for count in [0, 1, 16, 17, 95, 96, 97, 600] {
             let hashes = hashes(&mut rng, count);
-            let portable = Probe::on(Cpu::Portable, shape);
+            let portable = Kernels::on(Cpu::Portable, shape);
             let expected: Vec<_> = hashes
                 .iter()
                 .map(|&hash| Answer::maybe_if(portable.contains(words, hash)))
@@ -81,27 +82,27 @@ fn every_kernel_gives_the_portable_answers() {
                 count < 600 || expected.contains(&Answer::No) && expected.contains(&Answer::Maybe)
             );
             for cpu in Cpu::all() {
-                let probe = Probe::on(cpu, shape);
+                let kernels = Kernels::on(cpu, shape);
                 let mut batched = Vec::new();
-                probe.contains_all(words, &hashes, &mut batched);
+                kernels.contains_all(words, &hashes, &mut batched);
                 assert_eq!(batched, expected, "{cpu:?} {shape:?}");
-                let frozen = FrozenFilter::new(probe, &Frozen::new(Arc::new(&bytes)), skew);
+                let frozen = FrozenFilter::new(kernels, &Frozen::new(Arc::new(&bytes)), skew);
                 frozen.open_gate(Hasher::default());
                 for (&value, expected) in hashes.iter().zip(&expected) {
                     assert_eq!(
-                        probe.contains(words, value),
+                        kernels.contains(words, value),
                         expected.is_maybe(),
                         "{cpu:?} {shape:?} {value}"
                     );
                     let short = frozen.short_cut(KeyHash { hasher: Hasher::default(), value });
-                    let inlined = probe.inline.map(|_| expected.is_maybe());
+                    let inlined = kernels.inline.map(|_| expected.is_maybe());
                     assert_eq!(short, inlined, "{cpu:?} {shape:?} {value}");
                 }
             }
         }
         for cpu in Cpu::all() {
             let mut ones = 0;
-            Probe::on(cpu, shape).count_ones(words, |block| ones += block);
+            Kernels::on(cpu, shape).count_ones(words, |block| ones += block);
             assert_eq!(ones, words.iter().map(|byte| byte.count_ones()).sum(), "{cpu:?} {shape:?}");
         }
     }

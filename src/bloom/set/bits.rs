@@ -1,27 +1,28 @@
 //! Words in memory, and their projection onto another number of blocks.
 
+use crate::bloom::fill::Fill;
+use crate::bloom::kernels::Kernels;
 use crate::error::Result;
-use crate::probe::{Buffer, Probe};
-use crate::shape::{Shape, overlapping};
-use crate::stats::Fill;
+use crate::format::{Shape, overlapping};
+use crate::memory::Buffer;
 
 pub(crate) struct Bits {
-    pub(crate) probe: Probe,
+    pub(crate) kernels: Kernels,
     pub(crate) words: Buffer,
 }
 
 impl Bits {
     pub(crate) fn zeroed(shape: Shape) -> Result<Self> {
-        Ok(Self { probe: Probe::new(shape), words: Buffer::zeroed(shape.words_len())? })
+        Ok(Self { kernels: Kernels::new(shape), words: Buffer::zeroed(shape.words_len())? })
     }
 
     pub(crate) fn shape(&self) -> Shape {
-        self.probe.shape()
+        self.kernels.shape()
     }
 
     pub(crate) fn fill(&self) -> Fill {
         let mut fill = Fill::new(self.shape());
-        fill.count(&self.probe, &self.words);
+        fill.count(&self.kernels, &self.words);
         fill
     }
 
@@ -39,7 +40,7 @@ impl Bits {
         for index in 0..blocks {
             block.fill(0);
             self.project_block(index, blocks, &mut block);
-            fill.count(&self.probe, &block);
+            fill.count(&self.kernels, &block);
         }
         fill
     }

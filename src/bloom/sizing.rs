@@ -5,42 +5,9 @@
 
 use std::f64::consts::LN_2;
 
-use crate::error::{Error, Result};
+use crate::format::{Layout, MAX_HASH_COUNT};
 use crate::math::{exp, ln, pow};
-use crate::shape::{Layout, MAX_HASH_COUNT};
-
-const MIN_FPP: f64 = 1e-12;
-
-/// What a filter is sized for, or downsized to.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Target {
-    /// At most this false-positive rate: at least 1e-12 and below 1.
-    Fpp(f64),
-    /// At most this share of the bits set: between 0 and 1.
-    Saturation(f64),
-    /// This many bits for each distinct key: from 1 to 256.
-    BitsPerKey(f64),
-}
-
-impl Target {
-    pub(crate) fn checked(self) -> Result<Self> {
-        let (valid, rule, value) = match self {
-            Self::Fpp(rate) => (
-                (MIN_FPP..1.0).contains(&rate),
-                "the false-positive rate must be at least 1e-12 and below 1",
-                rate,
-            ),
-            Self::Saturation(share) => {
-                (share > 0.0 && share < 1.0, "the saturation must be above 0 and below 1", share)
-            }
-            Self::BitsPerKey(bits) => {
-                ((1.0..=256.0).contains(&bits), "the bits per key must be from 1 to 256", bits)
-            }
-        };
-        if valid { Ok(self) } else { Err(Error::invalid(format!("{rule}, not {value:?}"))) }
-    }
-}
+use crate::target::Target;
 
 /// The hash count for a rate. Filters of one rate can be united only while this stays as it is.
 pub(crate) fn hash_count_for_fpp(layout: Layout, fpp: f64) -> u32 {
@@ -97,6 +64,7 @@ impl Model {
     /// The blocks to try first when the keys are known, and a miss costs only a second try.
     pub(crate) fn first_try(self, keys: u64, target: Target) -> u64 {
         match target {
+            // With few keys a second try is cheaper than a margin for bad luck.
             _ if keys < 20_000 => self.blocks(keys, target),
             Target::Fpp(fpp) => self.blocks_for_fpp(keys, fpp, |_, forecast| {
                 forecast.mean + forecast.deviation * 1.5 <= fpp
@@ -124,9 +92,9 @@ impl Model {
             Target::BitsPerKey(_) => return self.blocks(keys, target),
         };
         // Folding by a divisor adds no bits, so a count with many divisors downsizes further.
-        let multiple = [840, 60, 12, 6, 2]
-            .into_iter()
-            .find(|multiple| 3 * multiple <= blocks.isqrt() && 200 * (multiple - 1) <= blocks);
+        // Rounding up may add at most 0.5%, and at most a third of the count's square root.
+        let cheap = |multiple: u64| multiple - 1 <= blocks / 200 && multiple <= blocks.isqrt() / 3;
+        let multiple = [840, 60, 12, 6, 2].into_iter().find(|&multiple| cheap(multiple));
         blocks.checked_next_multiple_of(multiple.unwrap_or(1)).unwrap_or(blocks)
     }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::FuzzySet;
 use crate::error::Result;
-use crate::format::{Contents, Kind, sections};
+use crate::format::{Draft, Kind, sections};
 use crate::stats::Stats;
 
 /// Measuring and writing. A write returns the figures of the file that it made. It goes forward
@@ -14,7 +14,7 @@ use crate::stats::Stats;
 impl FuzzySet {
     /// The saturation, true rate and key count, from one pass over the bits.
     pub fn stats(&self) -> Stats {
-        self.contents().1
+        self.draft().1
     }
 
     /// Writes the set, downsized to its options' target if it has room to spare.
@@ -34,8 +34,8 @@ impl FuzzySet {
     /// If the writer fails.
     #[doc(alias = "serialize")]
     pub fn write_to(&self, mut out: impl Write) -> Result<Stats> {
-        let (contents, stats) = self.contents();
-        contents.write(&mut out)?;
+        let (draft, stats) = self.draft();
+        draft.write(&mut out)?;
         Ok(stats)
     }
 
@@ -50,9 +50,9 @@ impl FuzzySet {
         crate::fs::publish(path, |out| self.flush(out))
     }
 
-    fn contents(&self) -> (Contents<'_>, Stats) {
+    fn draft(&self) -> (Draft<'_>, Stats) {
         let fill = self.fill();
-        let contents = Contents {
+        let draft = Draft {
             kind: Kind::Filter,
             hasher: self.hasher,
             shape: self.bits.shape(),
@@ -62,7 +62,7 @@ impl FuzzySet {
             words: &self.bits.words,
             section: self.sketch.as_ref().map(sections::encode_sketch),
         };
-        let stats = fill.stats(contents.keys, contents.file_len());
-        (contents, stats)
+        let stats = fill.stats(draft.keys, draft.file_len());
+        (draft, stats)
     }
 }

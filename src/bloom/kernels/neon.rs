@@ -5,19 +5,20 @@
 use std::arch::aarch64::*;
 
 use super::portable::Portable;
-use super::{Kernel, Lanes, Probe, Task};
-use crate::shape::{Layout, second_source};
+use super::{Kernel, Kernels, Lanes, Task};
+use crate::bloom::positions::second_source;
+use crate::format::Layout;
 
 /// # Safety
 ///
-/// The task's words must be whole blocks of the probe's layout.
+/// The task's words must be whole blocks of the kernels' layout.
 #[inline]
-pub(super) unsafe fn run<T: Task>(probe: &Probe, task: T) -> T::Output {
-    let hash_count = probe.shape.hash_count() as usize;
-    // SAFETY: this module is compiled only for targets with NEON, and each kernel has the probe's layout.
+pub(super) unsafe fn run<T: Task>(kernels: &Kernels, task: T) -> T::Output {
+    let hash_count = kernels.shape.hash_count() as usize;
+    // SAFETY: this module is compiled only for targets with NEON, and each kernel has the kernels' layout.
     unsafe {
-        match probe.shape.layout() {
-            Layout::Line => task.run(NeonLine { lanes: probe.lanes, hash_count }),
+        match kernels.shape.layout() {
+            Layout::Line => task.run(NeonLine { lanes: kernels.lanes, hash_count }),
             Layout::Page => task.run(Portable::<true>::new(hash_count)),
         }
     }

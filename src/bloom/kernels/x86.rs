@@ -9,28 +9,19 @@
 use std::arch::x86_64::*;
 
 use super::portable::Portable;
-use super::{Kernel, Lanes, Probe, Task};
-use crate::shape::{Layout, second_source};
-
-pub(super) fn has_avx2() -> bool {
-    is_x86_feature_detected!("avx2")
-        && is_x86_feature_detected!("bmi2")
-        && is_x86_feature_detected!("popcnt")
-}
-
-pub(super) fn has_avx512() -> bool {
-    has_avx2() && is_x86_feature_detected!("avx512f") && is_x86_feature_detected!("avx512vl")
-}
+use super::{Kernel, Kernels, Lanes, Task};
+use crate::bloom::positions::second_source;
+use crate::format::Layout;
 
 /// # Safety
 ///
-/// [`has_avx2`] must hold, and the task's words must be whole blocks of the probe's layout.
+/// The CPU must be `Cpu::Avx2` or better, and the task's words must be whole blocks of the kernels' layout.
 #[target_feature(enable = "avx2,bmi2,popcnt")]
-pub(super) unsafe fn run_avx2<T: Task>(probe: &Probe, task: T) -> T::Output {
-    let (lanes, hash_count) = (probe.lanes, probe.shape.hash_count() as usize);
-    // SAFETY: the caller's duties are the task's, and each kernel has the probe's layout.
+pub(super) unsafe fn run_avx2<T: Task>(kernels: &Kernels, task: T) -> T::Output {
+    let (lanes, hash_count) = (kernels.lanes, kernels.shape.hash_count() as usize);
+    // SAFETY: the caller's duties are the task's, and each kernel has the kernels' layout.
     unsafe {
-        match (probe.shape.layout(), hash_count) {
+        match (kernels.shape.layout(), hash_count) {
             (Layout::Line, ..=6) => task.run(Avx2Line::<6> { lanes, hash_count }),
             (Layout::Line, ..=8) => task.run(Avx2Line::<8> { lanes, hash_count }),
             (Layout::Line, ..=10) => task.run(Avx2Line::<10> { lanes, hash_count }),
@@ -43,13 +34,13 @@ pub(super) unsafe fn run_avx2<T: Task>(probe: &Probe, task: T) -> T::Output {
 
 /// # Safety
 ///
-/// [`has_avx512`] must hold, and the task's words must be whole blocks of the probe's layout.
+/// The CPU must be `Cpu::Avx512`, and the task's words must be whole blocks of the kernels' layout.
 #[target_feature(enable = "avx512f,avx512vl,avx2,bmi2,popcnt")]
-pub(super) unsafe fn run_avx512<T: Task>(probe: &Probe, task: T) -> T::Output {
-    let (lanes, hash_count) = (probe.lanes, probe.shape.hash_count() as usize);
-    // SAFETY: the caller's duties are the task's, and each kernel has the probe's layout.
+pub(super) unsafe fn run_avx512<T: Task>(kernels: &Kernels, task: T) -> T::Output {
+    let (lanes, hash_count) = (kernels.lanes, kernels.shape.hash_count() as usize);
+    // SAFETY: the caller's duties are the task's, and each kernel has the kernels' layout.
     unsafe {
-        match (probe.shape.layout(), hash_count) {
+        match (kernels.shape.layout(), hash_count) {
             (Layout::Line, ..=6) => task.run(Avx512Line::<6>::new(lanes, hash_count)),
             (Layout::Line, ..=8) => task.run(Avx512Line::<8>::new(lanes, hash_count)),
             (Layout::Line, ..=10) => task.run(Avx512Line::<10>::new(lanes, hash_count)),

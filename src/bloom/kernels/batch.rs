@@ -2,26 +2,8 @@
 
 use super::{Kernel, Task};
 use crate::answer::Answer;
-use crate::shape::{Layout, part_of};
-
-/// Asks for the cache line at `address`, which need not be valid.
-///
-/// On x86 the line goes only as far as the second-level cache, which can wait for about twice as
-/// many lines at once as the first.
-#[inline(always)]
-pub(crate) fn prefetch(address: *const u8) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 CPU has SSE, and a prefetch neither reads nor faults.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
-    }
-    #[cfg(target_arch = "aarch64")]
-    // SAFETY: a prefetch neither reads nor faults.
-    unsafe {
-        std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
-    }
-    let _ = address;
-}
+use crate::format::{Layout, part_of};
+use crate::memory::prefetch;
 
 /// Filters up to this size stay in a core's own cache, where a prefetch costs more than it saves.
 const CACHED_LEN: usize = 512 << 10;

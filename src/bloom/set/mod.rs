@@ -11,14 +11,15 @@ pub(crate) use bits::Bits;
 pub use shared::SharedSet;
 
 use crate::answer::Answer;
+use crate::bloom::fill::Fill;
+use crate::bloom::plan::Plan;
 use crate::error::{Error, Result};
-use crate::format::Header;
+use crate::format::{Header, KeyCount, Layout};
 use crate::hash::{HashBatch, Hasher, KeyHash};
-use crate::options::{KeySchema, Options, SegmentId};
-use crate::shape::Layout;
-use crate::sizing::Target;
+use crate::ids::{KeySchema, SegmentId};
+use crate::options::Options;
 use crate::sketch::{REGISTERS, Sketch};
-use crate::stats::{Fill, KeyCount};
+use crate::target::Target;
 
 /// A filter that takes keys and answers at the same time, in memory that never grows.
 ///
@@ -46,11 +47,18 @@ pub struct FuzzySet {
     sketch: Option<Sketch>,
     /// What a flush downsizes to. A set that was sized or read already has none.
     target: Option<Target>,
-    /// A count that is better than the bits', and the bits' own estimate at that time. A projection
-    /// adds bits, so from then on only the growth of their estimate means keys.
-    known: Option<(KeyCount, Option<u64>)>,
+    known: Option<KnownCount>,
     /// Whether keys were added since `known` was set.
     added: bool,
+}
+
+/// A count of keys that is better than the bits' own estimate.
+#[derive(Clone, Copy)]
+struct KnownCount {
+    keys: KeyCount,
+    /// What the bits said at that time, unless they were too full. A projection adds bits, so from
+    /// then on only the growth of their estimate means keys.
+    from_bits: Option<u64>,
 }
 
 /// Making a set. Each constructor fails if an option is out of range, if the filter would pass
@@ -60,14 +68,14 @@ impl FuzzySet {
     /// keys. More keys raise the rate, but are never lost.
     #[doc(alias = "createOptimalSet", alias = "createSetBasedOnQuality")]
     pub fn with_capacity(keys: u64, options: &Options) -> Result<Self> {
-        let plan = options.plan()?;
+        let plan = Plan::of(options)?;
         Self::with_blocks(plan.model.blocks_for_capacity(keys, plan.target), options)
     }
 
     /// The largest set whose words fit in `bytes`, which must be one block or more.
     #[doc(alias = "createSetBasedOnMaxMemory")]
     pub fn with_max_bytes(bytes: u64, options: &Options) -> Result<Self> {
-        let block_len = options.plan()?.model.layout.block_len() as u64;
+        let block_len = Plan::of(options)?.model.layout.block_len() as u64;
         if bytes < block_len {
             return Err(Error::invalid(format!(
                 "a filter needs at least {block_len} bytes, not {bytes}"
@@ -78,7 +86,7 @@ impl FuzzySet {
 
     /// A set of exactly `blocks` blocks.
     pub fn with_blocks(blocks: u64, options: &Options) -> Result<Self> {
-        let plan = options.plan()?;
+        let plan = Plan::of(options)?;
         Ok(Self {
             bits: Bits::zeroed(plan.shape(blocks)?)?,
             hasher: options.hasher,
@@ -93,13 +101,14 @@ impl FuzzySet {
 
     pub(crate) fn from_file(header: &Header, bits: Bits, sketch: Option<Sketch>) -> Self {
         let Header { hasher, segment_id, key_schema, keys, .. } = *header;
-        let known = Some((keys, bits.fill().keys()));
+        let known = Some(KnownCount { keys, from_bits: bits.fill().keys() });
         Self { bits, hasher, segment_id, key_schema, sketch, target: None, known, added: false }
     }
 
     /// Records that the set is sized for exactly `keys` keys, and has `fill`.
     pub(crate) fn settle(&mut self, keys: KeyCount, fill: Fill) {
-        (self.target, self.known, self.added) = (None, Some((keys, fill.keys())), false);
+        (self.target, self.known, self.added) =
+            (None, Some(KnownCount { keys, from_bits: fill.keys() }), false);
     }
 }
 
@@ -150,7 +159,7 @@ impl FuzzySet {
     #[inline]
     pub fn contains_hash(&self, hash: KeyHash) -> Answer {
         Answer::maybe_if(
-            hash.hasher != self.hasher || self.bits.probe.contains(&self.bits.words, hash.value),
+            hash.hasher != self.hasher || self.bits.kernels.contains(&self.bits.words, hash.value),
         )
     }
 
@@ -174,7 +183,7 @@ impl FuzzySet {
     #[inline]
     fn insert_value(&mut self, hash: u64) -> bool {
         self.note(&[hash]);
-        self.bits.probe.insert(&mut self.bits.words, hash)
+        self.bits.kernels.insert(&mut self.bits.words, hash)
     }
 
     pub(crate) fn add_values(&mut self, hashes: &[u64]) {
@@ -185,12 +194,12 @@ impl FuzzySet {
     #[inline]
     pub(crate) fn insert_values(&mut self, hashes: &[u64], each: impl FnMut(usize, bool)) {
         self.note(hashes);
-        self.bits.probe.insert_all(&mut self.bits.words, hashes, each);
+        self.bits.kernels.insert_all(&mut self.bits.words, hashes, each);
     }
 
     /// Appends an answer for each hash of this set's hasher.
     pub(crate) fn contains_values(&self, hashes: &[u64], answers: &mut Vec<Answer>) {
-        self.bits.probe.contains_all(&self.bits.words, hashes, answers);
+        self.bits.kernels.contains_all(&self.bits.words, hashes, answers);
     }
 
     #[inline]
@@ -267,7 +276,7 @@ impl FuzzySet {
                 }
                 _ => KeyCount::Full,
             };
-            (self.known, self.added) = (Some((keys, from_bits)), false);
+            (self.known, self.added) = (Some(KnownCount { keys, from_bits }), false);
         }
         Ok(())
     }
@@ -337,9 +346,9 @@ impl FuzzySet {
 
     fn keys(&self, fill: Fill) -> KeyCount {
         match (self.known, fill.keys()) {
-            (Some((keys, _)), _) if !self.added => keys,
+            (Some(known), _) if !self.added => known.keys,
             (None, Some(now)) => KeyCount::Estimated(now),
-            (Some((keys, Some(then))), Some(now)) => {
+            (Some(KnownCount { keys, from_bits: Some(then) }), Some(now)) => {
                 let grown = |keys: u64| keys.saturating_add(now.saturating_sub(then));
                 match keys {
                     KeyCount::Exact(keys) | KeyCount::Estimated(keys) => {

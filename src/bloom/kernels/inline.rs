@@ -7,8 +7,9 @@
 #[cfg(target_arch = "x86_64")]
 use std::arch::asm;
 
-use super::{Cpu, Lanes};
-use crate::shape::{Layout, Shape};
+use super::Lanes;
+use crate::cpu::Cpu;
+use crate::format::{Layout, Shape};
 
 /// A test that this CPU can run: only [`Inline::of`] chooses one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,7 +1,7 @@
 //! The kernel for every CPU, which the others must match.
 
-use super::{Kernel, Probe, Task};
-use crate::shape::Layout;
+use super::{Kernel, Kernels, Task};
+use crate::format::Layout;
 
 #[derive(Clone, Copy)]
 pub(super) struct Portable<const PAGE: bool> {
@@ -62,13 +62,13 @@ impl<const PAGE: bool> Kernel for Portable<PAGE> {
 
 /// # Safety
 ///
-/// The task's words must be whole blocks of the probe's layout.
+/// The task's words must be whole blocks of the kernels' layout.
 #[inline(never)]
-pub(super) unsafe fn run<T: Task>(probe: &Probe, task: T) -> T::Output {
-    let hash_count = probe.shape.hash_count() as usize;
-    // SAFETY: the kernel has the probe's layout, and needs no instruction set.
+pub(super) unsafe fn run<T: Task>(kernels: &Kernels, task: T) -> T::Output {
+    let hash_count = kernels.shape.hash_count() as usize;
+    // SAFETY: the kernel has the kernels' layout, and needs no instruction set.
     unsafe {
-        match probe.shape.layout() {
+        match kernels.shape.layout() {
             Layout::Line => task.run(Portable::<false>::new(hash_count)),
             Layout::Page => task.run(Portable::<true>::new(hash_count)),
         }

@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
 use super::FuzzySet;
 use crate::answer::Answer;
+use crate::format::Shape;
 use crate::hash::Hasher;
-use crate::probe::{as_atomic, prefetch};
-use crate::shape::Shape;
+use crate::memory::{as_atomic, prefetch};
 use crate::sketch::register_and_rank;
 
 /// A [`FuzzySet`] on loan to many threads, from [`FuzzySet::share`]. The set ends with the bytes

@@ -1,8 +1,9 @@
 //! Finds the smallest projection of a set that meets a target.
 
 use super::bits::Bits;
-use crate::sizing::{Target, sizes_up_from, smallest};
-use crate::stats::Fill;
+use crate::bloom::fill::Fill;
+use crate::bloom::sizing::{sizes_up_from, smallest};
+use crate::target::Target;
 
 /// The fewest blocks, if fewer than now, at which `bits` meets `target`. `fill` is its fill, and
 /// `keys` its number of keys.
@@ -19,7 +20,8 @@ pub(super) fn smaller_block_count(
     // Any projection at least doubles the load of a block.
     let saturation = Target::Saturation(model.saturation(target));
     let exact = model.blocks(fill.keys()?, saturation);
-    if now == 1 || exact > now / 2 + now / 8 + 1 {
+    let half_with_luck = now / 2 + now / 8 + 1;
+    if now == 1 || exact > half_with_luck {
         return None;
     }
     let fits = |blocks| {
@@ -36,7 +38,8 @@ pub(super) fn smaller_block_count(
         sizes_up_from(first).take_while(|&blocks| blocks < now).find(|&blocks| fits(blocks))
     });
 
-    // With a divisor nothing straddles, so one below that size may fit too.
+    // With a divisor nothing straddles, so one below that size may fit too: with luck, even one
+    // an eighth below the exact size.
     let worth_trying = exact - exact / 8 - 1..projection.unwrap_or(now);
     let mut divisors: Vec<u64> = (1..=now.isqrt())
         .filter(|divisor| now % divisor == 0)

@@ -1,41 +1,11 @@
 //! Bytes that never change, held so that a lookup reaches them with no call and no bounds check.
 
-use std::ops::Range;
-use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use super::{Inline, Probe};
+use super::{Inline, Kernels};
 use crate::hash::{Hasher, KeyHash};
-
-/// Any container of bytes, asked for them once.
-#[derive(Clone)]
-pub(crate) struct Frozen<'a> {
-    bytes: NonNull<[u8]>,
-    _owner: Arc<dyn AsRef<[u8]> + Send + Sync + 'a>,
-}
-
-// SAFETY: this is a shared slice and its owner, and both may be sent and shared.
-unsafe impl Send for Frozen<'_> {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for Frozen<'_> {}
-
-impl<'a> Frozen<'a> {
-    pub(crate) fn new(owner: Arc<dyn AsRef<[u8]> + Send + Sync + 'a>) -> Self {
-        Self { bytes: NonNull::from((*owner).as_ref()), _owner: owner }
-    }
-
-    #[inline]
-    pub(crate) fn get(&self) -> &[u8] {
-        // SAFETY: the slice came from a shared borrow of the owner, which cannot move, be dropped
-        // or be borrowed mutably while this holds a count of its `Arc`.
-        unsafe { self.bytes.as_ref() }
-    }
-
-    fn slice(&self, range: Range<usize>) -> Self {
-        Self { bytes: NonNull::from(&self.get()[range]), _owner: self._owner.clone() }
-    }
-}
+use crate::memory::Frozen;
 
 // No hasher has either tag. A shut gate can still open, and a barred one cannot.
 const SHUT: u64 = u64::MAX;
@@ -47,30 +17,30 @@ const BARRED: u64 = u64::MAX - 1;
 /// condition: the right hasher, no page left to verify, and a shape and CPU that the test serves.
 pub(crate) struct FrozenFilter<'a> {
     gates: [AtomicU64; Inline::ALL.len()],
-    probe: Probe,
-    /// Exactly the probe's length, or empty.
+    kernels: Kernels,
+    /// Exactly the kernels' length, or empty.
     words: Frozen<'a>,
 }
 
 impl<'a> FrozenFilter<'a> {
     /// The filter whose words start at `offset` of `file`.
-    pub(crate) fn new(probe: Probe, file: &Frozen<'a>, offset: usize) -> Self {
-        let len = usize::try_from(probe.shape.words_len()).expect("the words are in memory");
-        Self::shut(probe, file.slice(offset..offset + len))
+    pub(crate) fn new(kernels: Kernels, file: &Frozen<'a>, offset: usize) -> Self {
+        let len = usize::try_from(kernels.shape.words_len()).expect("the words are in memory");
+        Self::shut(kernels, file.slice(offset..offset + len))
     }
 
     /// A filter whose words are elsewhere. Its gates never open.
-    pub(crate) fn absent(probe: Probe) -> Self {
-        Self::shut(probe, Frozen::new(Arc::new([])))
+    pub(crate) fn absent(kernels: Kernels) -> Self {
+        Self::shut(kernels, Frozen::new(Arc::new([])))
     }
 
-    fn shut(probe: Probe, words: Frozen<'a>) -> Self {
-        Self { gates: [const { AtomicU64::new(SHUT) }; _], probe, words }
+    fn shut(kernels: Kernels, words: Frozen<'a>) -> Self {
+        Self { gates: [const { AtomicU64::new(SHUT) }; _], kernels, words }
     }
 
     #[inline]
-    pub(crate) fn probe(&self) -> &Probe {
-        &self.probe
+    pub(crate) fn kernels(&self) -> &Kernels {
+        &self.kernels
     }
 
     #[inline]
@@ -81,7 +51,7 @@ impl<'a> FrozenFilter<'a> {
     /// Lets the hashes of `hasher` take the short cut from now on, if there is one.
     pub(crate) fn open_gate(&self, hasher: Hasher) {
         for (gate, &inline) in self.gates.iter().zip(Inline::ALL) {
-            if self.probe.inline == Some(inline) && !self.words().is_empty() {
+            if self.kernels.inline == Some(inline) && !self.words().is_empty() {
                 let _ = gate.compare_exchange(SHUT, hasher.tag(), Relaxed, Relaxed);
             }
         }
@@ -113,11 +83,11 @@ impl<'a> FrozenFilter<'a> {
         if gate.load(Relaxed) != hash.hasher.tag() {
             return None;
         }
-        let offset = crate::shape::part_of(hash.value, self.probe.shape.blocks()) as usize * 64;
+        let offset = crate::format::part_of(hash.value, self.kernels.shape.blocks()) as usize * 64;
         // SAFETY: only `open_gate` stores a tag. It has seen that `Inline::of` chose this test,
         // which means lines, and that there are words, which then have the shape's length.
         Some(unsafe {
-            inline.test(self.probe.lanes, self.words().as_ptr().add(offset), hash.value)
+            inline.test(self.kernels.lanes, self.words().as_ptr().add(offset), hash.value)
         })
     }
 }

@@ -1,0 +1,15 @@
+//! The `line` and `page` layouts: blocked Bloom filters.
+
+mod fill;
+mod kernels;
+mod plan;
+mod positions;
+mod set;
+mod sizing;
+
+pub(crate) use fill::Fill;
+pub(crate) use kernels::{FrozenFilter, Kernels};
+pub(crate) use plan::Plan;
+pub(crate) use set::Bits;
+pub use set::{FuzzySet, SharedSet};
+pub(crate) use sizing::{sizes_up_from, smallest};
