@@ -65,7 +65,8 @@ pub fn remove_dead_temporaries(directory: impl AsRef<Path>) -> Result<usize> {
         if entry.file_name().as_encoded_bytes().starts_with(TEMPORARY_PREFIX.as_bytes())
             && entry.file_type().is_ok_and(|kind| kind.is_file())
             && let Ok(file) = File::open(entry.path())
-            && file.try_lock().is_ok()
+            // A shared lock, since NFS grants an exclusive one only to a file open for writing.
+            && file.try_lock_shared().is_ok()
             && fs::remove_file(entry.path()).is_ok()
         {
             removed += 1;
@@ -170,5 +171,20 @@ impl AsRef<[u8]> for FileBytes {
             Self::Read(bytes) => bytes,
             Self::Mapped(map) => map,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_clean_up_needs_no_exclusive_lock() {
+        let directory = tempfile::tempdir().unwrap();
+        let live = locked_temporary(directory.path()).unwrap();
+        let dead = File::create(directory.path().join(format!("{TEMPORARY_PREFIX}dead"))).unwrap();
+        dead.lock_shared().unwrap();
+        assert_eq!(remove_dead_temporaries(&directory).unwrap(), 1);
+        assert!(live.path().exists());
     }
 }

@@ -6,9 +6,10 @@
 
 use std::path::Path;
 
-use super::filter::Filter;
+use super::directory::LockedDirectory;
+use super::filter::StateFilter;
 use super::manifest::{Manifest, Settings};
-use super::{HASHER, directory, growth};
+use super::{HASHER, growth};
 use crate::answer::Answer;
 use crate::error::Result;
 use crate::hash::{HashBatch, KeyHash};
@@ -31,7 +32,7 @@ impl Selection {
 
 pub(super) struct Chain {
     pub(super) settings: Settings,
-    filters: Vec<Filter>,
+    filters: Vec<StateFilter>,
     next_number: u64,
     /// Whether it differs from the manifest on disk.
     changed: bool,
@@ -46,23 +47,24 @@ impl Chain {
         // The newest comes first, before a running writer has time to replace its files.
         let newest_first = manifest.entries.iter().rev();
         let mut filters = newest_first
-            .map(|&entry| Filter::load(directory, entry))
+            .map(|&entry| StateFilter::load(directory, entry))
             .collect::<Result<Vec<_>>>()?;
         filters.reverse();
         let Manifest { settings, next_number, .. } = *manifest;
         Ok(Self { settings, filters, next_number, changed: false })
     }
 
-    pub(super) fn save(&mut self, directory: &Path) -> Result<()> {
+    pub(super) fn save(&mut self, directory: &LockedDirectory) -> Result<()> {
         if !self.changed {
             return Ok(());
         }
+        directory.confirm()?;
         for filter in &mut self.filters {
             filter.save(directory, &mut self.next_number)?;
         }
         let manifest = self.manifest();
         manifest.publish(directory)?;
-        directory::remove_unlisted(directory, &manifest);
+        directory.remove_unlisted(|number| manifest.lists(number));
         self.changed = false;
         Ok(())
     }
@@ -76,18 +78,18 @@ impl Chain {
         self.changed |= std::mem::replace(&mut self.settings.capacity, capacity) != capacity;
     }
 
-    pub(super) fn filters(&self) -> &[Filter] {
+    pub(super) fn filters(&self) -> &[StateFilter] {
         &self.filters
     }
 
     /// The filters that have not expired.
-    pub(super) fn live(&self, now: u64) -> &[Filter] {
+    pub(super) fn live(&self, now: u64) -> &[StateFilter] {
         let Some(window) = self.settings.expire else { return &self.filters };
         let expired = self.filters.partition_point(|filter| filter.entry.closes + window <= now);
         &self.filters[expired..]
     }
 
-    fn closed_and_current(&self, now: u64) -> (&[Filter], &[Filter]) {
+    fn closed_and_current(&self, now: u64) -> (&[StateFilter], &[StateFilter]) {
         let live = self.live(now);
         live.split_at(live.partition_point(|filter| filter.entry.closes <= now))
     }
@@ -105,7 +107,7 @@ impl Chain {
     pub(super) fn contains_all(&self, hashes: &HashBatch, now: u64) -> Vec<Answer> {
         let mut answers = vec![Answer::Maybe; hashes.len()];
         if hashes.hasher == HASHER {
-            let mut absent = Candidates::all(&hashes.values);
+            let mut absent = MaybeNew::all(&hashes.values);
             absent.remove_held(self.live(now));
             absent.indexes.iter().for_each(|&index| answers[index] = Answer::No);
         }
@@ -123,7 +125,7 @@ impl Chain {
 
     pub(super) fn select(&self, hashes: &[u64], now: u64) -> Selection {
         let (closed, current) = self.closed_and_current(now);
-        let mut candidates = Candidates::all(hashes);
+        let mut candidates = MaybeNew::all(hashes);
         candidates.remove_held(current);
         candidates.remove_repeats();
         let unrecorded = candidates.hashes.clone();
@@ -143,7 +145,8 @@ impl Chain {
                 }
                 None => {
                     self.drop_expired(now);
-                    self.filters.push(Filter::empty(growth::next_filter(&self.manifest(), now)?)?);
+                    self.filters
+                        .push(StateFilter::empty(growth::next_filter(&self.manifest(), now)?)?);
                     self.next_number += 1;
                 }
             }
@@ -152,22 +155,22 @@ impl Chain {
     }
 }
 
-fn any_holds(filters: &[Filter], hash: KeyHash) -> bool {
+fn any_holds(filters: &[StateFilter], hash: KeyHash) -> bool {
     filters.iter().rev().any(|filter| filter.set.contains_hash(hash).is_maybe())
 }
 
 /// The hashes of a batch that may still be new, in order, each with its place in the batch.
-struct Candidates {
+struct MaybeNew {
     hashes: Vec<u64>,
     indexes: Vec<usize>,
 }
 
-impl Candidates {
+impl MaybeNew {
     fn all(hashes: &[u64]) -> Self {
         Self { hashes: hashes.to_vec(), indexes: (0..hashes.len()).collect() }
     }
 
-    fn remove_held(&mut self, filters: &[Filter]) {
+    fn remove_held(&mut self, filters: &[StateFilter]) {
         let mut answers = Vec::new();
         // The newest filter is the largest, and recent keys are the likeliest to come again.
         for filter in filters.iter().rev() {
@@ -216,7 +219,7 @@ mod tests {
 
     #[test]
     fn repeats_go_even_when_they_are_zero_or_share_a_slot() {
-        let mut candidates = Candidates::all(&[0, 1 << 40, 0, 2 << 40, 1 << 40, !0, 63, !0, 63]);
+        let mut candidates = MaybeNew::all(&[0, 1 << 40, 0, 2 << 40, 1 << 40, !0, 63, !0, 63]);
         candidates.remove_repeats();
         assert_eq!(candidates.indexes, [0, 1, 3, 5, 6]);
     }

@@ -2,24 +2,23 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use super::manifest::{Entry, MAGIC, Manifest};
 use crate::error::{Error, ErrorKind, Result};
-use crate::fs::{open_regular, sync_directory};
+use crate::fs::{open_regular, publish, sync_directory};
 
 pub(super) const MANIFEST: &str = "manifest";
+/// How a manifest starts.
+pub(super) const MAGIC: &[u8; 8] = b"\x89FZD\r\n\x1a\n";
 const LOCK: &str = "lock";
 
-impl Entry {
-    pub(super) fn file_path(&self, directory: &Path) -> PathBuf {
-        directory.join(format!("seen-{:08}.fzs", self.number))
-    }
+pub(super) fn file_path(directory: &Path, number: u64) -> PathBuf {
+    directory.join(format!("seen-{number:08}.fzs"))
+}
 
-    pub(super) fn log_path(&self, directory: &Path) -> PathBuf {
-        directory.join(format!("seen-{:08}.log", self.number))
-    }
+pub(super) fn log_path(directory: &Path, number: u64) -> PathBuf {
+    directory.join(format!("seen-{number:08}.log"))
 }
 
 /// The number in the name of a filter or a log.
@@ -72,23 +71,91 @@ pub(super) fn not_a_state(cause: &str) -> Error {
     Error::new(ErrorKind::NotAFilter, format!("not a dedup state: {cause}"))
 }
 
-/// Creates the directory if need be, and takes its lock, which lasts as long as the file is open.
-/// A directory that is someone else's is left as it is.
-pub(super) fn lock(directory: &Path) -> Result<File> {
-    create(directory).map_err(|error| Error::from(error).in_file(directory))?;
-    holds_state(directory)?;
-    let path = directory.join(LOCK);
-    let named = |error| Error::from(error).in_file(&path);
-    // Open for reading too, so that a FIFO in its place cannot block.
-    let file = File::options().read(true).append(true).create(true).open(&path).map_err(named)?;
-    match file.try_lock() {
-        Ok(()) => Ok(file),
-        Err(TryLockError::Error(error)) => Err(named(error)),
-        Err(TryLockError::WouldBlock) => {
-            let message = "the state is locked: it is in use by another process";
-            Err(Error::new(ErrorKind::Locked, message).in_file(directory))
+/// A state's directory, with its lock. Every write to a state goes through one.
+///
+/// The lock is on a file and writes go by path. If the state is moved or deleted, the path may come
+/// to lead to another state, so each write first confirms that it leads to the locked file.
+pub(super) struct LockedDirectory {
+    /// Absolute, as a later change of the working directory must not move the state.
+    pub(super) path: PathBuf,
+    lock: File,
+}
+
+impl LockedDirectory {
+    /// Creates the directory if need be. One that is someone else's is left as it is.
+    pub(super) fn open(directory: &Path) -> Result<Self> {
+        create(directory).map_err(|error| Error::from(error).in_file(directory))?;
+        holds_state(directory)?;
+        let path = directory.join(LOCK);
+        let named = |error| Error::from(error).in_file(&path);
+        // For writing, or NFS refuses the lock; for reading, or a FIFO in its place would block.
+        let lock =
+            File::options().read(true).append(true).create(true).open(&path).map_err(named)?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Self { path: std::path::absolute(directory)?, lock }),
+            Err(TryLockError::Error(error)) => Err(named(error)),
+            Err(TryLockError::WouldBlock) => {
+                let message = "the state is locked: it is in use by another process";
+                Err(Error::new(ErrorKind::Locked, message).in_file(directory))
+            }
         }
     }
+
+    /// Fails if the path no longer leads to this state. A file that was opened before a
+    /// confirmation is this state's.
+    pub(super) fn confirm(&self) -> Result<()> {
+        use io::ErrorKind::{NotADirectory, NotFound};
+        let confirm = || match fs::metadata(self.path.join(LOCK)) {
+            Ok(found) if identity(&found) == identity(&self.lock.metadata()?) => Ok(()),
+            Err(error) if !matches!(error.kind(), NotFound | NotADirectory) => Err(error),
+            _ => Err(io::Error::other(
+                "the state was moved or deleted while in use; the keys added since its last \
+                 checkpoint are not saved",
+            )),
+        };
+        confirm().map_err(|error| Error::from(error).in_file(&self.path))
+    }
+
+    /// Publishes a file of the state. A move after the confirmation takes the temporary file along,
+    /// and the rename then fails.
+    pub(super) fn publish(
+        &self,
+        path: &Path,
+        write: impl FnOnce(&mut dyn Write) -> Result<()>,
+    ) -> Result<()> {
+        publish(path, |out| self.confirm().and_then(|()| write(out)))
+    }
+
+    /// Removes the filters and logs that are not listed: replaced and expired ones, and those of a
+    /// checkpoint that never finished. One that stays does no harm, so failures are ignored.
+    pub(super) fn remove_unlisted(&self, is_listed: impl Fn(u64) -> bool) {
+        for file in fs::read_dir(&self.path).into_iter().flatten().flatten() {
+            if number_in(&file.file_name()).is_some_and(|number| !is_listed(number))
+                && self.confirm().is_ok()
+            {
+                let _ = fs::remove_file(file.path());
+            }
+        }
+    }
+}
+
+impl Drop for LockedDirectory {
+    fn drop(&mut self) {
+        // Closing is not enough while a child process that is just starting shares the descriptor.
+        let _ = self.lock.unlock();
+    }
+}
+
+/// What tells a file from another. The inode of an open file is not given out again.
+#[cfg(unix)]
+fn identity(file: &fs::Metadata) -> (u64, u64) {
+    use std::os::unix::fs::MetadataExt;
+    (file.dev(), file.ino())
+}
+
+#[cfg(not(unix))]
+fn identity(file: &fs::Metadata) -> Option<std::time::SystemTime> {
+    file.modified().ok()
 }
 
 fn create(directory: &Path) -> io::Result<()> {
@@ -98,18 +165,6 @@ fn create(directory: &Path) -> io::Result<()> {
         fs::create_dir_all(&directory)?;
     }
     directory.ancestors().skip(1).take(missing).try_for_each(sync_directory)
-}
-
-/// Removes the filters and logs that `manifest` does not list: replaced and expired ones, and those
-/// of a checkpoint that never finished. One that stays does no harm, so failures are ignored.
-pub(super) fn remove_unlisted(directory: &Path, manifest: &Manifest) {
-    for file in fs::read_dir(directory).into_iter().flatten().flatten() {
-        if let Some(number) = number_in(&file.file_name())
-            && manifest.entries.iter().all(|entry| entry.number != number)
-        {
-            let _ = fs::remove_file(file.path());
-        }
-    }
 }
 
 /// Names a file that the state needs. If it is missing, or is some other file, that is damage.

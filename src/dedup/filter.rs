@@ -7,26 +7,29 @@ use std::path::Path;
 use byteorder::{ByteOrder, LE};
 
 use super::HASHER;
-use super::directory::required;
-use super::manifest::Entry;
+use super::directory::{LockedDirectory, file_path, log_path, required};
+use super::manifest::ManifestEntry;
 use crate::error::{Error, Result};
-use crate::fs::{open_regular, publish, sync_directory};
+use crate::fs::{open_regular, sync_directory};
 use crate::{FuzzySet, OpenOptions, Options};
 
 pub(super) const HASH_LEN: u64 = 8;
 
+/// A filter is rewritten before its log is longer than its own size over this.
+const FILTER_OVER_LOG: u64 = 4;
+
 /// How many hashes go to or from a log at a time.
 const LOG_CHUNK: usize = 8192;
 
-pub(super) struct Filter {
-    pub(super) entry: Entry,
+pub(super) struct StateFilter {
+    pub(super) entry: ManifestEntry,
     pub(super) set: FuzzySet,
     /// The hashes that no file holds yet; `None` once they are too many for the log.
     unsaved: Option<Vec<u64>>,
 }
 
-impl Filter {
-    pub(super) fn empty(entry: Entry) -> Result<Self> {
+impl StateFilter {
+    pub(super) fn empty(entry: ManifestEntry) -> Result<Self> {
         let shape = entry.shape;
         let options =
             Options::new().hasher(HASHER).layout(shape.layout()).hash_count(shape.hash_count());
@@ -35,10 +38,14 @@ impl Filter {
     }
 
     /// Reads and verifies the file and the log.
-    pub(super) fn load(directory: &Path, entry: Entry) -> Result<Self> {
+    pub(super) fn load(directory: &Path, entry: ManifestEntry) -> Result<Self> {
         let mut filter = match entry.open_file(directory)? {
             Some(file) => Self { entry, set: file.to_set()?, unsaved: Some(Vec::new()) },
-            None => Self::empty(entry).map_err(|error| error.in_file(directory))?,
+            None => {
+                // Only the log vouches for the entry, so it passes before any memory is asked for.
+                entry.read_log(directory, |_| ())?;
+                Self::empty(entry).map_err(|error| error.in_file(directory))?
+            }
         };
         entry.read_log(directory, |hashes| filter.set.add_values(hashes))?;
         Ok(filter)
@@ -52,7 +59,7 @@ impl Filter {
     pub(super) fn add(&mut self, hashes: &[u64]) {
         self.set.add_values(hashes);
         self.entry.keys += hashes.len() as u64;
-        let most = self.entry.shape.words_len() / 4 / HASH_LEN;
+        let most = self.entry.shape.words_len() / FILTER_OVER_LOG / HASH_LEN;
         match &mut self.unsaved {
             Some(unsaved) if self.entry.logged + (unsaved.len() + hashes.len()) as u64 <= most => {
                 unsaved.extend_from_slice(hashes);
@@ -62,17 +69,22 @@ impl Filter {
     }
 
     /// Makes its keys durable, without touching a byte that the last manifest counts on.
-    pub(super) fn save(&mut self, directory: &Path, next_number: &mut u64) -> Result<()> {
+    pub(super) fn save(
+        &mut self,
+        directory: &LockedDirectory,
+        next_number: &mut u64,
+    ) -> Result<()> {
         self.entry = match &self.unsaved {
             Some(hashes) if hashes.is_empty() => return Ok(()),
             Some(hashes) => self.entry.append_to_log(directory, hashes)?,
             None => {
-                let entry = Entry { number: *next_number, logged: 0, log_crc: 0, ..self.entry };
+                let entry =
+                    ManifestEntry { number: *next_number, logged: 0, log_crc: 0, ..self.entry };
                 *next_number += 1;
-                let path = entry.file_path(directory);
-                publish(&path, |out| self.set.write_to(out))?;
+                let path = file_path(&directory.path, entry.number);
+                directory.publish(&path, |out| self.set.write_to(out).map(drop))?;
                 let checksum = OpenOptions::new().open_unmapped(&path)?.header().content_checksum;
-                Entry { file: Some(checksum), ..entry }
+                ManifestEntry { file: Some(checksum), ..entry }
             }
         };
         self.unsaved = Some(Vec::new());
@@ -80,11 +92,11 @@ impl Filter {
     }
 }
 
-impl Entry {
+impl ManifestEntry {
     /// Opens the filter's file, if it has one, and checks that it is the one that was saved.
     pub(super) fn open_file(&self, directory: &Path) -> Result<Option<crate::Reader<'static>>> {
         let Some(checksum) = self.file else { return Ok(None) };
-        let path = self.file_path(directory);
+        let path = file_path(directory, self.number);
         let file =
             OpenOptions::new().open_unmapped(&path).map_err(|error| required(error, &path))?;
         let header = file.header();
@@ -102,7 +114,7 @@ impl Entry {
         if self.logged == 0 {
             return Ok(());
         }
-        let path = self.log_path(directory);
+        let path = log_path(directory, self.number);
         let mut read = || {
             let (mut file, len) = open_regular(&path)?;
             self.require_log_len(len)?;
@@ -125,11 +137,12 @@ impl Entry {
         read().map_err(|error| required(error, &path))
     }
 
-    fn append_to_log(&self, directory: &Path, hashes: &[u64]) -> Result<Self> {
-        let path = self.log_path(directory);
+    fn append_to_log(&self, directory: &LockedDirectory, hashes: &[u64]) -> Result<Self> {
+        let path = log_path(&directory.path, self.number);
         let append = || {
             let (first, start) = (self.logged == 0, self.logged * HASH_LEN);
             let mut file = File::options().write(true).create(first).truncate(false).open(&path)?;
+            directory.confirm()?;
             self.require_log_len(file.metadata()?.len())?;
             file.set_len(start)?;
             file.seek(SeekFrom::Start(start))?;
@@ -142,7 +155,7 @@ impl Entry {
             }
             file.sync_data()?;
             if first {
-                sync_directory(directory)?;
+                sync_directory(&directory.path)?;
             }
             Ok(Self { logged: self.logged + hashes.len() as u64, log_crc: crc.finalize(), ..*self })
         };

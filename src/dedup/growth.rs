@@ -1,7 +1,7 @@
 //! Policy: the size, the rate and the closing time of a state's next filter.
 
-use super::manifest::{Entry, MAX_CAPACITY, Manifest};
 use crate::bloom::Plan;
+use super::manifest::{MAX_CAPACITY, Manifest, ManifestEntry};
 use crate::error::Result;
 use crate::format::Layout;
 use crate::options::Options;
@@ -27,11 +27,15 @@ const MIN_LINE_FPP: f64 = 1e-9;
 const MIN_SET_FPP: f64 = 1e-12;
 
 /// The filter to follow those of `manifest`, whose last is full or closed, or which has none.
-pub(super) fn next_filter(manifest: &Manifest, now: u64) -> Result<Entry> {
+pub(super) fn next_filter(manifest: &Manifest, now: u64) -> Result<ManifestEntry> {
     let Manifest { settings, entries, .. } = manifest;
     let (capacity, closes) = match (entries.last(), settings.expire) {
         (Some(full), _) if now < full.closes => (full.capacity * GROWTH, full.closes),
-        (_, Some(window)) => (busiest_period(entries) * 3 / 2, now + window / PERIODS),
+        (_, Some(window)) => {
+            let busiest = busiest_period(entries);
+            // Half as much again, so that a period that is a little busier still fits one filter.
+            (busiest + busiest / 2, now + window / PERIODS)
+        }
         (_, None) => (0, u64::MAX),
     };
     let capacity = capacity.clamp(settings.capacity, MAX_CAPACITY);
@@ -43,7 +47,7 @@ pub(super) fn next_filter(manifest: &Manifest, now: u64) -> Result<Entry> {
     // With 32 bits a key, the rate falls much faster than the fourth power of the load.
     let spare = (MIN_SET_FPP / target).max(1.0).sqrt().sqrt();
     let blocks = plan.model.blocks_for_capacity((capacity as f64 * spare) as u64, plan.target);
-    Ok(Entry {
+    Ok(ManifestEntry {
         number: manifest.next_number,
         shape: plan.shape(blocks)?,
         capacity,
@@ -56,7 +60,7 @@ pub(super) fn next_filter(manifest: &Manifest, now: u64) -> Result<Entry> {
     })
 }
 
-fn busiest_period(entries: &[Entry]) -> u64 {
+fn busiest_period(entries: &[ManifestEntry]) -> u64 {
     let periods = entries.chunk_by(|a, b| a.closes == b.closes);
     periods.map(|period| period.iter().map(|entry| entry.keys).sum()).max().unwrap_or(0)
 }

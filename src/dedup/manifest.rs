@@ -5,17 +5,25 @@ use std::path::Path;
 
 use byteorder::{LE, ReadBytesExt};
 
-use super::directory::{self, MANIFEST};
+use super::directory::{self, LockedDirectory, MAGIC, MANIFEST};
 use crate::error::{Error, Result};
 use crate::format::{Layout, Shape};
 
-pub(super) const MAGIC: &[u8; 8] = b"\x89FZD\r\n\x1a\n";
 pub(super) const VERSION: u32 = 1;
 pub(super) const MAX_CAPACITY: u64 = 10_000_000_000;
 
 /// Below this, collisions of 64-bit hashes would pass the rate in states of a practical size.
 const MIN_FPP: f64 = 1e-9;
-const MAX_EXPIRE: u64 = 1000 * 36_525 * 864_000;
+/// 1,000 years of 365¼ days, in milliseconds.
+const MAX_EXPIRE: u64 = 365_250 * 86_400_000;
+/// A millisecond for each of a window's periods.
+const MIN_EXPIRE: u64 = 4;
+/// Times and file numbers stay below this, so that adding to them cannot overflow.
+const HALF_RANGE: u64 = 1 << 63;
+
+/// The most that a filter may take: far more than the lowest rate needs.
+const MAX_BYTES_PER_KEY: u64 = 1024;
+const MAX_SPARE_BYTES: u64 = 1 << 20;
 
 const HEAD_LEN: usize = 48;
 const ENTRY_LEN: usize = 72;
@@ -40,7 +48,7 @@ impl Settings {
             ))
         } else if !(1..=MAX_CAPACITY).contains(&capacity) {
             Err(format!("the capacity must be from 1 to {MAX_CAPACITY}, not {capacity}"))
-        } else if expire.is_some_and(|window| !(4..=MAX_EXPIRE).contains(&window)) {
+        } else if expire.is_some_and(|window| !(MIN_EXPIRE..=MAX_EXPIRE).contains(&window)) {
             Err("the expiry must be from 4 milliseconds to 1,000 years".to_owned())
         } else {
             Ok(())
@@ -50,7 +58,7 @@ impl Settings {
 
 /// One filter: a file, a log of the hashes added since, or both.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Entry {
+pub(super) struct ManifestEntry {
     /// Names the file and the log. A rewritten filter gets a new one.
     pub(super) number: u64,
     pub(super) shape: Shape,
@@ -71,7 +79,7 @@ pub(super) struct Manifest {
     pub(super) settings: Settings,
     pub(super) next_number: u64,
     /// Oldest first.
-    pub(super) entries: Vec<Entry>,
+    pub(super) entries: Vec<ManifestEntry>,
 }
 
 impl Manifest {
@@ -85,8 +93,12 @@ impl Manifest {
         read().map_err(|error| directory::required(error, &path))
     }
 
-    pub(super) fn publish(&self, directory: &Path) -> Result<()> {
-        crate::fs::publish(directory.join(MANIFEST), |out| Ok(out.write_all(&self.encode())?))
+    pub(super) fn publish(&self, directory: &LockedDirectory) -> Result<()> {
+        directory.publish(&directory.path.join(MANIFEST), |out| Ok(out.write_all(&self.encode())?))
+    }
+
+    pub(super) fn lists(&self, number: u64) -> bool {
+        self.entries.iter().any(|entry| entry.number == number)
     }
 
     pub(super) fn file_len(&self) -> u64 {
@@ -100,7 +112,7 @@ impl Manifest {
         let head = [fpp.to_bits(), capacity, expire.unwrap_or(0), self.next_number];
         bytes.extend(head.map(u64::to_le_bytes).as_flattened());
         for entry in &self.entries {
-            let Entry { number, shape, capacity, keys, fpp, closes, file, logged, log_crc } =
+            let ManifestEntry { number, shape, capacity, keys, fpp, closes, file, logged, log_crc } =
                 *entry;
             let (blocks, checksum) = (shape.blocks(), file.unwrap_or(0));
             let words = [number, blocks, capacity, keys, fpp.to_bits(), closes, checksum, logged];
@@ -152,9 +164,9 @@ impl Manifest {
         let entries = &self.entries;
         let mut numbers: Vec<_> = entries.iter().map(|entry| entry.number).collect();
         numbers.sort_unstable();
-        numbers.extend([self.next_number, 1 << 63]);
-        let timed = |entry: &Entry| match self.settings.expire {
-            Some(_) => entry.closes < 1 << 63,
+        numbers.extend([self.next_number, HALF_RANGE]);
+        let timed = |entry: &ManifestEntry| match self.settings.expire {
+            Some(_) => entry.closes < HALF_RANGE,
             None => entry.closes == u64::MAX,
         };
         if !numbers.is_sorted_by(|a, b| a < b) {
@@ -169,7 +181,7 @@ impl Manifest {
     }
 }
 
-fn decode_entry(mut fields: &[u8]) -> Result<Entry> {
+fn decode_entry(mut fields: &[u8]) -> Result<ManifestEntry> {
     let [number, blocks, capacity, keys, fpp, closes, checksum, logged] = words(&mut fields)?;
     let (fpp, log_crc) = (f64::from_bits(fpp), fields.read_u32::<LE>()?);
     let contradiction = || damaged(format!("filter {number} contradicts itself"));
@@ -180,16 +192,16 @@ fn decode_entry(mut fields: &[u8]) -> Result<Entry> {
     };
     let shape = Shape::new(layout, fields[1].into(), blocks).map_err(damaged)?;
     let file = match fields[2..] {
-        [0, 0] if checksum == 0 && logged == keys => None,
+        [0, 0] if checksum == 0 && logged == keys && keys > 0 => None,
         [1, 0] if logged <= keys => Some(checksum),
         _ => return Err(contradiction()),
     };
     // A filter with no file has no length to hold its size against, only its capacity.
     let sound = (keys.max(1)..=MAX_CAPACITY).contains(&capacity)
-        && shape.words_len() <= (1 << 20) + 1024 * capacity
+        && shape.words_len() <= MAX_SPARE_BYTES + MAX_BYTES_PER_KEY * capacity
         && (logged > 0 || log_crc == 0)
         && fpp > 0.0;
-    let entry = Entry { number, shape, capacity, keys, fpp, closes, file, logged, log_crc };
+    let entry = ManifestEntry { number, shape, capacity, keys, fpp, closes, file, logged, log_crc };
     sound.then_some(entry).ok_or_else(contradiction)
 }
 

@@ -21,6 +21,7 @@
 //! ```
 
 mod chain;
+mod clock;
 mod directory;
 mod filter;
 mod growth;
@@ -29,13 +30,13 @@ mod options;
 mod snapshot;
 
 use std::fmt;
-use std::fs::File;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use chain::Chain;
 pub use chain::Selection;
+use clock::Clock;
+use directory::LockedDirectory;
 pub use directory::is_state;
-use options::Clock;
 pub use options::DedupOptions;
 pub use snapshot::{FilterStats, Snapshot, StateStats, verify};
 
@@ -52,10 +53,9 @@ const HASHER: Hasher = Hasher::with_seed(HashFunction::Xxh3, 0x5a7a_f53e);
 /// **Only [`Dedup::checkpoint`] saves.** Dropping the state forgets what was added since, just as a
 /// crash does, so keys whose handling failed are new again in the next run.
 pub struct Dedup {
-    directory: PathBuf,
+    directory: LockedDirectory,
     chain: Chain,
     clock: Clock,
-    lock: File,
 }
 
 impl Dedup {
@@ -146,7 +146,8 @@ impl Dedup {
     /// # Errors
     ///
     /// I/O errors, naming the file. The directory then holds the last checkpoint or this one, and
-    /// the call can be repeated.
+    /// the call can be repeated. It also fails, and writes nothing, if the directory was moved or
+    /// deleted, whatever is at its path now.
     pub fn checkpoint(&mut self) -> Result<()> {
         self.chain.drop_expired(self.now());
         self.chain.save(&self.directory)
@@ -154,7 +155,7 @@ impl Dedup {
 
     /// The options and the fill of each filter, unsaved keys included, from one pass over the bits.
     pub fn stats(&self) -> StateStats {
-        StateStats::of(&self.chain, &self.directory, self.now())
+        StateStats::of(&self.chain, &self.directory.path, self.now())
     }
 
     fn now(&self) -> u64 {
@@ -164,13 +165,6 @@ impl Dedup {
 
 impl fmt::Debug for Dedup {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Dedup").field("directory", &self.directory).finish_non_exhaustive()
-    }
-}
-
-impl Drop for Dedup {
-    fn drop(&mut self) {
-        // Closing is not enough while a child process that is just starting shares the descriptor.
-        let _ = self.lock.unlock();
+        f.debug_struct("Dedup").field("directory", &self.directory.path).finish_non_exhaustive()
     }
 }

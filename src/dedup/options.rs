@@ -1,38 +1,15 @@
 //! What a caller chooses about a state, and how that meets what the state has stored.
 
-use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use super::Dedup;
 use super::chain::Chain;
+use super::clock::Clock;
+use super::directory::{self, LockedDirectory};
 use super::manifest::{Manifest, Settings};
-use super::{Dedup, Snapshot, directory};
 use crate::error::{Error, Result};
-
-/// Tells the time in milliseconds since 1970.
-#[derive(Clone)]
-pub(super) struct Clock(Arc<dyn Fn() -> SystemTime + Send + Sync>);
-
-impl Clock {
-    pub(super) fn now(&self) -> u64 {
-        let elapsed = (self.0)().duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-        // The cap leaves room to add a period, which must end after now.
-        elapsed.as_millis().min(1 << 62) as u64
-    }
-}
-
-impl Default for Clock {
-    fn default() -> Self {
-        Self(Arc::new(SystemTime::now))
-    }
-}
-
-impl fmt::Debug for Clock {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Clock")
-    }
-}
 
 /// The parameters of a state. One that is not set is the stored one, or the default in a new state.
 #[derive(Clone, Debug, Default)]
@@ -41,7 +18,7 @@ pub struct DedupOptions {
     fpp: Option<f64>,
     capacity: Option<u64>,
     expire: Option<Duration>,
-    clock: Clock,
+    pub(super) clock: Clock,
 }
 
 impl DedupOptions {
@@ -92,9 +69,8 @@ impl DedupOptions {
     /// | `Io`, `OutOfMemory` | The system refused |
     pub fn open(&self, directory: impl AsRef<Path>) -> Result<Dedup> {
         let asked = self.settings()?;
-        // A later change of the working directory must not move the state.
-        let (named, directory) = (directory.as_ref(), std::path::absolute(&directory)?);
-        let lock = directory::lock(named)?;
+        let named = directory.as_ref();
+        let directory = LockedDirectory::open(named)?;
         let mut chain = if directory::holds_state(named)? {
             let manifest = Manifest::read(named)?;
             self.require(asked, manifest.settings).map_err(|error| error.in_file(named))?;
@@ -102,30 +78,19 @@ impl DedupOptions {
         } else {
             // With the manifest first, data beside no manifest is always damage.
             let mut chain = Chain::new(asked);
-            chain.save(named)?;
+            chain.save(&directory)?;
             chain
         };
         if let Some(capacity) = self.capacity {
             chain.set_capacity(capacity);
         }
         crate::fs::remove_dead_temporaries(named)?;
-        directory::remove_unlisted(named, &chain.manifest());
-        Ok(Dedup { directory, chain, clock: self.clock.clone(), lock })
+        let manifest = chain.manifest();
+        directory.remove_unlisted(|number| manifest.lists(number));
+        Ok(Dedup { directory, chain, clock: self.clock.clone() })
     }
 
-    /// Like [`Snapshot::open`], with these options' clock.
-    ///
-    /// # Errors
-    ///
-    /// As for [`DedupOptions::open`], less `Locked`.
-    pub fn open_snapshot(&self, directory: impl AsRef<Path>) -> Result<Snapshot> {
-        let (asked, directory) = (self.settings()?, directory.as_ref());
-        Snapshot::load(directory, self.clock.clone(), |stored| {
-            self.require(asked, stored).map_err(|error| error.in_file(directory))
-        })
-    }
-
-    fn settings(&self) -> Result<Settings> {
+    pub(super) fn settings(&self) -> Result<Settings> {
         let millis = |window: Duration| window.as_nanos().div_ceil(1_000_000).try_into();
         let settings = Settings {
             fpp: self.fpp.unwrap_or(1e-6),
@@ -135,7 +100,7 @@ impl DedupOptions {
         settings.check().map(|()| settings).map_err(Error::invalid)
     }
 
-    fn require(&self, asked: Settings, stored: Settings) -> Result<()> {
+    pub(super) fn require(&self, asked: Settings, stored: Settings) -> Result<()> {
         let window = |millis: Option<u64>| match millis.map(Duration::from_millis) {
             Some(window) => format!("an expiry of {window:?}"),
             None => "no expiry".to_owned(),

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use super::chain::Chain;
-use super::filter::{Filter, HASH_LEN};
+use super::clock::Clock;
+use super::filter::{HASH_LEN, StateFilter};
 use super::manifest::{Manifest, Settings, VERSION};
-use super::options::Clock;
 use super::{DedupOptions, HASHER, directory};
 use crate::answer::Answer;
 use crate::error::{Error, Result};
@@ -22,6 +22,23 @@ pub struct Snapshot {
     clock: Clock,
 }
 
+impl DedupOptions {
+    /// Like [`Snapshot::open`], with these options' clock.
+    ///
+    /// # Errors
+    ///
+    /// As for [`DedupOptions::open`], less `Locked`.
+    pub fn open_snapshot(&self, directory: impl AsRef<Path>) -> Result<Snapshot> {
+        let (asked, directory) = (self.settings()?, directory.as_ref());
+        let load = |manifest: &Manifest| {
+            self.require(asked, manifest.settings).map_err(|error| error.in_file(directory))?;
+            Chain::load(directory, manifest)
+        };
+        let chain = beside_a_writer(directory, load, Result::is_ok)??;
+        Ok(Snapshot { directory: directory.to_owned(), chain, clock: self.clock.clone() })
+    }
+}
+
 impl Snapshot {
     /// Reads the state in `directory`.
     ///
@@ -31,18 +48,6 @@ impl Snapshot {
     /// that is missing or empty.
     pub fn open(directory: impl AsRef<Path>) -> Result<Self> {
         DedupOptions::new().open_snapshot(directory)
-    }
-
-    pub(super) fn load(
-        directory: &Path,
-        clock: Clock,
-        accept: impl Fn(Settings) -> Result<()>,
-    ) -> Result<Self> {
-        let load = |manifest: &Manifest| {
-            accept(manifest.settings).and_then(|()| Chain::load(directory, manifest))
-        };
-        let chain = beside_a_writer(directory, load, Result::is_ok)??;
-        Ok(Self { directory: directory.to_owned(), chain, clock })
     }
 
     /// The hasher for [`Snapshot::contains_hashes`].
@@ -110,8 +115,7 @@ fn beside_a_writer<T>(
             return Ok(outcome);
         }
         let latest = Manifest::read(directory)?;
-        let listed = |number| latest.entries.iter().any(|entry| entry.number == number);
-        if manifest.entries.iter().all(|entry| listed(entry.number)) {
+        if manifest.entries.iter().all(|entry| latest.lists(entry.number)) {
             return Ok(outcome);
         }
         manifest = latest;
@@ -188,10 +192,14 @@ impl StateStats {
 }
 
 impl FilterStats {
-    fn of(Filter { entry, set, .. }: &Filter, directory: &Path, expire: Option<u64>) -> Self {
+    fn of(
+        StateFilter { entry, set, .. }: &StateFilter,
+        directory: &Path,
+        expire: Option<u64>,
+    ) -> Self {
         let stats = set.stats();
-        let file = entry.file.map(|_| entry.file_path(directory));
-        let log = (entry.logged > 0).then(|| entry.log_path(directory));
+        let file = entry.file.map(|_| directory::file_path(directory, entry.number));
+        let log = (entry.logged > 0).then(|| directory::log_path(directory, entry.number));
         Self {
             files: file.into_iter().chain(log).collect(),
             layout: entry.shape.layout(),

@@ -186,3 +186,54 @@ fn a_log_cut_under_a_running_writer_is_not_padded_out() {
     fs::write(directory.path().join(LOG), [0; 8]).unwrap();
     assert_eq!(state.checkpoint().unwrap_err().kind(), ErrorKind::Corrupt);
 }
+
+#[test]
+fn a_state_that_is_moved_or_deleted_never_writes_into_its_successor() {
+    // A few keys go to the log, and many rewrite a filter.
+    for (count, moved) in [(66, true), (66, false), (300, true), (300, false)] {
+        let scratch = tempfile::tempdir().unwrap();
+        let (path, aside) = (scratch.path().join("seen"), scratch.path().join("aside"));
+        fs::rename(directory_of(&sample(0)), &path).unwrap();
+        let mut state = Dedup::open(&path).unwrap();
+        state.add_keys(keys(0..count)).unwrap();
+        if moved { fs::rename(&path, &aside) } else { fs::remove_dir_all(&path) }.unwrap();
+
+        let mut assert_stops = || {
+            let error = state.checkpoint().unwrap_err();
+            assert!(error.to_string().contains("seen: the state was moved or deleted"), "{error}");
+        };
+        assert_stops();
+        let successor = sample(1000);
+        fs::rename(directory_of(&successor), &path).unwrap();
+        assert_stops();
+        assert!(contents(&path) == successor);
+        assert!(!moved || contents(&aside) == sample(0));
+    }
+}
+
+#[test]
+fn a_manifest_gets_no_memory_before_its_files_have_passed() {
+    let directory = tempfile::tempdir().unwrap();
+    let mut state = DedupOptions::new().capacity(100).open(&directory).unwrap();
+    state.add("only").unwrap();
+    state.checkpoint().unwrap();
+    drop(state);
+    // A filter of 1 TiB, which no machine would grant.
+    let mut files = contents(directory.path());
+    let mut claim = |edits: &[(usize, u64)]| {
+        let (body, crc) = files.get_mut("manifest").unwrap().split_last_chunk_mut().unwrap();
+        for &(offset, value) in edits {
+            body[offset..][..8].copy_from_slice(&value.to_le_bytes());
+        }
+        *crc = crc32fast::hash(body).to_le_bytes();
+        files.clone()
+    };
+    let huge = claim(&[(56, 1 << 34), (64, 10_000_000_000)]);
+    for log in [None, Some(vec![]), Some(vec![0; 8])] {
+        assert_refused(&huge, "seen-00000001.log", log, ErrorKind::Corrupt);
+    }
+    // With no key there would be no file to check.
+    let tail = u64::from_le_bytes(huge["manifest"][112..120].try_into().unwrap());
+    let keyless = claim(&[(72, 0), (104, 0), (112, tail >> 32 << 32)]);
+    assert_refused(&huge, "manifest", Some(keyless["manifest"].clone()), ErrorKind::Corrupt);
+}

@@ -1,8 +1,8 @@
 //! Live pipes, signals and failing output: a line may be repeated, but is never lost.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Read, Write};
-use std::os::unix::process::ExitStatusExt;
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
@@ -10,6 +10,8 @@ use fuzzyset::dedup::Snapshot;
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::command::{Sandbox, lines, text};
+
+const STOPPING: [Signal; 3] = [Signal::INT, Signal::TERM, Signal::HUP];
 
 /// A run with pipes on stdin and stdout.
 struct Live {
@@ -19,7 +21,21 @@ struct Live {
 
 impl Live {
     fn start(sandbox: &Sandbox, arguments: &str) -> Self {
+        Self::start_with(sandbox, arguments, libc::SIG_DFL)
+    }
+
+    /// Whatever runs the tests may ignore signals, so a run inherits only `disposition`.
+    fn start_with(sandbox: &Sandbox, arguments: &str, disposition: libc::sighandler_t) -> Self {
         let mut command = sandbox.command(arguments);
+        // SAFETY: `signal` may be called between fork and exec, and no handler is installed.
+        unsafe {
+            command.pre_exec(move || {
+                for signal in STOPPING {
+                    libc::signal(signal.as_raw(), disposition);
+                }
+                Ok(())
+            });
+        }
         let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         Self { out: BufReader::new(child.stdout.take().unwrap()), child }
     }
@@ -94,7 +110,9 @@ fn an_idle_pipe_deletes_expired_filters() {
 
 #[test]
 fn signals_save_while_waiting_for_input_and_a_kill_does_not() {
-    for (signal, repeated) in [(Signal::INT, ""), (Signal::TERM, ""), (Signal::KILL, "a\n")] {
+    for (signal, repeated) in
+        STOPPING.map(|signal| (signal, "")).into_iter().chain([(Signal::KILL, "a\n")])
+    {
         let sandbox = Sandbox::new();
         let mut live = Live::start(&sandbox, "--checkpoint 1h");
         live.exchange("a\n");
@@ -172,5 +190,49 @@ fn a_disk_that_fills_under_the_output_or_the_state_loses_nothing() {
         assert!(text(output.stderr).contains(culprit));
         let first = fs::read(sandbox.path("out.txt")).unwrap_or(output.stdout);
         assert!(assert_none_lost(&sandbox, &input, &text(first)) > 0);
+    }
+}
+
+#[test]
+fn an_ignored_signal_stays_ignored() {
+    let sandbox = Sandbox::new();
+    let mut live = Live::start_with(&sandbox, "", libc::SIG_IGN);
+    assert_eq!(live.exchange("a\n"), "a\n");
+    for signal in STOPPING {
+        kill_process(Pid::from_child(&live.child), signal).unwrap();
+    }
+    assert_eq!(live.exchange("b\n"), "b\n");
+    assert_eq!(live.child.wait().unwrap().code(), Some(0));
+}
+
+#[test]
+fn a_run_stops_once_its_state_is_moved() {
+    let sandbox = Sandbox::new();
+    let mut live = Live::start(&sandbox, "--checkpoint 1h");
+    live.exchange("a\n");
+    fs::rename(sandbox.path("seen"), sandbox.path("aside")).unwrap();
+    assert_eq!(sandbox.prints("", "b\n"), "b\n");
+    assert_eq!(live.child.wait().unwrap().code(), Some(2));
+    assert_eq!(sandbox.prints("", "a\nb\n"), "a\n");
+}
+
+#[test]
+fn a_rerun_does_not_continue_half_a_line() {
+    for (before, input, after) in [
+        ("line-0102\nline", "line-0103\n", "line-0102\nline\nline-0103\n"),
+        ("line-0102\n", "line-0103\n", "line-0102\nline-0103\n"),
+        ("", "line-0103\n", "line-0103\n"),
+        ("line", "", "line"),
+    ] {
+        for append in [true, false] {
+            let sandbox = Sandbox::new();
+            sandbox.write("in.txt", input);
+            sandbox.write("out.txt", before);
+            let path = sandbox.path("out.txt");
+            let mut out = File::options().write(true).append(append).open(&path).unwrap();
+            out.seek(if append { SeekFrom::Start(0) } else { SeekFrom::End(0) }).unwrap();
+            assert!(sandbox.command("in.txt").stdout(out).status().unwrap().success());
+            assert_eq!(fs::read_to_string(path).unwrap(), after);
+        }
     }
 }

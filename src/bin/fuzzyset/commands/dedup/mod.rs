@@ -5,9 +5,9 @@
 //! moment.
 
 mod batch;
+mod ledger;
 mod output;
 mod signals;
-mod store;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -22,16 +22,17 @@ use indicatif::ProgressBar;
 use crate::records::{Inputs, KeyArgs};
 use crate::{flags, ui};
 use batch::{Batches, Printer};
+use ledger::Ledger;
 use signals::Signals;
-use store::Store;
 
 /// Print the lines not seen before, in this run or an earlier one
 ///
 /// A line that the state remembers is never printed. A NEW LINE CAN BE WRONGLY DROPPED: the chance
 /// of that is not zero, but stays under --fpp however large the state grows.
 ///
-/// A line is recorded only after it has been written out. Ctrl-C and SIGTERM save first. After
-/// kill -9, a closed pipe or a full disk, a rerun may repeat the lines since the last checkpoint.
+/// A line is recorded only after it has been written out. Ctrl-C, SIGTERM and SIGHUP save first.
+/// After kill -9, a closed pipe or a full disk, a rerun may repeat the lines since the last
+/// checkpoint.
 ///
 /// With --field it prints whole records, under a table's header. A record is left out only if it
 /// has keys and all of them have been seen.
@@ -85,23 +86,23 @@ const TICK: Duration = Duration::from_millis(50);
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let inputs = Inputs::new(&args.key.rules()?, &args.keys, ui::warning)?;
-    let store = Arc::new(Store::new(args.options().open(&args.state)?)?);
-    let signals = Signals::catch(store.clone())?;
+    let ledger = Arc::new(Ledger::new(args.options().open(&args.state)?)?);
+    let signals = Signals::catch(ledger.clone())?;
     let progress = match inputs.total_bytes() {
-        Some(total) if !store.out.is_terminal() => ui::progress("reading", Some(total)),
+        Some(total) if !ledger.out.is_terminal() => ui::progress("reading", Some(total)),
         _ => ProgressBar::hidden(),
     };
-    let batches = Batches::read(inputs, store.state().hasher())?;
-    let outcome = print_new(&batches, &store, &signals, args.checkpoint, &progress);
+    let batches = Batches::read(inputs, ledger.state().hasher())?;
+    let outcome = print_new(&batches, &ledger, &signals, args.checkpoint, &progress);
     drop(progress);
-    signals.save_and_stop_if_caught(&store);
+    signals.save_and_stop_if_caught(&ledger);
     outcome.map(|()| ExitCode::SUCCESS)
 }
 
 /// Runs until the input ends, a signal comes or something fails.
 fn print_new(
     batches: &Batches,
-    store: &Store,
+    ledger: &Ledger,
     signals: &Signals,
     interval: Duration,
     progress: &ProgressBar,
@@ -110,22 +111,22 @@ fn print_new(
     while !signals.caught() {
         match batches.next(TICK) {
             Ok(Ok(batch)) => {
-                let selection = store.state().select(batch.hashes())?;
+                let selection = ledger.state().select(batch.hashes())?;
                 // Lines in a pipe that has closed may never be read, so a failure here saves nothing.
-                store.out.print(printer.text_of(&batch, selection.new_keys()))?;
-                store
+                ledger.out.print(printer.text_of(&batch, selection.new_keys()))?;
+                ledger
                     .state()
                     .record(selection)
                     .context("cannot start a filter of --capacity or more")?;
                 progress.inc(batch.input_bytes());
                 batches.give_back(batch);
             }
-            Ok(Err(unreadable)) => return store.save().and(Err(unreadable)),
-            Err(RecvTimeoutError::Disconnected) => return store.save(),
+            Ok(Err(unreadable)) => return ledger.save().and(Err(unreadable)),
+            Err(RecvTimeoutError::Disconnected) => return ledger.save(),
             Err(RecvTimeoutError::Timeout) => {}
         }
         if saved.elapsed() >= interval {
-            store.save()?;
+            ledger.save()?;
             saved = Instant::now();
         }
     }

@@ -5,16 +5,16 @@ use std::sync::{Mutex, MutexGuard};
 use anyhow::Result;
 use fuzzyset::dedup::Dedup;
 
-use super::output::Output;
+use super::output::DurableStdout;
 
-pub struct Store {
+pub struct Ledger {
     state: Mutex<Dedup>,
-    pub out: Output,
+    pub out: DurableStdout,
 }
 
-impl Store {
+impl Ledger {
     pub fn new(state: Dedup) -> Result<Self> {
-        Ok(Self { state: Mutex::new(state), out: Output::stdout()? })
+        Ok(Self { state: Mutex::new(state), out: DurableStdout::stdout()? })
     }
 
     pub fn state(&self) -> MutexGuard<'_, Dedup> {
