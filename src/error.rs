@@ -31,6 +31,17 @@ pub enum ErrorKind {
     Locked,
 }
 
+/// What a caller can supply to get past a failure. A program can word it in its own terms, such as
+/// the name of a flag.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Remedy {
+    /// The Lucene release that wrote the file.
+    NameLuceneVersion,
+    /// This release in place of an untested one, if the two are known to hash alike.
+    AssumeLuceneVersion(&'static str),
+}
+
 /// A failure: its [kind](Error::kind), the file it concerns, and the values involved.
 ///
 /// The message is complete, the operating system's cause included.
@@ -45,11 +56,18 @@ struct Details {
     path: Option<PathBuf>,
     message: String,
     io: Option<io::Error>,
+    remedy: Option<Remedy>,
 }
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
-        Self(Box::new(Details { kind, path: None, message: message.to_string(), io: None }))
+        let message = message.to_string();
+        Self(Box::new(Details { kind, path: None, message, io: None, remedy: None }))
+    }
+
+    pub(crate) fn with_remedy(mut self, remedy: Remedy) -> Self {
+        self.0.remedy = Some(remedy);
+        self
     }
 
     pub(crate) fn corrupt(message: impl fmt::Display) -> Self {
@@ -85,6 +103,11 @@ impl Error {
     /// The cause of an [`ErrorKind::Io`] failure.
     pub fn io_error(&self) -> Option<&io::Error> {
         self.0.io.as_ref()
+    }
+
+    /// What the message asks the caller to supply, if anything.
+    pub fn remedy(&self) -> Option<Remedy> {
+        self.0.remedy
     }
 
     /// Names the file that the failure concerns, unless it already names one.

@@ -69,7 +69,7 @@ mod target;
 pub use answer::Answer;
 pub use bloom::{FuzzySet, SharedSet};
 pub use builder::Builder;
-pub use error::{Error, ErrorKind, Result};
+pub use error::{Error, ErrorKind, Remedy, Result};
 pub use format::{Header, KeyCount, Layout, PageRequest};
 pub use hash::{HashBatch, HashFunction, Hasher, KeyHash};
 pub use ids::{KeySchema, SegmentId};

@@ -1,7 +1,7 @@
 //! Policy: the size, the rate and the closing time of a state's next filter.
 
-use crate::bloom::Plan;
 use super::manifest::{MAX_CAPACITY, Manifest, ManifestEntry};
+use crate::bloom::Plan;
 use crate::error::Result;
 use crate::format::Layout;
 use crate::options::Options;

@@ -1,6 +1,6 @@
 //! Lucene's integers and strings, and the header and footer around every index file.
 
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use crate::error::{Error, ErrorKind, Result};
 
@@ -120,25 +120,38 @@ pub(super) fn write_vint(out: &mut Vec<u8>, value: i32) {
 /// A kind of index file.
 pub(super) struct Codec {
     pub(super) name: &'static [u8],
-    version: i32,
+    versions: RangeInclusive<i32>,
     extension: &'static str,
 }
 
-pub(super) const BLOOM: Codec = Codec { name: b"BloomFilter", version: 3, extension: ".blm" };
+pub(super) const BLOOM: Codec = Codec { name: b"BloomFilter", versions: 3..=3, extension: ".blm" };
 pub(super) const SEGMENT_INFO: Codec =
-    Codec { name: b"Lucene90SegmentInfo", version: 0, extension: ".si" };
+    Codec { name: b"Lucene90SegmentInfo", versions: 0..=0, extension: ".si" };
 pub(super) const COMPOUND_DATA: Codec =
-    Codec { name: b"Lucene90CompoundData", version: 0, extension: ".cfs" };
+    Codec { name: b"Lucene90CompoundData", versions: 0..=0, extension: ".cfs" };
 pub(super) const COMPOUND_ENTRIES: Codec =
-    Codec { name: b"Lucene90CompoundEntries", version: 0, extension: ".cfe" };
+    Codec { name: b"Lucene90CompoundEntries", versions: 0..=0, extension: ".cfe" };
+pub(super) const FIELD_INFOS: Codec =
+    Codec { name: b"Lucene94FieldInfos", versions: 0..=2, extension: ".fnm" };
 
 /// The codec name at the start of an index file.
 pub(super) fn codec_name(bytes: &[u8]) -> Option<&[u8]> {
     Input::new(bytes.strip_prefix(&HEADER_MAGIC)?).string().ok()
 }
 
+/// What precedes the footer, and the checksum in it.
+fn split_footer(bytes: &[u8]) -> Result<(&[u8], u32)> {
+    match bytes.split_last_chunk::<FOOTER_LEN>() {
+        Some((content, &[ref start @ .., a, b, c, d])) if *start == FOOTER_START => {
+            Ok((content, u32::from_be_bytes([a, b, c, d])))
+        }
+        _ => Err(Error::corrupt("no valid footer: the file is truncated, extended or damaged")),
+    }
+}
+
 /// An index file between its header and its footer.
 pub(super) struct Frame<'a> {
+    pub(super) version: i32,
     pub(super) segment_id: SegmentId,
     pub(super) suffix: &'a [u8],
     /// Positions count from the start of the file.
@@ -155,6 +168,18 @@ impl<'a> Frame<'a> {
         Self::parse(bytes, codec, false)
     }
 
+    /// Checks the footer, which is the same in every kind of file.
+    pub(super) fn check_checksum(bytes: &[u8]) -> Result<()> {
+        let (_, stored) = split_footer(bytes)?;
+        let actual = crc32fast::hash(&bytes[..bytes.len() - 8]);
+        if stored != actual {
+            return Err(Error::corrupt(format!(
+                "checksum mismatch: the footer has {stored:08x}, the bytes give {actual:08x}"
+            )));
+        }
+        Ok(())
+    }
+
     fn parse(bytes: &'a [u8], codec: &Codec, checksum: bool) -> Result<Self> {
         let foreign = |cause: &str| {
             let message = format!("not a Lucene {} file: {cause}", codec.extension);
@@ -163,21 +188,10 @@ impl<'a> Frame<'a> {
         if Input::new(bytes).array()? != HEADER_MAGIC {
             return Err(foreign("it does not start with Lucene's magic number"));
         }
-        let (content, footer) = bytes
-            .split_last_chunk::<FOOTER_LEN>()
-            .filter(|(_, footer)| footer.starts_with(&FOOTER_START))
-            .ok_or_else(|| {
-                Error::corrupt("no valid footer: the file is truncated, extended or damaged")
-            })?;
+        let (content, _) = split_footer(bytes)?;
         // Before the header, so that damage to it is not taken for another format.
         if checksum {
-            let stored = u32::from_be_bytes(Input::new(&footer[FOOTER_START.len()..]).array()?);
-            let actual = crc32fast::hash(&bytes[..bytes.len() - 8]);
-            if stored != actual {
-                return Err(Error::corrupt(format!(
-                    "checksum mismatch: the footer has {stored:08x}, the bytes give {actual:08x}"
-                )));
-            }
+            Self::check_checksum(bytes)?;
         }
         let mut body = Input::new(content);
         body.skip(HEADER_MAGIC.len())?;
@@ -187,16 +201,22 @@ impl<'a> Frame<'a> {
             return Err(foreign(&format!("its codec is \"{shown}\"")));
         }
         let version = i32::from_be_bytes(body.array()?);
-        if version != codec.version {
+        if !codec.versions.contains(&version) {
             return Err(Error::unsupported(format!(
                 "version {version} of Lucene's {} format is not supported, only {}",
-                codec.extension, codec.version
+                codec.extension,
+                codec
+                    .versions
+                    .clone()
+                    .map(|version| version.to_string())
+                    .collect::<Vec<_>>()
+                    .join(", ")
             )));
         }
         let segment_id = body.array()?;
         let suffix_len = body.byte()?;
         let suffix = body.take(suffix_len.into())?;
-        Ok(Self { segment_id, suffix, body })
+        Ok(Self { version, segment_id, suffix, body })
     }
 
     /// Refuses a file of another segment, whose `.si` may name another hash.

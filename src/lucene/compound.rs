@@ -1,40 +1,49 @@
-//! Finding the `.blm` files inside a compound segment.
+//! Finding the `.blm` and `.fnm` files inside a compound segment.
 
 use std::ops::Range;
 
 use super::codec::{COMPOUND_ENTRIES, Frame, Input, SegmentId, natural};
+use super::other_format::OtherFormat;
 use crate::error::{Error, Result};
 
 /// What a `.cfe` table says about filters.
-pub(super) struct Table<'a> {
+pub(super) struct CompoundTable<'a> {
     pub(super) segment_id: SegmentId,
-    filters: Vec<Entry<'a>>,
+    pub(super) filters: Vec<PackedBlm<'a>>,
+    pub(super) names: Option<Range<usize>>,
+    pub(super) other_format: Option<OtherFormat>,
     /// Where the last file of any kind ends.
     end: u64,
 }
 
-struct Entry<'a> {
+pub(super) struct PackedBlm<'a> {
     /// The name less `_` and `.blm`, which the file's header repeats.
-    suffix: &'a [u8],
-    range: Range<u64>,
+    pub(super) suffix: &'a [u8],
+    pub(super) range: Range<usize>,
 }
 
-impl<'a> Table<'a> {
+impl<'a> CompoundTable<'a> {
     /// Reads a `.cfe` file, which must be of the segment `expected`, if that is given.
     pub(super) fn read(cfe: &'a [u8], expected: Option<SegmentId>) -> Result<Self> {
         let frame = Frame::read(cfe, &COMPOUND_ENTRIES)?;
         let segment_id = expected.unwrap_or(frame.segment_id);
         let mut body = frame.of_segment(segment_id)?.body;
-        let mut table = Self { segment_id, filters: Vec::new(), end: 0 };
+        let mut table =
+            Self { segment_id, filters: Vec::new(), names: None, other_format: None, end: 0 };
         for _ in 0..natural(body.vint()?, "entry count")? {
             let name = body.string()?;
             let start = body.long()?;
-            let range = start..start.saturating_add(body.long()?);
-            table.end = table.end.max(range.end);
+            let end = start.saturating_add(body.long()?);
+            table.end = table.end.max(end);
+            // An offset that does not fit is past the end of any file, which `check_len` refuses.
+            let range = start as usize..end as usize;
             if let Some(stem) = name.strip_suffix(b".blm") {
                 let suffix = stem.strip_prefix(b"_").unwrap_or(stem);
-                table.filters.push(Entry { suffix, range });
+                table.filters.push(PackedBlm { suffix, range });
+            } else if name == b".fnm" {
+                table.names = Some(range);
             }
+            table.other_format = table.other_format.or(OtherFormat::of_file_name(name));
         }
         body.finish()?;
         table.filters.sort_by_key(|entry| entry.range.start);
@@ -45,11 +54,8 @@ impl<'a> Table<'a> {
         Ok(table)
     }
 
-    /// The suffix and place of each `.blm` file, given the body of the `.cfs`.
-    pub(super) fn locate(
-        &self,
-        cfs: &Input<'_>,
-    ) -> Result<impl Iterator<Item = (&'a [u8], Range<usize>)>> {
+    /// Checks that every range lies in the `.cfs` whose body is given.
+    pub(super) fn check_len(&self, cfs: &Input<'_>) -> Result<()> {
         let end = cfs.position() + cfs.rest().len();
         if self.end.max(cfs.position() as u64) != end as u64 {
             return Err(Error::corrupt(format!(
@@ -57,10 +63,6 @@ impl<'a> Table<'a> {
                 self.end
             )));
         }
-        // No entry ends after `end`, so the offsets fit.
-        Ok(self
-            .filters
-            .iter()
-            .map(|Entry { suffix, range }| (*suffix, range.start as usize..range.end as usize)))
+        Ok(())
     }
 }

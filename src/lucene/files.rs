@@ -4,13 +4,15 @@ use std::fmt;
 use std::io;
 use std::path::Path;
 
-use super::compound::Table;
+use super::codec::SegmentId;
+use super::compound::CompoundTable;
 use super::filters::FieldFilters;
+use super::names::FieldNames;
 use super::segment_info::SegmentInfo;
 use super::set::FuzzySet;
 use super::sniff::FileKind;
 use super::version::Version;
-use crate::error::{Error, Result};
+use crate::error::{Error, Remedy, Result};
 use crate::fs::{FileBytes, publish};
 
 /// The bytes of an opened file: read if it is small, and otherwise mapped.
@@ -73,7 +75,8 @@ impl SegmentInfo {
 
 impl FieldFilters<FileData> {
     /// Opens a `.blm` or a `.cfs` file and checks all of it. The version comes from the segment's
-    /// `.si` file beside it. The file [must not change](FileData) while it is open.
+    /// `.si` file beside it, and the [names](Self::names) from its `.fnm` file, if it has one. The
+    /// file [must not change](FileData) while it is open.
     ///
     /// `assumed` is the version to use if there is no `.si` file, or if that names a release after
     /// the newest tested.
@@ -91,14 +94,19 @@ impl FieldFilters<FileData> {
                 Some(kind) => kind == FileKind::CompoundData,
                 None => path.extension().is_some_and(|extension| extension == "cfs"),
             };
-            match info {
-                _ if compound => FileData::parse(&path.with_extension("cfe"), |cfe| {
-                    let table = Table::read(cfe.as_ref(), info.map(|info| info.id()))?;
+            if compound {
+                return FileData::parse(&path.with_extension("cfe"), |cfe| {
+                    let table = CompoundTable::read(cfe.as_ref(), info.map(|info| info.id()))?;
                     Self::from_table(bytes, &table, version, true).map_err(|e| e.in_file(path))
-                }),
+                });
+            }
+            let mut filters = match info {
                 Some(info) => Self::from_blm(bytes, &info),
                 None => Self::from_blm_with_version(bytes, version),
-            }
+            }?;
+            filters.names =
+                open_names(&path.with_file_name(sibling(path, "fnm")), filters.segment_id)?;
+            Ok(filters)
         })
     }
 }
@@ -109,12 +117,26 @@ pub(super) fn segment_name(file_name: &str) -> &str {
     &file_name[..separators.find(|&index| index > 0).unwrap_or(file_name.len())]
 }
 
-fn info_beside(path: &Path, assumed: Option<Version>) -> Result<(Option<SegmentInfo>, Version)> {
+/// The name of the file with this extension in the segment that `path` belongs to.
+fn sibling(path: &Path, extension: &str) -> String {
     let file_name = path.file_name().unwrap_or_default().to_string_lossy();
-    let si_name = format!("{}.si", segment_name(&file_name));
-    let is_missing = |error: &Error| {
-        error.io_error().is_some_and(|cause| cause.kind() == io::ErrorKind::NotFound)
-    };
+    format!("{}.{extension}", segment_name(&file_name))
+}
+
+fn is_missing(error: &Error) -> bool {
+    error.io_error().is_some_and(|cause| cause.kind() == io::ErrorKind::NotFound)
+}
+
+/// Reads a loose `.fnm` file; `None` if there is none, or it is in a format that is not read.
+pub(super) fn open_names(path: &Path, segment_id: SegmentId) -> Result<Option<FieldNames>> {
+    match FileData::parse(path, |fnm| FieldNames::if_readable(fnm.as_ref(), segment_id)) {
+        Err(error) if is_missing(&error) => Ok(None),
+        names => names,
+    }
+}
+
+fn info_beside(path: &Path, assumed: Option<Version>) -> Result<(Option<SegmentInfo>, Version)> {
+    let si_name = sibling(path, "si");
     match (SegmentInfo::open(path.with_file_name(&si_name), assumed), assumed) {
         (Ok(info), Some(assumed)) if info.version().key_hash() != assumed.key_hash() => {
             Err(Error::incompatible(format!(
@@ -129,9 +151,10 @@ fn info_beside(path: &Path, assumed: Option<Version>) -> Result<(Option<SegmentI
             io::ErrorKind::NotFound,
             format!(
                 "there is no {si_name} beside it to tell which Lucene release wrote it; \
-                 name the version (--lucene VERSION)"
+                 name the version"
             ),
-        ))),
+        ))
+        .with_remedy(Remedy::NameLuceneVersion)),
         (Err(error), _) => Err(error),
     }
 }

@@ -4,37 +4,37 @@ const MURMUR2_SEED: u64 = 0xe17a_1465;
 const MURMUR3_SEED: u32 = 104_729;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Hash {
-    Murmur2,
-    Murmur3,
+pub(super) enum Murmur {
+    Two,
+    Three,
 }
 
 /// A key's positions in a set of any size: `start + i * step`, masked.
 ///
 /// A set has at most 2^31 bits, so the low halves of Lucene's 64-bit values decide them.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Probe {
+pub(super) struct Stride {
     start: u32,
     step: u32,
 }
 
-impl Hash {
+impl Murmur {
     #[inline]
-    pub(super) fn probe(self, key: &[u8]) -> Probe {
+    pub(super) fn stride(self, key: &[u8]) -> Stride {
         match self {
-            Self::Murmur2 => {
+            Self::Two => {
                 let hash = murmur2(key);
-                Probe { start: hash as u32, step: (hash >> 32) as u32 }
+                Stride { start: hash as u32, step: (hash >> 32) as u32 }
             }
-            Self::Murmur3 => {
+            Self::Three => {
                 let (first, second) = murmur3(key);
-                Probe { start: second as u32, step: first as u32 }
+                Stride { start: second as u32, step: first as u32 }
             }
         }
     }
 }
 
-impl Probe {
+impl Stride {
     #[inline]
     pub(super) fn positions(self, count: u32, mask: u32) -> impl Iterator<Item = u32> {
         (0..count).map(move |i| self.start.wrapping_add(i.wrapping_mul(self.step)) & mask)

@@ -4,14 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::compound::Table;
-use super::files::{FileData, segment_name};
-use super::filters::{FieldFilters, duplicate_field};
-use super::hash::Hash;
-use super::segment_info::SegmentInfo;
+use super::files::segment_name;
+use super::hash::Murmur;
+use super::segment::Segment;
 use super::set::FuzzySet;
 use super::version::Version;
-use crate::answer::Answer;
 use crate::error::{Error, Result};
 
 /// The filters of every segment in a Lucene index directory, as it was when opened.
@@ -19,13 +16,13 @@ use crate::error::{Error, Result};
 /// Each segment is read with the hash of the release that wrote it, so an index may mix releases.
 /// Segments are found by their file names, not through a commit point, so those that Lucene has
 /// not yet committed or not yet deleted are listed too. Open it while no merge finishes, or it can
-/// miss both the old segments and the new one. A field's number must be the same in every segment.
+/// miss both the old segments and the new one.
 ///
 /// ```
 /// use fuzzyset::lucene::Index;
 ///
-/// let index = Index::open("testdata/lucene/indexes/10.4.0", None)?;
-/// for segment in index.candidates(0, "doc-17") {
+/// let index = Index::open("testdata/lucene/indexes/9.9.1-joined", None)?;
+/// for segment in index.candidates_by_name("id", "id-17") {
 ///     println!("read {}", segment.name());
 /// }
 /// # Ok::<(), fuzzyset::Error>(())
@@ -33,24 +30,16 @@ use crate::error::{Error, Result};
 #[derive(Debug)]
 pub struct Index {
     segments: Vec<Segment>,
-}
-
-/// One segment of an [`Index`].
-#[derive(Debug)]
-pub struct Segment {
-    name: String,
-    contents: Result<Contents>,
-}
-
-#[derive(Debug)]
-struct Contents {
-    info: SegmentInfo,
-    files: Vec<FieldFilters<FileData>>,
+    /// The numbers that name different fields in different segments.
+    ambiguous: BTreeSet<u32>,
+    /// The name of every field of every segment.
+    names: BTreeSet<String>,
 }
 
 impl Index {
     /// Opens and checks the filters of each segment. Of a `.cfs` file it reads only the header, the
-    /// footer and the `.blm` files. The files [must not change](FileData) while they are open.
+    /// footer, the `.blm` files and the `.fnm` file. The files [must not change](super::FileData)
+    /// while they are open.
     ///
     /// A segment that is damaged, unreadable or of an unsupported release is still listed: it
     /// answers MAYBE, and [`Segment::damage`] says why. `assumed` is the version to read segments
@@ -63,11 +52,16 @@ impl Index {
     pub fn open(directory: impl AsRef<Path>, assumed: Option<Version>) -> Result<Self> {
         let directory = directory.as_ref();
         let listing = list(directory).map_err(|error| error.in_file(directory))?;
-        let segments = listing.into_iter().map(|((_, name), blm_paths)| Segment {
-            contents: Contents::open(&directory.join(&name), blm_paths, assumed),
-            name,
-        });
-        Ok(Self { segments: segments.collect() })
+        let open = |((_, name), files)| Segment::open(directory, name, &files, assumed);
+        let segments: Vec<_> = listing.into_iter().map(open).collect();
+        let fields = || segments.iter().filter_map(Segment::names).flat_map(|names| names.iter());
+        let mut first_names = BTreeMap::new();
+        let ambiguous = fields()
+            .filter(|&(number, name)| *first_names.entry(number).or_insert(name) != name)
+            .map(|(number, _)| number)
+            .collect();
+        let names = fields().map(|(_, name)| name.to_owned()).collect();
+        Ok(Self { segments, ambiguous, names })
     }
 
     /// Every segment, in the order that Lucene named them.
@@ -75,24 +69,71 @@ impl Index {
         &self.segments
     }
 
-    /// The segments whose field may hold `key`; the rest can be skipped. The key is hashed once for
-    /// each hash in use.
+    /// The segments whose field of this name may hold `key`; the rest can be skipped. The key is
+    /// hashed once for each hash in use.
+    ///
+    /// A segment that lacks the field is ruled out, unless all do, since a mistaken name would rule
+    /// out every key. One whose [names](Segment::names) are unknown is a candidate.
+    pub fn candidates_by_name(
+        &self,
+        field_name: &str,
+        key: impl AsRef<[u8]>,
+    ) -> impl Iterator<Item = &Segment> {
+        let (exists, mut may_hold) = (self.names.contains(field_name), asker(key));
+        self.segments.iter().filter(move |segment| {
+            match segment.names().map(|names| names.number(field_name)) {
+                Some(Some(number)) => may_hold(segment.field(number)),
+                Some(None) => !exists || segment.damage().is_some(),
+                None => true,
+            }
+        })
+    }
+
+    /// Like [`candidates_by_name`](Self::candidates_by_name), for a field that has the same number
+    /// in every segment. Where that is [in doubt](Self::check_number), the answer is MAYBE.
     pub fn candidates(
         &self,
         field_number: u32,
         key: impl AsRef<[u8]>,
     ) -> impl Iterator<Item = &Segment> {
-        let (mut murmur2, mut murmur3) = (None, None);
+        let (ambiguous, mut may_hold) = (self.ambiguous.contains(&field_number), asker(key));
         self.segments.iter().filter(move |segment| {
-            segment.field(field_number).is_none_or(|set| {
-                let hash = set.version().key_hash();
-                let probe = match hash {
-                    Hash::Murmur2 => &mut murmur2,
-                    Hash::Murmur3 => &mut murmur3,
-                };
-                set.test(*probe.get_or_insert_with(|| hash.probe(key.as_ref()))).is_maybe()
-            })
+            ambiguous || self.lost_its_names(segment) || may_hold(segment.field(field_number))
         })
+    }
+
+    /// Checks that a number means the same field in every segment. An index with no `.fnm` file at
+    /// all is a copy of the filters alone, whose numbers are taken on trust.
+    ///
+    /// # Errors
+    ///
+    /// [`Incompatible`](crate::ErrorKind::Incompatible), naming the segments, if the number names
+    /// different fields, or if some segments have names and another has none.
+    pub fn check_number(&self, field_number: u32) -> Result<()> {
+        let mut named = self
+            .segments
+            .iter()
+            .filter_map(|segment| Some((segment.name(), segment.names()?.name(field_number)?)));
+        if let Some((first, name)) = named.next()
+            && let Some((second, other)) = named.find(|&(_, other)| other != name)
+        {
+            return Err(Error::incompatible(format!(
+                "field {field_number} is {name:?} in segment {first} but {other:?} in {second}, so \
+                 every key gets MAYBE"
+            )));
+        }
+        match self.segments.iter().find(|segment| self.lost_its_names(segment)) {
+            Some(segment) => Err(Error::incompatible(format!(
+                "segment {} has no .fnm file that tells which field is {field_number}, so every \
+                 key gets MAYBE from it",
+                segment.name()
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    fn lost_its_names(&self, segment: &Segment) -> bool {
+        segment.names().is_none() && segment.damage().is_none() && !self.names.is_empty()
     }
 
     /// Why segments could not be used: one error for each, naming the file.
@@ -101,69 +142,23 @@ impl Index {
     }
 }
 
-impl Segment {
-    /// Lucene's name for the segment, such as `_0`.
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
-    /// What its `.si` file says, unless the segment has [damage](Self::damage).
-    pub fn info(&self) -> Option<&SegmentInfo> {
-        self.contents.as_ref().ok().map(|contents| &contents.info)
-    }
-
-    /// Why the segment's filters cannot be used, if they cannot. Having none is not damage.
-    pub fn damage(&self) -> Option<&Error> {
-        self.contents.as_ref().err()
-    }
-
-    /// The fields that have a usable filter, in ascending order.
-    pub fn field_numbers(&self) -> impl ExactSizeIterator<Item = u32> {
-        BTreeSet::from_iter(self.files().iter().flat_map(FieldFilters::field_numbers)).into_iter()
-    }
-
-    /// A field's set, if it has a usable one.
-    pub fn field(&self, number: u32) -> Option<FuzzySet<&[u8]>> {
-        self.files().iter().find_map(|file| file.field(number))
-    }
-
-    /// Whether the field may hold `key`. A field without a usable filter answers MAYBE.
-    pub fn contains(&self, field_number: u32, key: impl AsRef<[u8]>) -> Answer {
-        self.field(field_number).map_or(Answer::Maybe, |set| set.contains(key))
-    }
-
-    fn files(&self) -> &[FieldFilters<FileData>] {
-        self.contents.as_ref().map_or(&[], |contents| &contents.files)
+/// Tells whether a set, or the lack of one, leaves room for `key`.
+fn asker(key: impl AsRef<[u8]>) -> impl FnMut(Option<FuzzySet<&[u8]>>) -> bool {
+    let (mut murmur2, mut murmur3) = (None, None);
+    move |set| {
+        set.is_none_or(|set| {
+            let hash = set.version().key_hash();
+            let stride = match hash {
+                Murmur::Two => &mut murmur2,
+                Murmur::Three => &mut murmur3,
+            };
+            set.test(*stride.get_or_insert_with(|| hash.stride(key.as_ref()))).is_maybe()
+        })
     }
 }
 
-impl Contents {
-    /// `stem` is the directory joined with the segment's name.
-    fn open(stem: &Path, blm_paths: BTreeSet<PathBuf>, assumed: Option<Version>) -> Result<Self> {
-        let info = SegmentInfo::open(stem.with_extension("si"), assumed)?;
-        if info.is_compound() {
-            let filters = FileData::parse(&stem.with_extension("cfe"), |cfe| {
-                let table = Table::read(cfe.as_ref(), Some(info.id()))?;
-                FileData::parse(&stem.with_extension("cfs"), |cfs| {
-                    FieldFilters::from_table(cfs, &table, info.version(), false)
-                })
-            })?;
-            return Ok(Self { info, files: vec![filters] });
-        }
-        let mut seen = BTreeSet::new();
-        let files = blm_paths.iter().map(|path| {
-            FileData::parse(path, |blm| {
-                let filters = FieldFilters::from_blm(blm, &info)?;
-                let repeated = filters.field_numbers().find(|&number| !seen.insert(number));
-                repeated.map_or(Ok(filters), |number| Err(duplicate_field(number)))
-            })
-        });
-        Ok(Self { info, files: files.collect::<Result<_>>()? })
-    }
-}
-
-/// The loose `.blm` files of each segment, by its number and name. Any file of a segment reveals
-/// it, so that one whose `.si` is lost is not passed over.
+/// The files of each segment, by its number and name. Any file of a segment reveals it, so that one
+/// whose `.si` is lost is not passed over.
 fn list(directory: &Path) -> Result<BTreeMap<(u64, String), BTreeSet<PathBuf>>> {
     let mut segments = BTreeMap::<_, BTreeSet<_>>::new();
     let mut has_commit = false;
@@ -176,8 +171,7 @@ fn list(directory: &Path) -> Result<BTreeMap<(u64, String), BTreeSet<PathBuf>>> 
             && let Ok(number) = u64::from_str_radix(digits, 36)
             && file_name.contains('.')
         {
-            let blm_paths = segments.entry((number, name.to_owned())).or_default();
-            blm_paths.extend(file_name.ends_with(".blm").then(|| entry.path()));
+            segments.entry((number, name.to_owned())).or_default().insert(entry.path());
         }
     }
     if segments.is_empty() && !has_commit {

@@ -19,12 +19,15 @@
 //! | A bare set, as `serialize` writes it | [`FuzzySet`] |
 //! | A `.blm` file, loose or in a `.cfs` | [`FieldFilters`] |
 //! | A `.si` file | [`SegmentInfo`] |
+//! | A `.fnm` file | [`FieldNames`] |
 //! | An index directory | `Index` (feature `fs`) |
 //!
-//! # Two ways to get a wrong NO
+//! # Three ways to get a wrong NO
 //!
 //! **The version.** Lucene 10.5 changed the hash and left the bytes as they were, so a set does not
 //! tell which hash filled it. The caller names the [`Version`], or it comes from the `.si` file.
+//!
+//! **A field's number** holds for one segment only. Ask an index by the field's name.
 //!
 //! **Damage to a bare set.** A bare set has no checksum, so a flipped bit goes unnoticed. Index
 //! files have one, and it is checked when they are opened.
@@ -37,10 +40,14 @@ mod filters;
 mod hash;
 #[cfg(feature = "fs")]
 mod index;
+mod names;
+mod other_format;
 mod rate;
+#[cfg(feature = "fs")]
+mod segment;
 mod segment_info;
 mod set;
-mod shape;
+mod set_header;
 mod sizing;
 mod sniff;
 mod version;
@@ -49,7 +56,11 @@ mod version;
 pub use files::FileData;
 pub use filters::FieldFilters;
 #[cfg(feature = "fs")]
-pub use index::{Index, Segment};
+pub use index::Index;
+pub use names::FieldNames;
+pub use other_format::OtherFormat;
+#[cfg(feature = "fs")]
+pub use segment::Segment;
 pub use segment_info::SegmentInfo;
 pub use set::FuzzySet;
 pub use sizing::{estimate_unique_values, nearest_set_size, nearest_set_size_for_keys};

@@ -4,8 +4,8 @@ use std::fmt;
 use std::io::{Read, Write};
 
 use super::codec::Input;
-use super::hash::Probe;
-use super::shape::{MAX_HEADER_LEN, Shape, legal_sizes};
+use super::hash::Stride;
+use super::set_header::{MAX_HEADER_LEN, SetHeader, is_set, legal_sizes};
 use super::version::Version;
 use super::{rate, sizing};
 use crate::answer::Answer;
@@ -22,14 +22,8 @@ use crate::error::{Error, Result};
 #[doc(alias = "toString")]
 pub struct FuzzySet<B = Vec<u8>> {
     bytes: B,
-    shape: Shape,
+    header: SetHeader,
     version: Version,
-}
-
-/// Little-endian words put bit `p` of the set in byte `p / 8`.
-#[inline]
-pub(super) fn is_set(words: &[u8], position: u32) -> bool {
-    words[position as usize / 8] >> (position % 8) & 1 == 1
 }
 
 impl FuzzySet {
@@ -78,18 +72,20 @@ impl FuzzySet {
         // The smallest set is longer than the longest header.
         let mut bytes = Vec::new();
         reader.by_ref().take(MAX_HEADER_LEN as u64).read_to_end(&mut bytes)?;
-        let mut header = Input::new(&bytes);
-        let missing = Shape::read(&mut header)?.words_len() - header.rest().len();
+        let mut front = Input::new(&bytes);
+        let missing = SetHeader::read(&mut front)?.words_len() - front.rest().len();
         reader.take(missing as u64).read_to_end(&mut bytes)?;
         Self::from_bytes(bytes, version)
     }
 
-    fn empty(shape: Shape, version: Version) -> Result<Self> {
-        let mut bytes = shape.to_bytes();
-        let len = bytes.len() + shape.words_len();
-        bytes.try_reserve_exact(shape.words_len()).map_err(|_| Error::out_of_memory(len as u64))?;
+    fn empty(header: SetHeader, version: Version) -> Result<Self> {
+        let mut bytes = header.to_bytes();
+        let len = bytes.len() + header.words_len();
+        bytes
+            .try_reserve_exact(header.words_len())
+            .map_err(|_| Error::out_of_memory(len as u64))?;
         bytes.resize(len, 0);
-        Ok(Self { bytes, shape, version })
+        Ok(Self { bytes, header, version })
     }
 }
 
@@ -105,32 +101,32 @@ impl<B: AsRef<[u8]>> FuzzySet<B> {
     #[doc(alias = "deserialize")]
     pub fn from_bytes(bytes: B, version: Version) -> Result<Self> {
         let mut input = Input::new(bytes.as_ref());
-        let shape = Shape::read(&mut input)?;
-        input.skip(shape.words_len())?;
+        let header = SetHeader::read(&mut input)?;
+        input.skip(header.words_len())?;
         input.finish()?;
-        Ok(Self { bytes, shape, version })
+        Ok(Self { bytes, header, version })
     }
 
-    /// `bytes` is a whole set, whose header gave `shape`.
-    pub(super) fn from_parts(bytes: B, shape: Shape, version: Version) -> Self {
-        Self { bytes, shape, version }
+    /// `bytes` is a whole set, whose header gave `header`.
+    pub(super) fn from_parts(bytes: B, header: SetHeader, version: Version) -> Self {
+        Self { bytes, header, version }
     }
 
     /// The same set over a slice, whatever holds its bytes.
     pub fn borrowed(&self) -> FuzzySet<&[u8]> {
-        FuzzySet::from_parts(self.as_bytes(), self.shape, self.version)
+        FuzzySet::from_parts(self.as_bytes(), self.header, self.version)
     }
 
     /// Whether `key` may have been added.
     #[inline]
     pub fn contains(&self, key: impl AsRef<[u8]>) -> Answer {
-        self.test(self.version.key_hash().probe(key.as_ref()))
+        self.test(self.version.key_hash().stride(key.as_ref()))
     }
 
     #[inline]
-    pub(super) fn test(&self, probe: Probe) -> Answer {
+    pub(super) fn test(&self, stride: Stride) -> Answer {
         let words = self.words();
-        let mut positions = probe.positions(self.shape.probe_count(), self.shape.bloom_size);
+        let mut positions = stride.positions(self.header.probe_count(), self.header.bloom_size);
         Answer::maybe_if(positions.all(|position| is_set(words, position)))
     }
 
@@ -160,12 +156,12 @@ impl<B: AsRef<[u8]>> FuzzySet<B> {
     pub fn downsize(&self, target_saturation: f32) -> Result<Option<FuzzySet>> {
         let set_bits = self.set_bits() as f32;
         let Some(bloom_size) = legal_sizes()
-            .take_while(|&size| size < self.shape.bloom_size)
+            .take_while(|&size| size < self.header.bloom_size)
             .find(|&size| set_bits / size as f32 <= target_saturation)
         else {
             return Ok(None);
         };
-        let mut smaller = FuzzySet::empty(Shape { bloom_size, ..self.shape }, self.version)?;
+        let mut smaller = FuzzySet::empty(SetHeader { bloom_size, ..self.header }, self.version)?;
         let folded = smaller.words_mut();
         for part in self.words().chunks_exact(folded.len()) {
             folded.iter_mut().zip(part).for_each(|(into, from)| *into |= from);
@@ -181,17 +177,17 @@ impl<B: AsRef<[u8]>> FuzzySet<B> {
     /// The number of positions a key has. In a set that Lucene sized wrongly it is 0 or less, and
     /// every answer is MAYBE.
     pub fn hash_count(&self) -> i32 {
-        self.shape.hash_count
+        self.header.hash_count
     }
 
     /// Lucene's `bloomSize`: one less than the number of bits.
     pub fn bloom_size(&self) -> u32 {
-        self.shape.bloom_size
+        self.header.bloom_size
     }
 
     /// The number of 64-bit words.
     pub fn word_count(&self) -> u32 {
-        self.shape.word_count()
+        self.header.word_count()
     }
 
     /// The number of bits that are set. It reads the whole set, as do the figures derived from it.
@@ -202,7 +198,7 @@ impl<B: AsRef<[u8]>> FuzzySet<B> {
     /// The bits that are set over [`bloom_size`](Self::bloom_size); just above 1 for a small full set.
     #[doc(alias = "getSaturation")]
     pub fn saturation(&self) -> f32 {
-        self.set_bits() as f32 / self.shape.bloom_size as f32
+        self.set_bits() as f32 / self.header.bloom_size as f32
     }
 
     /// The saturation that Lucene downsizes to when it flushes a segment: 0.5 for every set.
@@ -216,13 +212,13 @@ impl<B: AsRef<[u8]>> FuzzySet<B> {
     /// count, as Lucene 9.9.1 does, and so runs that many times too high.
     #[doc(alias = "getEstimatedUniqueValues")]
     pub fn estimated_unique_values(&self) -> i32 {
-        let hash_count = if self.version.has_early_formulas() { 1 } else { self.shape.hash_count };
-        sizing::estimate_unique_values(self.shape.bloom_size, self.set_bits(), hash_count)
+        let hash_count = if self.version.has_early_formulas() { 1 } else { self.header.hash_count };
+        sizing::estimate_unique_values(self.header.bloom_size, self.set_bits(), hash_count)
     }
 
     /// The share of absent keys that get MAYBE: exact up to 2,048 bits, and modelled above that.
     pub fn expected_fpp(&self) -> f64 {
-        rate::expected_fpp(self.shape, self.words(), self.set_bits())
+        rate::expected_fpp(self.header, self.words(), self.set_bits())
     }
 
     /// The bytes that the set occupies, whether it owns, borrows or maps them.
@@ -234,7 +230,7 @@ impl<B: AsRef<[u8]>> FuzzySet<B> {
     #[inline]
     fn words(&self) -> &[u8] {
         let bytes = self.as_bytes();
-        &bytes[bytes.len() - self.shape.words_len()..]
+        &bytes[bytes.len() - self.header.words_len()..]
     }
 }
 
@@ -243,8 +239,8 @@ impl<B: AsMut<[u8]>> FuzzySet<B> {
     #[doc(alias = "addValue")]
     #[inline]
     pub fn add(&mut self, key: impl AsRef<[u8]>) {
-        let probe = self.version.key_hash().probe(key.as_ref());
-        let positions = probe.positions(self.shape.probe_count(), self.shape.bloom_size);
+        let stride = self.version.key_hash().stride(key.as_ref());
+        let positions = stride.positions(self.header.probe_count(), self.header.bloom_size);
         let words = self.words_mut();
         for position in positions {
             words[position as usize / 8] |= 1 << (position % 8);
@@ -254,7 +250,7 @@ impl<B: AsMut<[u8]>> FuzzySet<B> {
     #[inline]
     fn words_mut(&mut self) -> &mut [u8] {
         let bytes = self.bytes.as_mut();
-        let start = bytes.len() - self.shape.words_len();
+        let start = bytes.len() - self.header.words_len();
         &mut bytes[start..]
     }
 }
@@ -265,9 +261,9 @@ impl<B: AsRef<[u8]>> fmt::Display for FuzzySet<B> {
             f,
             "FuzzySet(hash={}, k={}, bits={}/{})",
             self.version.hash_name(),
-            self.shape.hash_count,
+            self.header.hash_count,
             self.set_bits(),
-            u64::from(self.shape.bloom_size) + 1
+            u64::from(self.header.bloom_size) + 1
         )
     }
 }
@@ -276,8 +272,8 @@ impl<B> fmt::Debug for FuzzySet<B> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("FuzzySet")
             .field("version", &self.version)
-            .field("hash_count", &self.shape.hash_count)
-            .field("bloom_size", &self.shape.bloom_size)
+            .field("hash_count", &self.header.hash_count)
+            .field("bloom_size", &self.header.bloom_size)
             .finish_non_exhaustive()
     }
 }

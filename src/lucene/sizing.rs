@@ -3,7 +3,7 @@
 
 use std::f64::consts::LN_2;
 
-use super::shape::{Shape, legal_sizes};
+use super::set_header::{SetHeader, legal_sizes};
 use super::version::Version;
 use crate::error::{Error, Result};
 
@@ -41,7 +41,7 @@ fn estimate(bloom_size: u32, set_bits: f64, hash_count: i32) -> i32 {
     (size * -(1.0 - set_bits / size).ln() / f64::from(hash_count)) as i32
 }
 
-pub(super) fn optimal(keys: u64, fpp: f32) -> Result<Shape> {
+pub(super) fn optimal(keys: u64, fpp: f32) -> Result<SetHeader> {
     if !(fpp > 0.0 && fpp < 1.0) {
         return Err(Error::invalid(format!(
             "the false-positive rate must be above 0 and below 1, not {fpp}"
@@ -64,24 +64,24 @@ pub(super) fn optimal(keys: u64, fpp: f32) -> Result<Shape> {
              answer is MAYBE"
         )));
     }
-    Ok(Shape { hash_count, bloom_size })
+    Ok(SetHeader { hash_count, bloom_size })
 }
 
-pub(super) fn for_max_memory(bytes: u64, version: Version) -> Result<Shape> {
+pub(super) fn for_max_memory(bytes: u64, version: Version) -> Result<SetHeader> {
     let bits = if version.has_early_formulas() { bytes } else { bytes.saturating_mul(8) };
     if bits > JAVA_INT_MAX {
         return Err(beyond_lucene(&format!(
             "cannot size a set for {bytes} bytes: its arithmetic overflows"
         )));
     }
-    Ok(Shape { hash_count: 1, bloom_size: nearest_set_size(bits) })
+    Ok(SetHeader { hash_count: 1, bloom_size: nearest_set_size(bits) })
 }
 
-pub(super) fn for_quality(keys: u64, saturation: f32) -> Result<Shape> {
+pub(super) fn for_quality(keys: u64, saturation: f32) -> Result<SetHeader> {
     let bloom_size = nearest_set_size_for_keys(keys, saturation).ok_or_else(|| {
         beyond_lucene(&format!("has no size for {keys} keys at a saturation of {saturation}"))
     })?;
-    Ok(Shape { hash_count: 1, bloom_size })
+    Ok(SetHeader { hash_count: 1, bloom_size })
 }
 
 fn beyond_lucene(problem: &str) -> Error {

@@ -2,7 +2,7 @@
 
 use super::codec::{BLOOM, COMPOUND_DATA, COMPOUND_ENTRIES, Input, SEGMENT_INFO, codec_name};
 use super::segment_info::is_old_codec;
-use super::shape::{Shape, is_old_format};
+use super::set_header::{SetHeader, is_old_format};
 
 /// A kind of Lucene file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -34,7 +34,7 @@ impl FileKind {
             Some(name) if name == SEGMENT_INFO.name || is_old_codec(name) => {
                 Some(Self::SegmentInfo)
             }
-            _ => (is_old_format(prefix) || Shape::read(&mut Input::new(prefix)).is_ok())
+            _ => (is_old_format(prefix) || SetHeader::read(&mut Input::new(prefix)).is_ok())
                 .then_some(Self::Set),
         }
     }

@@ -3,8 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::hash::Hash;
-use crate::error::{Error, Result};
+use super::hash::Murmur;
+use crate::error::{Error, Remedy, Result};
 
 /// A Lucene release whose sets this crate reads and writes: 9.6 to 10.5.
 ///
@@ -25,6 +25,7 @@ impl Version {
     /// Its bug-fix releases count as the same. It is private because it will change, and a program
     /// that named it would then read its stored sets with another release's hash.
     const NEWEST_TESTED: Self = Self::V10_5;
+    const NEWEST_TESTED_NAME: &str = "10.5";
 
     /// The release `major.minor.bugfix`.
     ///
@@ -38,12 +39,13 @@ impl Version {
             return Err(old_format());
         }
         if Self::is_untested(major, minor) {
-            let newest = format!("{}.{}", Self::NEWEST_TESTED.major, Self::NEWEST_TESTED.minor);
+            let newest = Self::NEWEST_TESTED_NAME;
             return Err(Error::unsupported(format!(
                 "Lucene {version} is newer than {newest}, the newest release tested, and a changed \
                  hash would give wrong NOs; if you know that it hashes as {newest} does, override \
-                 this by naming {newest} as the version (--lucene {newest})"
-            )));
+                 this by naming {newest} as the version"
+            ))
+            .with_remedy(Remedy::AssumeLuceneVersion(newest)));
         }
         Ok(version)
     }
@@ -51,8 +53,8 @@ impl Version {
     /// The name of this release's hash: `murmur2` (MurmurHash64A) up to 10.4, then `murmur3`.
     pub fn hash_name(self) -> &'static str {
         match self.key_hash() {
-            Hash::Murmur2 => "murmur2",
-            Hash::Murmur3 => "murmur3",
+            Murmur::Two => "murmur2",
+            Murmur::Three => "murmur3",
         }
     }
 
@@ -61,8 +63,8 @@ impl Version {
     }
 
     #[inline]
-    pub(super) fn key_hash(self) -> Hash {
-        if (self.major, self.minor) < (10, 5) { Hash::Murmur2 } else { Hash::Murmur3 }
+    pub(super) fn key_hash(self) -> Murmur {
+        if (self.major, self.minor) < (10, 5) { Murmur::Two } else { Murmur::Three }
     }
 
     /// Lucene 9.9.1 takes a memory budget for a number of bits, and estimates keys as if each set

@@ -134,7 +134,48 @@ fn a_release_too_new_is_refused_until_another_is_named() {
     sandbox.write("indexes/10.5.0/_0.si", si);
 
     sandbox.run(&format!("check {args}")).fails("(--lucene 10.5)");
+    for command in ["check --field-number 0", "inspect", "verify"] {
+        sandbox.run(&format!("{command} indexes/10.5.0")).fails("(--lucene 10.5)");
+    }
     assert_eq!(answers(&sandbox, &format!("{args} --lucene 10.5")), expected);
+}
+
+#[test]
+fn no_stored_id_gets_no_where_numbers_differ_by_segment() {
+    let (sandbox, _) = fixtures();
+    let ids: String = (0..400).map(|number| format!("id-{number}\n")).collect();
+    for index in ["indexes/9.9.1-joined", "indexes/9.9.1-joined-compound"] {
+        let ruled_out =
+            |flag, keys| sandbox.run_on(&format!("check {index} --only no {flag}"), keys);
+        assert_eq!(ruled_out("--field-name id", &ids[..]).quiet(), "");
+        assert_eq!(ruled_out("--field-name id", "absent").quiet(), "absent\n");
+        assert_eq!(ruled_out("--field-number 0", &ids).says("use --field-name"), "");
+    }
+}
+
+#[test]
+fn fields_by_name_and_filters_of_other_engines() {
+    let (sandbox, _) = fixtures();
+    sandbox.write("some", "id-7\nid-307\n");
+    for (directory, theirs) in [("opensearch", "_0_F_0.fzd"), ("elasticsearch", "_0_E_0.bfm")] {
+        sandbox.write(&format!("{directory}/_0.si"), sandbox.read("indexes/10.4.0/_0.si"));
+        sandbox.write(&format!("{directory}/{theirs}"), "not read");
+    }
+    let transcript = sandbox.transcript(&[
+        "check indexes/9.9.1-joined some --field-name id",
+        "check indexes/9.9.1-joined some --field-number 0",
+        "check indexes/9.9.1-joined some --field-name ID",
+        "check indexes/9.9.1-joined some",
+        "check indexes/9.9.1-joined/_1_BloomFilter_0.blm some --field-name id",
+        "check indexes/9.9.1-joined-compound/_1.cfs some --field-name id",
+        "check indexes/10.4.0 some --field-name id",
+        "inspect indexes/9.9.1-joined --field-name plain",
+        "check opensearch some",
+        "check elasticsearch some --field-number 0",
+        "inspect opensearch",
+        "verify elasticsearch/_0_E_0.bfm",
+    ]);
+    insta::assert_snapshot!(transcript);
 }
 
 #[test]

@@ -77,8 +77,9 @@ fn survives(suffix: &str, victim: &str, entry: &str) -> [usize; 6] {
             assert_eq!(index.candidates(0, "absent").count(), 1, "{kind}, case {case}");
             assert_eq!(segment.field_numbers().len(), 0, "{kind}, case {case}");
         } else {
-            // Only the parts of a `.cfs` that hold no filter go unread.
+            // Only the parts of a `.cfs` that hold neither filters nor names go unread.
             assert!(victim.ends_with("_0.cfs"), "{kind}, case {case}");
+            assert_eq!(segment.names(), sound.names(), "{kind}, case {case}");
             for number in sound.field_numbers() {
                 let [found, expected] =
                     [segment.field(number), sound.field(number)].map(Option::unwrap);
@@ -110,4 +111,21 @@ fn a_damaged_cfs_is_refused() {
 #[test]
 fn a_damaged_cfe_is_refused() {
     assert_eq!(survives("-compound", "_0.cfe", "_0.cfs"), [2880, 360, 5, 6, 10, 3]);
+}
+
+#[test]
+fn a_damaged_fnm_is_refused_and_rules_nothing_out() {
+    let copy = copy_of_index("9.9.1-joined");
+    let original = read("indexes/9.9.1-joined/_0.fnm");
+    let sibling = read("indexes/9.9.1-joined/_1.fnm");
+    let victim = copy.path().join("_0.fnm");
+    for (case, (kind, damaged)) in faults(&original, &sibling).enumerate() {
+        fs::remove_file(&victim).unwrap();
+        fs::write(&victim, &damaged).unwrap();
+        let error = FieldFilters::open(copy.path().join(BLM), None).unwrap_err();
+        assert_eq!(error.path(), Some(victim.as_path()), "{kind}, case {case}: {error}");
+        let index = Index::open(copy.path(), None).unwrap();
+        assert_eq!(index.damage().next().unwrap().path(), Some(victim.as_path()));
+        assert_eq!(index.candidates_by_name("id", "absent").next().unwrap().name(), "_0");
+    }
 }

@@ -122,6 +122,9 @@ fn an_untested_release_needs_the_override() {
     let blm = directory.path().join("_0_B_0.blm");
 
     assert_refused(FieldFilters::open(&blm, None), ErrorKind::Unsupported, "10.6.0 is newer");
+    let refusal = FieldFilters::open(&blm, None).unwrap_err();
+    assert_eq!(refusal.remedy(), Some(fuzzyset::Remedy::AssumeLuceneVersion("10.5")));
+    assert!(!refusal.to_string().contains("--"), "{refusal}");
     let index = Index::open(directory.path(), None).unwrap();
     assert_eq!((candidates(&index, 0, "absent"), index.damage().count()), (vec!["_0"], 1));
 

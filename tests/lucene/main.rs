@@ -6,4 +6,5 @@ mod damage;
 mod fixtures;
 mod forge;
 mod indexes;
+mod names;
 mod sets;

@@ -77,7 +77,7 @@ pub struct Args {
     /// --capacity, and is downsized only with --saturation
     #[arg(
         long,
-        value_name = "VERSION",
+        value_name = "VERSION", value_parser = crate::stored::lucene_version,
         requires = "capacity",
         conflicts_with_all = ["layout", "hash", "seed", "sketch", "segment_id", "key_schema"]
     )]

@@ -1,21 +1,20 @@
 //! `fuzzyset check`: an answer for each key.
 
-use std::collections::BTreeSet;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use fuzzyset::dedup::Snapshot;
-use fuzzyset::lucene::{self, FieldFilters, FileData};
+use fuzzyset::lucene::{self, FieldFilters, FileData, Segment};
 use fuzzyset::{Answer, HashBatch, Hasher, Reader};
 use indicatif::ProgressBar;
 
 use crate::pipeline::{self, Turns};
 use crate::records::{Chunk, Inputs, KeyArgs};
-use crate::stored::{LuceneArgs, Stored, list_fields};
+use crate::stored::{FieldChoice, LuceneArgs, Stored, explain, pick_field};
 use crate::ui;
 
 const PAGE_LEN: u64 = 4096;
@@ -23,7 +22,7 @@ const PAGE_LEN: u64 = 4096;
 const EXAMPLES: &str = "Examples:
   echo ann | fuzzyset check users.fzs
   fuzzyset check users.fzs signups.csv --field email --only no
-  fuzzyset check lucene-index/ ids.txt --field-number 0";
+  fuzzyset check lucene-index/ ids.txt --field-name id";
 
 /// Ask a filter about keys
 ///
@@ -59,7 +58,7 @@ enum Only {
 pub fn run(args: Args) -> Result<ExitCode> {
     let rules = args.key.rules()?;
     let stored = args.lucene.open(&args.file)?;
-    let subject = Arc::new(Subject::new(stored, args.lucene.field_number, &args.file)?);
+    let subject = Arc::new(Subject::new(stored, args.lucene.field(), &args.file)?);
     let inputs = Inputs::new(&rules, &args.keys, ui::warning)?;
     let progress = if io::stdout().is_terminal() {
         ProgressBar::hidden()
@@ -87,12 +86,12 @@ enum Subject {
     Filter { reader: Reader<'static>, asked: AtomicU64, verified: OnceLock<fuzzyset::Result<()>> },
     State(Snapshot),
     LuceneSet(lucene::FuzzySet<FileData>),
-    LuceneField(FieldFilters<FileData>, u32),
-    LuceneIndex(lucene::Index, u32),
+    LuceneField(FieldFilters<FileData>, Option<u32>),
+    LuceneIndex(lucene::Index, FieldChoice),
 }
 
 impl Subject {
-    fn new(stored: Stored, field_number: Option<u32>, path: &Path) -> Result<Self> {
+    fn new(stored: Stored, asked: Option<FieldChoice>, path: &Path) -> Result<Self> {
         let name = path.display();
         Ok(match stored {
             Stored::Filter(reader) => {
@@ -101,13 +100,12 @@ impl Subject {
             Stored::State(state) => Self::State(state),
             Stored::LuceneSet(set) => Self::LuceneSet(set),
             Stored::LuceneFields(fields) => {
-                let number = pick_field(field_number, fields.field_numbers().collect(), path)?;
+                let number = pick_field(asked, &fields, path)?.number_in(fields.names());
                 Self::LuceneField(fields, number)
             }
             Stored::LuceneIndex(index) => {
-                let numbers = index.segments().iter().flat_map(|each| each.field_numbers());
-                let number = pick_field(field_number, numbers.collect(), path)?;
-                Self::LuceneIndex(index, number)
+                let field = pick_field(asked, &index, path)?;
+                Self::LuceneIndex(index, field)
             }
             Stored::Catalog(_) => bail!("{name}: is a catalog; check one of its filters instead"),
         })
@@ -129,11 +127,22 @@ impl Subject {
             Self::State(state) => state.contains_hashes(&hash(state.hasher(), chunk)),
             Self::LuceneSet(set) => chunk.keys().map(|key| set.contains(key)).collect(),
             Self::LuceneField(fields, number) => {
-                chunk.keys().map(|key| fields.contains(*number, key)).collect()
+                let set = number.and_then(|number| fields.field(number));
+                chunk
+                    .keys()
+                    .map(|key| set.as_ref().map_or(Answer::Maybe, |set| set.contains(key)))
+                    .collect()
             }
-            Self::LuceneIndex(index, number) => {
+            Self::LuceneIndex(index, field) => {
                 return style.each_key(chunk, |key, text| {
-                    let names: Vec<_> = index.candidates(*number, key).map(|s| s.name()).collect();
+                    let names: Vec<_> = match field {
+                        FieldChoice::Name(name) => {
+                            index.candidates_by_name(name, key).map(Segment::name).collect()
+                        }
+                        FieldChoice::Number(number) => {
+                            index.candidates(*number, key).map(Segment::name).collect()
+                        }
+                    };
                     let answer = if names.is_empty() { Answer::No } else { Answer::Maybe };
                     style.write(lines, answer, text, &names.join(","));
                 });
@@ -157,8 +166,9 @@ impl Subject {
                 _ => Vec::new(),
             },
             Self::LuceneIndex(index, _) => {
-                let explain = |error| format!("{error}; every key got MAYBE from that segment");
-                index.damage().map(explain).collect()
+                let tell =
+                    |error| format!("{}; every key got MAYBE from that segment", explain(error));
+                index.damage().map(tell).collect()
             }
             _ => Vec::new(),
         }
@@ -169,23 +179,6 @@ fn hash(hasher: Hasher, chunk: &Chunk) -> HashBatch {
     let mut hashes = HashBatch::new(hasher);
     chunk.keys().for_each(|key| hashes.push(key));
     hashes
-}
-
-/// The field that was asked for, or the only one that has a filter.
-fn pick_field(asked: Option<u32>, filtered: BTreeSet<u32>, path: &Path) -> Result<u32> {
-    let (name, listing) = (path.display(), list_fields(filtered.iter().copied()));
-    let only = filtered.first().copied().filter(|_| filtered.len() == 1);
-    let number = asked
-        .or(only)
-        .with_context(|| format!("{name}: pick a field with --field-number N; {listing}"))?;
-    if asked.is_none() {
-        ui::note(format_args!("{name}: using field {number}, the only one with a filter"));
-    } else if !filtered.contains(&number) {
-        ui::warning(format_args!(
-            "{name}: field {number} has no filter, so every key gets MAYBE; {listing}"
-        ));
-    }
-    Ok(number)
 }
 
 /// How answers are printed.

@@ -38,7 +38,7 @@ pub struct Args {
     fpp: Option<Share>,
 
     /// The file is a bare set of this Lucene release, such as 10.4
-    #[arg(long, value_name = "VERSION")]
+    #[arg(long, value_name = "VERSION", value_parser = crate::stored::lucene_version)]
     lucene: Option<lucene::Version>,
 }
 

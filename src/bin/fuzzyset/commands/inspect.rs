@@ -7,11 +7,11 @@ use std::time::{Duration, UNIX_EPOCH};
 use anyhow::Result;
 use bytesize::ByteSize;
 use fuzzyset::dedup::{FilterStats, Snapshot};
-use fuzzyset::lucene::{self, Version};
+use fuzzyset::lucene::{self, FieldNames, OtherFormat, Version};
 use fuzzyset::{Catalog, Hasher, KeyCount, Reader};
 
 use crate::report::Report;
-use crate::stored::{LuceneArgs, Stored};
+use crate::stored::{FieldChoice, LuceneArgs, Stored, explain, other_format_note};
 use crate::ui;
 
 /// From this saturation on a filter is called full, as the library does when it counts keys.
@@ -19,7 +19,7 @@ const FULL: f64 = 0.99;
 
 const EXAMPLES: &str = "Examples:
   fuzzyset inspect users.fzs
-  fuzzyset inspect lucene-index/_0_BloomFilter_0.blm --field-number 0 --json";
+  fuzzyset inspect lucene-index/_0_BloomFilter_0.blm --field-name id --json";
 
 /// Show how full a filter is, and what rate it really has
 ///
@@ -39,25 +39,32 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let (busy, picked) = (ui::busy("inspecting"), args.lucene.field_number);
+    let (busy, picked) = (ui::busy("inspecting"), args.lucene.field());
     let mut damage = Vec::new();
     let report = match args.lucene.open(&args.file)? {
         Stored::Filter(reader) => filter(&reader)?,
         Stored::Catalog(opened) => catalog(&opened, std::fs::metadata(&args.file)?.len())?,
         Stored::State(snapshot) => state(&snapshot),
         Stored::LuceneSet(set) => lucene_set(kind("lucene-set"), set.borrowed()),
-        Stored::LuceneFields(fields) => match picked {
-            Some(number) => lucene_field(kind("lucene-field"), number, fields.field(number)),
-            None => {
-                let field = |number| lucene_field(Report::default(), number, fields.field(number));
-                kind("lucene-fields")
+        Stored::LuceneFields(fields) => {
+            let field = |report, choice: &FieldChoice| {
+                lucene_field(report, choice, fields.names(), |number| fields.field(number))
+            };
+            let numbered = |number| field(Report::default(), &FieldChoice::Number(number));
+            match &picked {
+                Some(choice) => {
+                    field(kind("lucene-field"), choice).other_format(fields.other_format())
+                }
+                None => kind("lucene-fields")
                     .plain("version", fields.version().to_string())
-                    .parts("fields", fields.field_numbers().map(field))
+                    .other_format(fields.other_format())
+                    .parts("fields", fields.field_numbers().map(numbered)),
             }
-        },
+        }
         Stored::LuceneIndex(index) => {
-            damage.extend(index.damage().map(ToString::to_string));
-            let segments = index.segments().iter().map(|segment| lucene_segment(segment, picked));
+            damage.extend(index.damage().map(explain));
+            let segments =
+                index.segments().iter().map(|segment| lucene_segment(segment, picked.as_ref()));
             kind("lucene-index").parts("segments", segments)
         }
     };
@@ -138,24 +145,39 @@ fn state_filter(filter: &FilterStats) -> Report {
         .shown("expires", expires.clone(), expires.unwrap_or_default())
 }
 
-fn lucene_segment(segment: &lucene::Segment, picked: Option<u32>) -> Report {
+fn lucene_segment(segment: &lucene::Segment, picked: Option<&FieldChoice>) -> Report {
     let report = Report::default().plain("segment", segment.name());
     let Some(info) = segment.info() else {
-        return report
-            .plain("error", segment.damage().map(ToString::to_string).unwrap_or_default());
+        return report.plain("error", segment.damage().map(explain).unwrap_or_default());
     };
-    let numbers = picked.map_or_else(|| segment.field_numbers().collect(), |number| vec![number]);
-    let field = |number| lucene_field(Report::default(), number, segment.field(number));
+    let all = || segment.field_numbers().map(FieldChoice::Number).collect();
+    let choices = picked.map_or_else(all, |choice| vec![choice.clone()]);
+    let field = |choice| {
+        lucene_field(Report::default(), choice, segment.names(), |number| segment.field(number))
+    };
     report
         .plain("version", info.version().to_string())
         .plain("documents", info.max_doc())
-        .parts("fields", numbers.into_iter().map(field))
+        .other_format(segment.other_format())
+        .parts("fields", choices.iter().map(field))
 }
 
-fn lucene_field(report: Report, number: u32, set: Option<lucene::FuzzySet<&[u8]>>) -> Report {
-    let report = report.plain("field_number", number);
-    match set {
+fn lucene_field<'a>(
+    mut report: Report,
+    choice: &FieldChoice,
+    names: Option<&FieldNames>,
+    set_of: impl Fn(u32) -> Option<lucene::FuzzySet<&'a [u8]>>,
+) -> Report {
+    let number = choice.number_in(names);
+    let unnumbered = if names.is_some() { "none: no such field" } else { "unknown: no .fnm file" };
+    report =
+        report.shown("field_number", number, number.map_or(unnumbered.into(), |n| n.to_string()));
+    if let Some(name) = number.zip(names).and_then(|(number, names)| names.name(number)) {
+        report = report.shown("field_name", name, name.escape_debug());
+    }
+    match number.and_then(set_of) {
         Some(set) => lucene_set(report.shown("has_filter", true, ""), set),
+        None if number.is_none() => report.shown("has_filter", false, "no"),
         None => report.shown("has_filter", false, "no: every key gets MAYBE"),
     }
 }
@@ -186,6 +208,12 @@ fn lucene_set(report: Report, set: lucene::FuzzySet<&[u8]>) -> Report {
 impl Report {
     fn hasher(self, hasher: Hasher) -> Self {
         self.plain("hash", hasher.function().to_string()).plain("seed", hasher.seed())
+    }
+
+    fn other_format(self, format: Option<OtherFormat>) -> Self {
+        format.into_iter().fold(self, |report, format| {
+            report.shown("other_format", format.to_string(), other_format_note(format))
+        })
     }
 
     fn bits(self, bits: u64) -> Self {

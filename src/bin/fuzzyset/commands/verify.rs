@@ -8,7 +8,7 @@ use anyhow::Result;
 use fuzzyset::dedup;
 use fuzzyset::lucene::Version;
 
-use crate::stored::Stored;
+use crate::stored::{self, Stored};
 use crate::{directory, ui};
 
 const EXAMPLES: &str = "Examples:
@@ -30,7 +30,7 @@ pub struct Args {
     index_dir: Option<PathBuf>,
 
     /// The Lucene release that wrote a bare set, such as 10.4; see check --help
-    #[arg(long, value_name = "VERSION")]
+    #[arg(long, value_name = "VERSION", value_parser = stored::lucene_version)]
     lucene: Option<Version>,
 }
 
@@ -70,7 +70,7 @@ impl Args {
         match Stored::open(path, self.lucene)? {
             Stored::Filter(reader) => reader.verify()?,
             Stored::Catalog(catalog) => catalog.verify()?,
-            Stored::LuceneIndex(index) => return Ok(report(index.damage())),
+            Stored::LuceneIndex(index) => return Ok(report(index.damage().map(stored::explain))),
             Stored::LuceneSet(_) => ui::warning(format_args!(
                 "{}: a bare Lucene set has no checksum, so only its sizes were checked",
                 path.display()

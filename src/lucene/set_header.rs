@@ -1,4 +1,4 @@
-//! The three numbers at the start of a set.
+//! The three numbers at the start of a set, and the order of the bits after them.
 
 use super::codec::{Input, write_vint};
 use super::version::old_format;
@@ -12,7 +12,7 @@ const MAX_HASH_COUNT: i32 = 1024;
 pub(super) const MAX_HEADER_LEN: usize = 13;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Shape {
+pub(super) struct SetHeader {
     /// Zero or negative where Lucene's sizing went wrong; every lookup is then MAYBE.
     pub(super) hash_count: i32,
     /// One less than the number of bits, and so the mask for positions.
@@ -24,12 +24,18 @@ pub(super) fn legal_sizes() -> impl DoubleEndedIterator<Item = u32> {
     (6..=31).map(|exponent| (1 << exponent) - 1)
 }
 
+/// Little-endian words put bit `p` of the set in byte `p / 8`.
+#[inline]
+pub(super) fn is_set(words: &[u8], position: u32) -> bool {
+    words[position as usize / 8] >> (position % 8) & 1 == 1
+}
+
 /// Whether a set starts with the format number of Lucene 9.5 or earlier, in either byte order.
 pub(super) fn is_old_format(set: &[u8]) -> bool {
     matches!(set, [2, 0, 0, 0, ..] | [0, 0, 0, 2, ..])
 }
 
-impl Shape {
+impl SetHeader {
     pub(super) fn read(input: &mut Input<'_>) -> Result<Self> {
         if is_old_format(input.rest()) {
             return Err(old_format());
@@ -37,18 +43,18 @@ impl Shape {
         let hash_count = input.vint()?;
         let bloom_size = input.int()?;
         let word_count = input.int()?;
-        let shape = Self { hash_count, bloom_size: bloom_size.cast_unsigned() };
-        if !legal_sizes().any(|size| size == shape.bloom_size) {
+        let header = Self { hash_count, bloom_size: bloom_size.cast_unsigned() };
+        if !legal_sizes().any(|size| size == header.bloom_size) {
             return Err(Error::corrupt(format!(
                 "not a valid Lucene set: the bloom size {bloom_size} is not a power of two less \
                  one, from 63 up"
             )));
         }
-        if word_count.cast_unsigned() != shape.word_count() {
+        if word_count.cast_unsigned() != header.word_count() {
             return Err(Error::corrupt(format!(
                 "not a valid Lucene set: it claims {word_count} words, and its bloom size \
                  {bloom_size} needs {}",
-                shape.word_count()
+                header.word_count()
             )));
         }
         if hash_count > MAX_HASH_COUNT {
@@ -57,7 +63,7 @@ impl Shape {
                  {MAX_HASH_COUNT}"
             )));
         }
-        Ok(shape)
+        Ok(header)
     }
 
     pub(super) fn to_bytes(self) -> Vec<u8> {

@@ -1,39 +1,67 @@
 //! What a path holds. Commands open their arguments here, so they all explain a wrong file alike.
 
+mod fields;
+
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use fuzzyset::dedup::{self, Snapshot};
-use fuzzyset::lucene::{self, FieldFilters, FileData, FileKind, Version};
-use fuzzyset::{Catalog, ErrorKind, Header, OpenOptions, Reader};
+use fuzzyset::lucene::{self, FieldFilters, FileData, FileKind, OtherFormat, Version};
+use fuzzyset::{Catalog, ErrorKind, Header, OpenOptions, Reader, Remedy};
 
 use crate::directory;
+pub use fields::{FieldChoice, other_format_note, pick_field};
 
 /// The flags that say how to read Lucene's files.
 #[derive(clap::Args)]
 pub struct LuceneArgs {
     /// The Lucene release that wrote a bare set, such as 10.4. A .blm or .cfs file needs it only
     /// if its .si file is missing, or names a release newer than those tested
-    #[arg(long = "lucene", value_name = "VERSION", help_heading = "Lucene")]
+    #[arg(long = "lucene", value_name = "VERSION", value_parser = lucene_version, help_heading = "Lucene")]
     pub version: Option<Version>,
 
     /// The field to use, of a .blm or .cfs file or an index directory
+    #[arg(long, value_name = "NAME", help_heading = "Lucene", conflicts_with = "field_number")]
+    field_name: Option<String>,
+
+    /// The same by number, which can differ from one segment to the next
     #[arg(long, value_name = "N", help_heading = "Lucene")]
-    pub field_number: Option<u32>,
+    field_number: Option<u32>,
+}
+
+/// Parses the value of `--lucene`.
+pub fn lucene_version(text: &str) -> Result<Version, String> {
+    text.parse().map_err(|error| explain(&error))
+}
+
+/// The library's message, with the flag that supplies what it asks for.
+pub fn explain(error: &fuzzyset::Error) -> String {
+    match error.remedy() {
+        Some(Remedy::NameLuceneVersion) => format!("{error} (--lucene VERSION)"),
+        Some(Remedy::AssumeLuceneVersion(version)) => format!("{error} (--lucene {version})"),
+        _ => error.to_string(),
+    }
 }
 
 impl LuceneArgs {
+    /// The field that was asked for.
+    pub fn field(&self) -> Option<FieldChoice> {
+        let by_name = self.field_name.clone().map(FieldChoice::Name);
+        by_name.or(self.field_number.map(FieldChoice::Number))
+    }
+
     /// Opens `path`, which must have fields if one was picked.
     pub fn open(&self, path: &Path) -> Result<Stored> {
         let stored = Stored::open(path, self.version)?;
         ensure!(
-            self.field_number.is_none()
+            self.field().is_none()
                 || matches!(stored, Stored::LuceneFields(_) | Stored::LuceneIndex(_)),
-            "{}: {} has no fields; drop --field-number",
+            "{}: {} has no fields; drop {}",
             path.display(),
-            stored.description()
+            stored.description(),
+            if self.field_name.is_some() { "--field-name" } else { "--field-number" }
         );
         Ok(stored)
     }
@@ -112,12 +140,16 @@ impl Stored {
         refusal: fuzzyset::Error,
     ) -> Result<Self> {
         let name = path.display();
+        if let Some(format) = OtherFormat::of_file_name(path.as_os_str().as_encoded_bytes()) {
+            bail!("{name}: {}", other_format_note(format));
+        }
         // The name still tells what a file was whose first bytes are damaged.
         let by_name = path.extension().is_some_and(|end| end == "blm" || end == "cfs");
         let kind = FileKind::sniff(&front(path)?).or(by_name.then_some(FileKind::Blm));
         match (kind, version) {
             (Some(FileKind::Blm | FileKind::CompoundData), _) => {
-                Ok(Self::LuceneFields(FieldFilters::open(path, version)?))
+                let filters = FieldFilters::open(path, version);
+                Ok(Self::LuceneFields(filters.map_err(|error| anyhow!(explain(&error)))?))
             }
             (Some(FileKind::Set) | None, Some(version)) => {
                 Ok(Self::LuceneSet(lucene::FuzzySet::open(path, version)?))
@@ -155,15 +187,6 @@ pub fn is_filter(path: &Path) -> Result<bool> {
     let header = OpenOptions::new().parse_header(&front(path)?, None);
     Ok(!header.is_err_and(|error| error.kind() == ErrorKind::NotAFilter)
         || lucene::FuzzySet::open(path, Version::V10_5).is_ok())
-}
-
-/// Says which fields have a filter.
-pub fn list_fields(numbers: impl IntoIterator<Item = u32>) -> String {
-    let numbers: Vec<_> = numbers.into_iter().map(|number| number.to_string()).collect();
-    if numbers.is_empty() {
-        return "no field has a filter".to_owned();
-    }
-    format!("fields with a filter: {}", numbers.join(", "))
 }
 
 fn front(path: &Path) -> Result<Vec<u8>> {
