@@ -22,6 +22,8 @@ pub struct Parameters {
     pub key_count_kind: u8,
     pub segment_id: [u8; 16],
     pub key_schema: u64,
+    /// The value of the padding's bytes: 0, unless to test a reader.
+    pub padding: u8,
 }
 
 impl Parameters {
@@ -84,7 +86,7 @@ impl Parameters {
     /// The whole file.
     pub fn write(&self, words: &[u8], sections: &[Section]) -> Vec<u8> {
         let content = content_checksum(words, sections);
-        let mut file = vec![0; self.words_range().start];
+        let mut file = vec![self.padding; self.words_range().start];
         file.extend(words);
         file.extend(content.to_le_bytes());
         for page in 0..self.page_count() {
@@ -156,6 +158,7 @@ impl<'a> File<'a> {
             key_count_kind: bytes[96],
             segment_id: bytes[64..80].try_into().unwrap(),
             key_schema: field(80, 8),
+            padding: if bytes[11] == PAGE { bytes[128] } else { 0 },
         };
         require(field(56, 8) == parameters.sections_offset() as u64, Corrupt)?;
         require(field(48, 8) == bytes.len() as u64 && field(48, 8) >= field(56, 8), Corrupt)?;

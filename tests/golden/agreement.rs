@@ -25,6 +25,7 @@ pub fn random_parameters(rng: &mut Rng, layout: u8, hash_count: u32, blocks: usi
         key_count_kind: 1,
         segment_id: rng.u128(..).to_le_bytes(),
         key_schema: rng.u64(..),
+        padding: 0,
     }
 }
 

@@ -116,8 +116,9 @@ fn the_library_writes_every_valid_filter() {
     for mut entry in entries("filters") {
         let mut expected = manifest::bytes(&entry["file"]);
         let copy = Reader::from_bytes(&expected).unwrap().to_set().unwrap();
-        // The library writes no section that it does not know, and a copy leaves them behind.
-        if entry.as_object_mut().unwrap().remove("unknown_sections").is_some() {
+        // The library writes neither of these, and a copy leaves them behind.
+        let foreign = ["unknown_sections", "padding"];
+        if foreign.map(|member| entry.as_object_mut().unwrap().remove(member)) != [None, None] {
             expected = reference_bytes(&entry);
         }
         for set in [library_set(&entry), copy] {

@@ -71,6 +71,7 @@ pub fn parameters(entry: &Value) -> Parameters {
         key_count_kind: id("key_count_kind", &["exact", "estimated", "rough", "full"]),
         segment_id: u128::from_str_radix(text(&entry["segment_id"]), 16).unwrap().to_be_bytes(),
         key_schema: u64::from_str_radix(text(&entry["key_schema"]), 16).unwrap(),
+        padding: entry.get("padding").map_or(0, number) as u8,
     }
 }
 
