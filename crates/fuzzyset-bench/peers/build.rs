@@ -1,12 +1,14 @@
-//! Compiles the shim against the RocksDB headers in the source of `librocksdb-sys`.
+//! Compiles our C++ against the RocksDB headers in the source of `librocksdb-sys`.
 
 use std::error::Error;
 use std::path::Path;
 use std::process::{Command, Stdio};
 
 fn main() -> Result<(), Box<dyn Error>> {
-    println!("cargo::rerun-if-changed=src/shim.cc");
-    println!("cargo::rerun-if-changed=Cargo.lock");
+    let sources = ["src/floor.cc", "src/rocksdb.cc"];
+    for path in sources.into_iter().chain(["Cargo.lock"]) {
+        println!("cargo::rerun-if-changed={path}");
+    }
     let output = Command::new(std::env::var("CARGO")?)
         .args(["metadata", "--format-version=1", "--locked"])
         .stderr(Stdio::inherit())
@@ -21,14 +23,16 @@ fn main() -> Result<(), Box<dyn Error>> {
     let x86 = std::env::var("CARGO_CFG_TARGET_ARCH")? == "x86_64";
     cc::Build::new()
         .cpp(true)
-        .std("c++17")
+        .std("c++20")
         .flag(if x86 { "-march=native" } else { "-mcpu=native" })
         .define("NDEBUG", None)
         .define("ROCKSDB_PLATFORM_POSIX", None)
         .define(if macos { "OS_MACOSX" } else { "OS_LINUX" }, None)
+        .define("HAVE_UINT128_EXTENSION", None)
+        .file(rocksdb.join("util/ribbon_config.cc"))
         .includes([rocksdb.join("include"), rocksdb])
         .warnings(false)
-        .file("src/shim.cc")
-        .try_compile("shim")?;
+        .files(sources)
+        .try_compile("loops")?;
     Ok(())
 }

@@ -3,59 +3,103 @@
 use std::path::Path;
 
 use anyhow::Result;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use crate::ours;
+use crate::arena::Checks;
 use crate::programs::Peers;
-use crate::report::Target::{AtLeast, AtMost, Below};
-use crate::report::{Report, Series, figure, grouped};
-use crate::workload::{BITS_PER_KEY, Input, Request, Work};
+use crate::report::Target::Below;
+use crate::report::{Report, Series, Target, figure, grouped};
+use crate::workload::{Input, Request, Work};
+use crate::{ours, targets};
 
 pub const SMALL: u64 = 100_000;
 pub const LARGE: u64 = 100_000_000;
 
-/// Every filter, in the tables' order. Those with `1%` are sized for that rate, not by bits.
-pub const NAMES: [&str; 11] = [
-    "fuzzyset",
-    "fuzzyset-unverified",
-    "fuzzyset-page",
-    "rocksdb",
-    "sbbf-rs",
-    "fastbloom",
-    "parquet",
+const OURS: [&str; 9] = [
+    "line",
+    "line-verified",
+    "line-unchecked",
+    "line-set",
+    "ribbon",
+    "ribbon-verified",
+    "ribbon-unchecked",
+    "page",
     "lucene",
-    "floor",
-    "fuzzyset-1%",
-    "fastbloom-1%",
 ];
 
-pub const SINGLE: Work = Work::Single { present: false };
-pub const BATCH: Work = Work::Batch { present: false };
-const SINGLE_PRESENT: Work = Work::Single { present: true };
-const BATCH_PRESENT: Work = Work::Batch { present: true };
-const WORKS: [Work; 5] = [Work::Build, SINGLE, SINGLE_PRESENT, BATCH, BATCH_PRESENT];
+const PEERS: [&str; 10] = [
+    "rocksdb",
+    "rocksdb-ribbon",
+    "pleat",
+    "xorf",
+    "sbbf-rs",
+    "fastbloom",
+    "fastbloom-1%",
+    "parquet",
+    "page-scalar",
+    "floor",
+];
+
+/// A large build takes seconds, so only these are repeated, and only pre-hashed.
+const REBUILT: [&str; 5] = ["line", "ribbon", "rocksdb", "rocksdb-ribbon", "pleat"];
+
+/// Each column: its work, its name in `--work`, and its title.
+const WORKS: [(Work, &str, &str); 5] = [
+    (Work::Build, "build", "Build"),
+    (Work::Single, "single", "Single, absent"),
+    (Work::SinglePresent, "single-present", "Single, present"),
+    (Work::Batch, "batch", "Batch, absent"),
+    (Work::BatchPresent, "batch-present", "Batch, present"),
+];
 const INPUTS: [Input; 2] = [Input::Hashes, Input::Keys];
 
-/// Which rows and columns to measure.
+/// Every filter, in the tables' order.
+fn names() -> impl Iterator<Item = &'static str> {
+    OURS.into_iter().filter(|name| ours::has(name)).chain(PEERS)
+}
+
+/// Which rows and columns of `small` and `large` to measure.
 #[derive(clap::Args)]
 pub struct Selection {
-    /// Measure only these filters in `small` and `large`
-    #[arg(long, value_name = "FILTER", value_delimiter = ',', value_parser = NAMES)]
+    /// Measure only these filters
+    #[arg(long, value_name = "FILTER", value_delimiter = ',', value_parser = PossibleValuesParser::new(names()))]
     with: Vec<String>,
-    /// Do not time builds, which take most of `large`
-    #[arg(long)]
-    no_builds: bool,
+    /// Time only this work
+    #[arg(long, value_delimiter = ',', value_parser = PossibleValuesParser::new(WORKS.map(|(_, flag, _)| flag))
+        .try_map(|flag| WORKS.iter().find(|work| work.1 == flag).map(|work| work.0).ok_or("no such work")))]
+    work: Vec<Work>,
     /// Leave out the work from 16-byte keys
     #[arg(long)]
     pre_hashed: bool,
+    /// Take this many samples of everything
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    rounds: Option<u32>,
+    /// The keys in the filters of `large`
+    #[arg(long, value_name = "N", default_value_t = LARGE, value_parser = clap::value_parser!(u64).range(SMALL + 1..=900_000_000))]
+    pub keys: u64,
 }
 
 impl Selection {
-    fn includes(&self, keys: u64, name: &str, work: Work, input: Input) -> bool {
-        let builds = !self.no_builds && !matches!(name, "floor" | "fuzzyset-unverified");
-        (self.with.is_empty() || self.with.iter().any(|chosen| chosen == name))
+    /// How many samples to take of one cell of the tables.
+    fn rounds(&self, keys: u64, name: &str, work: Work, input: Input) -> u32 {
+        let builds =
+            !matches!(name, "floor" | "page-scalar") && Checks::split(name).1 == Checks::AsOpened;
+        let only_small = matches!(
+            (name, input),
+            ("fastbloom-1%" | "page-scalar", _) | ("page" | "xorf", Input::Keys)
+        );
+        let included = (self.with.is_empty() || self.with.iter().any(|chosen| chosen == name))
+            && (self.work.is_empty() || self.work.contains(&work))
             && (work != Work::Build || builds)
             && (input == Input::Hashes || !self.pre_hashed)
-            && (keys == SMALL || !name.ends_with("1%"))
+            && (keys == SMALL || !only_small);
+        let usual = match (keys, work) {
+            (SMALL, _) => 21,
+            (_, Work::Build) if REBUILT.contains(&name) && input == Input::Hashes => 3,
+            (_, Work::Build) => 1,
+            _ => 5,
+        };
+        if included { self.rounds.unwrap_or(usual) } else { 0 }
     }
 }
 
@@ -65,6 +109,7 @@ struct Cell {
     input: Input,
     nanos: Series,
     maybes: f64,
+    bytes: usize,
 }
 
 /// What was measured at one size.
@@ -75,27 +120,24 @@ pub struct Results {
 
 pub fn run(keys: u64, selection: &Selection, peers: &Path, report: &mut Report) -> Result<Results> {
     let mut peers = Peers::start(peers)?;
-    peers.ask(&Request::Prepare { keys })?;
-    let mut arena = ours::arena(keys);
+    let mut us = Peers::start_ours()?;
+    for side in [&mut us, &mut peers] {
+        side.ask(&Request::Prepare { keys, pre_hashed: selection.pre_hashed })?;
+    }
     let mut results = Results { keys, cells: Vec::new() };
-    for (work, input) in WORKS.into_iter().flat_map(|work| INPUTS.map(|input| (work, input))) {
-        let (warm_ups, repeats) = match (keys, work) {
-            (SMALL, _) => (1, 21),
-            (_, Work::Build) => (0, 3),
-            _ => (1, 11),
-        };
-        for round in 0..warm_ups + repeats {
-            for name in NAMES.into_iter().filter(|name| selection.includes(keys, name, work, input))
-            {
-                let sample = if name.starts_with("fuzzyset") || name == "lucene" {
-                    arena.run(name, work, input)?
-                } else {
-                    peers.ask(&Request::Run { filter: name.into(), work, input })?
-                };
+    for (work, input) in WORKS.into_iter().flat_map(|(work, ..)| INPUTS.map(|input| (work, input)))
+    {
+        let warm_ups = u32::from(keys == SMALL || work != Work::Build);
+        let rounds = |name| selection.rounds(keys, name, work, input);
+        for round in 0..warm_ups + names().map(rounds).max().unwrap_or(0) {
+            for name in names().filter(|name| rounds(name) > round.saturating_sub(warm_ups)) {
+                let side = if ours::has(name) { &mut us } else { &mut peers };
+                let sample = side.ask(&Request::Run { filter: name.into(), work, input })?;
                 if let Some(sample) = sample.filter(|_| round >= warm_ups) {
                     let index = results.position(name, work, input).unwrap_or_else(|| {
-                        let (nanos, maybes) = (Series::default(), sample.maybes);
-                        results.cells.push(Cell { name, work, input, nanos, maybes });
+                        let (nanos, maybes, bytes) =
+                            (Series::default(), sample.maybes, sample.bytes);
+                        results.cells.push(Cell { name, work, input, nanos, maybes, bytes });
                         results.cells.len() - 1
                     });
                     results.cells[index].nanos.push(sample.nanos);
@@ -107,6 +149,11 @@ pub fn run(keys: u64, selection: &Selection, peers: &Path, report: &mut Report) 
         results.print(input, report);
         results.compare(input, report);
     }
+    let rows = [("Ours", us.memory()?), ("The peers", peers.memory()?)].map(|(side, figures)| {
+        [side.into()].into_iter().chain(figures.map(|kib| grouped(kib >> 10))).collect()
+    });
+    let header = ["Side", "Heap", "Of it in huge pages", "Mapped files", "Of them in huge pages"];
+    report.table(&format!("{} keys: MiB at the end", grouped(keys)), &header, rows.into());
     Ok(results)
 }
 
@@ -132,82 +179,85 @@ impl Results {
 
     /// The measured false-positive rate.
     fn rate(&self, name: &str, input: Input) -> Option<f64> {
-        let cell = self.cell(name, SINGLE, input).or(self.cell(name, BATCH, input))?;
+        let cell = self.cell(name, Work::Single, input).or(self.cell(name, Work::Batch, input))?;
         (name != "floor").then_some(cell.maybes)
+    }
+
+    fn bits_per_key(&self, name: &str, input: Input) -> Option<f64> {
+        let cell = WORKS.iter().find_map(|&(work, ..)| self.cell(name, work, input))?;
+        Some(cell.bytes as f64 * 8.0 / self.keys as f64)
+    }
+
+    /// The size over the least that any filter with the measured rate can take.
+    pub fn over_the_bound(&self, name: &str, input: Input) -> Option<f64> {
+        Some(self.bits_per_key(name, input)? / -self.rate(name, input)?.log2())
     }
 
     fn print(&self, input: Input, report: &Report) {
         let row = |name: &str| {
-            let times =
-                WORKS.map(|work| self.cell(name, work, input).map(|cell| cell.nanos.to_string()));
-            let rate = self.rate(name, input).map(|rate| format!("{}%", figure(rate * 100.0)));
-            times.iter().any(Option::is_some).then(|| {
-                let cells = [Some(name.into()), rate].into_iter().chain(times);
-                cells.map(Option::unwrap_or_default).collect()
-            })
+            let size = [
+                Some(name.into()),
+                self.rate(name, input).map(|rate| format!("{}%", figure(rate * 100.0))),
+                Some(figure(self.bits_per_key(name, input)?)),
+                self.over_the_bound(name, input).map(figure),
+            ];
+            let time = |work| self.cell(name, work, input).map(|cell| cell.nanos.to_string());
+            Some(
+                size.into_iter()
+                    .chain(WORKS.map(|(work, ..)| time(work)))
+                    .map(Option::unwrap_or_default)
+                    .collect(),
+            )
         };
-        let (keys, label) = (grouped(self.keys), label(input));
+        let sizes = ["Filter", "Rate", "Bits a key", "Over the bound"];
         report.table(
-            &format!("{keys} keys, {BITS_PER_KEY} bits each, {label}: nanoseconds a key"),
-            &[
-                "Filter",
-                "Rate",
-                "Build",
-                "Single, absent",
-                "Single, present",
-                "Batch, absent",
-                "Batch, present",
-            ],
-            NAMES.into_iter().filter_map(row).collect(),
+            &format!("{} keys, {}: nanoseconds a key", grouped(self.keys), label(input)),
+            &[&sizes[..], &WORKS.map(|(.., title)| title)].concat(),
+            names().filter_map(row).collect(),
         );
     }
 
     fn compare(&self, input: Input, report: &mut Report) {
-        let mut targets = Vec::new();
-        for (single, batch) in [(SINGLE, BATCH), (SINGLE_PRESENT, BATCH_PRESENT)] {
-            targets.extend([
-                (batch, "floor", AtMost(1.3)),
-                (single, "rocksdb", AtLeast(1.0)),
-                (single, "fastbloom", AtLeast(1.7)),
-                (single, "fastbloom-1%", AtLeast(2.0)),
-                (single, "sbbf-rs", AtMost(1.25)),
-            ]);
-            targets.extend((self.keys == LARGE).then_some((batch, "rocksdb", AtLeast(1.5))));
-        }
-        if self.keys == LARGE {
-            let peers = ["rocksdb", "sbbf-rs", "fastbloom", "parquet", "lucene"];
-            targets.extend(peers.map(|peer| (Work::Build, peer, AtLeast(1.5))));
-        } else {
-            targets.push((Work::Build, "rocksdb", AtLeast(1.0)));
-        }
-
         let case = format!("{} keys, {}", grouped(self.keys), label(input));
-        for (work, peer, target) in targets {
-            let us = if peer.ends_with("1%") { "fuzzyset-1%" } else { "fuzzyset" };
-            let Some((ours, theirs)) = self.cell(us, work, input).zip(self.cell(peer, work, input))
-            else {
-                continue;
-            };
-            let work = match work {
-                Work::Build => "build",
-                SINGLE => "single lookup, absent",
-                SINGLE_PRESENT => "single lookup, present",
-                BATCH => "batch lookup, absent",
-                BATCH_PRESENT => "batch lookup, present",
-            };
-            let (measure, ratio) = match target {
-                AtLeast(_) => ("speed", theirs.nanos.over(&ours.nanos)),
-                _ => ("time", ours.nanos.over(&theirs.nanos)),
-            };
-            report.compare(format!("{work}, {case}: {measure} over {peer}"), ratio, target);
+        for (us, works, peer, small, large) in targets::FILTERS {
+            let Some(target) = (if self.keys == SMALL { small } else { large }) else { continue };
+            for (work, _, title) in WORKS.into_iter().filter(|(work, ..)| works.contains(work)) {
+                let cells = self.cell(us, work, input).zip(self.cell(peer, work, input));
+                let Some((ours, theirs)) = cells else { continue };
+                let (measure, ratio) = match target {
+                    Target::AtLeast(_) => ("speed", theirs.nanos.over(&ours.nanos)),
+                    _ => ("time", ours.nanos.over(&theirs.nanos)),
+                };
+                let work = title.to_lowercase();
+                report.compare(
+                    format!("{us} {work}, {case}: {measure} over {peer}"),
+                    ratio,
+                    target,
+                );
+            }
         }
-        if let Some((ours, theirs)) = self.rate("fuzzyset", input).zip(self.rate("sbbf-rs", input))
-        {
-            report.compare(
-                format!("false positives, {case}: rate over sbbf-rs"),
-                ours / theirs,
-                Below(1.0),
-            );
+        if let Some((ours, theirs)) = self.rate("line", input).zip(self.rate("sbbf-rs", input)) {
+            let name = format!("line false positives, {case}: rate over sbbf-rs");
+            report.compare(name, ours / theirs, Below(1.0));
+        }
+        let size = |name| self.over_the_bound(name, input);
+        if let Some((ours, theirs)) = size("ribbon").zip(size("rocksdb-ribbon")) {
+            let name = format!("ribbon size for its rate, {case}: over rocksdb-ribbon");
+            report.compare(name, ours / theirs, Below(1.0));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A target whose row is not measured is passed over, so a misspelt one would never be judged.
+    #[test]
+    fn every_target_names_rows_of_the_tables() {
+        for (us, _, peer, ..) in targets::FILTERS {
+            assert!(OURS.contains(&us), "{us}");
+            assert!(OURS.contains(&peer) || PEERS.contains(&peer), "{peer}");
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Measures fuzzyset against its peers, and judges each ratio against its target.
 
 mod accuracy;
+mod arena;
 mod billion;
 mod catalog;
 mod chart;
@@ -11,6 +12,7 @@ mod ours;
 mod process;
 mod programs;
 mod report;
+mod targets;
 mod workload;
 
 use std::ffi::OsString;
@@ -32,7 +34,10 @@ struct Arguments {
     only: Vec<Group>,
     #[command(flatten)]
     selection: filters::Selection,
-    /// Draw the times of `small` and `large` as an SVG file
+    /// Use this build of the peers' program, and do not call cargo for one
+    #[arg(long, value_name = "FILE")]
+    peers: Option<PathBuf>,
+    /// Draw space against time in `small` and `large`, as an SVG file
     #[arg(long, value_name = "FILE")]
     chart: Option<PathBuf>,
     #[command(subcommand)]
@@ -55,6 +60,8 @@ enum Command {
     },
     #[command(hide = true)]
     Launch { output: PathBuf, program: PathBuf, arguments: Vec<OsString> },
+    #[command(hide = true)]
+    Serve,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -86,6 +93,7 @@ fn main() -> Result<()> {
         Some(Command::Launch { output, program, arguments }) => {
             return process::launch(output, program, arguments);
         }
+        Some(Command::Serve) => return ours::serve(),
     }
     report.finish()
 }
@@ -94,15 +102,17 @@ fn run_groups(arguments: &Arguments, report: &mut Report) -> Result<()> {
     let groups = if arguments.only.is_empty() { Group::value_variants() } else { &arguments.only };
     let drawable = groups.contains(&Group::Small) || groups.contains(&Group::Large);
     ensure!(drawable || arguments.chart.is_none(), "--chart needs the group small or large");
+    let peers = || arguments.peers.clone().map_or_else(programs::peers, Ok);
     let mut sizes = Vec::new();
     for group in groups {
         match group {
             Group::Small | Group::Large => {
-                let keys = if *group == Group::Small { filters::SMALL } else { filters::LARGE };
-                sizes.push(filters::run(keys, &arguments.selection, &programs::peers()?, report)?);
+                let keys =
+                    if *group == Group::Small { filters::SMALL } else { arguments.selection.keys };
+                sizes.push(filters::run(keys, &arguments.selection, &peers()?, report)?);
             }
             Group::Open => open::run(report)?,
-            Group::Catalog => catalog::run(&programs::peers()?, report)?,
+            Group::Catalog => catalog::run(&peers()?, report)?,
             Group::Find => commands::find(&programs::fuzzyset()?, report)?,
             Group::Dedup => commands::dedup(&programs::fuzzyset()?, report)?,
         }

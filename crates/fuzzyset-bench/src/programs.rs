@@ -44,10 +44,10 @@ pub fn fuzzyset() -> Result<PathBuf> {
 pub fn peers() -> Result<PathBuf> {
     let (package, target) = (Path::new(PACKAGE).join("peers"), target()?.join("peers"));
     build(&package, "fuzzyset-bench-peers", &target, "-C target-cpu=native")
-        .context("cannot build the peers, which need a C++17 compiler")
+        .context("cannot build the peers, which need a C++20 compiler")
 }
 
-/// The peers' program, running. It is idle except while it answers.
+/// The peers' program running, or our own in its place. It is idle except while it answers.
 pub struct Peers {
     child: Child,
     replies: BufReader<ChildStdout>,
@@ -56,13 +56,24 @@ pub struct Peers {
 }
 
 impl Peers {
-    /// Keeps this thread and the program on one CPU, since on a shared host CPUs differ in speed.
     pub fn start(program: &Path) -> Result<Self> {
+        Self::spawn(&mut Command::new(program))
+    }
+
+    /// Our filters, under the same conditions as the peers'.
+    pub fn start_ours() -> Result<Self> {
+        Self::spawn(Command::new(std::env::current_exe()?).arg("serve"))
+    }
+
+    /// Keeps this thread and the program on one CPU, since on a shared host CPUs differ in speed.
+    /// glibc 2.35 and later ask for huge pages for the program's whole heap, from Rust and C++.
+    fn spawn(command: &mut Command) -> Result<Self> {
         let (cpus, mut one) = (sched_getaffinity(None)?, CpuSet::new());
         one.set(sched_getcpu());
         sched_setaffinity(None, &one)?;
-        let mut child =
-            Command::new(program).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
+        command.env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1");
+        let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
+        let mut child = child.with_context(|| format!("cannot run {:?}", command.get_program()))?;
         let replies = BufReader::new(child.stdout.take().context("no pipe from the peers")?);
         Ok(Self { child, replies, cpus })
     }
@@ -71,8 +82,22 @@ impl Peers {
         let pipe = self.child.stdin.as_mut().context("no pipe to the peers")?;
         writeln!(pipe, "{}", serde_json::to_string(request)?)?;
         let mut reply = String::new();
-        ensure!(self.replies.read_line(&mut reply)? > 0, "the peers stopped at {request:?}");
+        ensure!(self.replies.read_line(&mut reply)? > 0, "a program stopped at {request:?}");
         Ok(serde_json::from_str(&reply)?)
+    }
+
+    /// KiB of heap, of heap in huge pages, of mapped files, and of mapped files in huge pages.
+    pub fn memory(&self) -> Result<[u64; 4]> {
+        let path = format!("/proc/{}/smaps_rollup", self.child.id());
+        let text = std::fs::read_to_string(&path).with_context(|| format!("cannot read {path}"))?;
+        let field = |name: &str| {
+            let value = text.lines().find_map(|line| line.strip_prefix(name)?.strip_suffix("kB"));
+            value
+                .and_then(|kib| kib.trim().parse::<u64>().ok())
+                .with_context(|| format!("{path} has no {name}"))
+        };
+        let heap = field("Anonymous:")?;
+        Ok([heap, field("AnonHugePages:")?, field("Rss:")? - heap, field("FilePmdMapped:")?])
     }
 }
 

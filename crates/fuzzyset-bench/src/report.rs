@@ -35,8 +35,11 @@ impl Series {
 }
 
 impl fmt::Display for Series {
-    /// The median, and half the distance between the quartiles as a share of it.
+    /// The median, and half the distance between the quartiles as a share of it, if there is any.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let [only] = self.0[..] {
+            return f.write_str(&figure(only));
+        }
         let spread = (self.quantile(0.75) - self.quantile(0.25)) / 2.0 / self.median();
         write!(f, "{} ±{:.0}%", figure(self.median()), spread * 100.0)
     }

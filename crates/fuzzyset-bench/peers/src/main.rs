@@ -1,28 +1,40 @@
 //! Times the peers for `fuzzyset-bench`, one request to a line, so that its repeats and ours take
 //! turns.
 
+#[path = "../../src/arena.rs"]
+mod arena;
 mod crates;
-mod shim;
+mod floor;
+mod rocksdb;
+mod scalar;
 #[path = "../../src/workload.rs"]
 mod workload;
 
 use std::hint::black_box;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use fastbloom::BloomFilter;
+use pleat::filter::RibbonFilter;
+use xorf::BinaryFuse8;
 
-use crate::crates::{OneByOne, Parquet, SbbfRs};
-use crate::workload::{Arena, BITS_PER_KEY, Filter, Key, Request, Sample, hash, key};
+use crate::arena::{Arena, Filter};
+use crate::crates::{AtOnce, OneByOne, Parquet, SbbfRs};
+use crate::rocksdb::RocksDb;
+use crate::workload::{BITS_PER_KEY, Key, RATE, Request, Sample, hash, key};
 
 fn make(name: &str, keys: u64) -> Result<Box<dyn Filter<Vec<u64>>>> {
     let (count, bits) = (keys as usize, (keys * BITS_PER_KEY) as usize);
     Ok(match name {
         "fastbloom" => Box::new(BloomFilter::with_num_bits(bits).expected_items(count)),
-        "fastbloom-1%" => Box::new(BloomFilter::with_false_pos(0.01).expected_items(count)),
+        "fastbloom-1%" => Box::new(BloomFilter::with_false_pos(RATE).expected_items(count)),
         "sbbf-rs" => Box::new(SbbfRs::new(keys)),
         "parquet" => Box::new(Parquet::new(keys)),
-        "rocksdb" => Box::new(shim::RocksDb::new(keys)),
-        "floor" => Box::new(shim::Floor::new(keys)?),
+        "pleat" => Box::new(AtOnce::<RibbonFilter>::new(count)),
+        "xorf" => Box::new(AtOnce::<BinaryFuse8>::new(count)),
+        "rocksdb" => Box::new(RocksDb::bloom(count)),
+        "rocksdb-ribbon" => Box::new(RocksDb::ribbon(count)),
+        "page-scalar" => Box::new(scalar::ScalarPages::new(keys)),
+        "floor" => Box::new(floor::Floor::new(keys)),
         _ => bail!("no peer is called {name}"),
     })
 }
@@ -46,26 +58,17 @@ fn probe(segments: &[SbbfRs], keys: &[Key]) -> usize {
 }
 
 fn main() -> Result<()> {
-    let (mut arena, mut segments) = (None, Vec::new());
-    for line in std::io::stdin().lines() {
-        let sample = match serde_json::from_str(&line?)? {
-            Request::Prepare { keys } => {
-                arena = Some(Arena::new(keys, |keys| keys.iter().map(hash).collect(), make));
-                None
-            }
-            Request::Run { filter, work, input } => {
-                arena.as_mut().context("no keys are prepared")?.run(&filter, work, input)?
-            }
-            Request::Segments { count } => {
-                segments = (0..count).map(segment).collect();
-                None
-            }
-            Request::Probe { round } => {
-                let keys = workload::segment_queries(segments.len() as u64, round);
-                Sample::of(keys.len(), || Some(probe(&segments, &keys)))
-            }
-        };
-        println!("{}", serde_json::to_string(&sample)?);
-    }
-    Ok(())
+    let mut arena = Arena::new(|keys| keys.iter().map(hash).collect(), make);
+    let mut segments = Vec::new();
+    arena::serve(|request| match request {
+        Request::Segments { count } => {
+            segments = (0..count).map(segment).collect();
+            Ok(None)
+        }
+        Request::Probe { round } => {
+            let keys = workload::segment_queries(segments.len() as u64, round);
+            Ok(Sample::of(keys.len(), || Some(probe(&segments, &keys))))
+        }
+        _ => arena.answer(request),
+    })
 }
