@@ -115,12 +115,6 @@ impl Hasher {
         }
     }
 
-    /// A number that tells hashers apart. Its top bit is clear.
-    #[inline]
-    pub(crate) fn tag(self) -> u64 {
-        self.tag
-    }
-
     #[inline]
     pub(crate) fn require(self, other: Self) -> Result<()> {
         if self == other { Ok(()) } else { Err(self.difference(other)) }

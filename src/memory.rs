@@ -3,11 +3,14 @@
 use std::ops::{Deref, DerefMut, Range};
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU8;
+use std::sync::atomic::{AtomicU8, AtomicU64};
 
 use crate::error::{Error, Result};
 
 const LINE: usize = 64;
+
+/// Filters up to this size stay in a core's own cache, where a prefetch costs more than it saves.
+pub(crate) const CACHED_LEN: usize = 512 << 10;
 
 /// Memory for words: zeroed, aligned to a cache line, and refused rather than aborting.
 pub(crate) enum Buffer {
@@ -22,7 +25,7 @@ impl Buffer {
         let refused = || Error::out_of_memory(len);
         let len = usize::try_from(len).map_err(|_| refused())?;
         #[cfg(feature = "fs")]
-        if len >= 4 << 20 {
+        if len >= 2 << 20 {
             let map = memmap2::MmapMut::map_anon(len).map_err(|_| refused())?;
             // Random access to a large filter spends most of its time on address translation,
             // which huge pages spare. They are only a hint, so a refusal changes nothing.
@@ -35,6 +38,19 @@ impl Buffer {
         let start = bytes.as_ptr().addr().wrapping_neg() % LINE;
         bytes.resize(start + len, 0);
         Ok(Self::Heap { bytes, start })
+    }
+
+    /// The bytes as numbers in the CPU's own order.
+    #[inline]
+    pub(crate) fn words(&self) -> &[u64] {
+        // SAFETY: the bytes are aligned to a line, and any eight of them are a number.
+        unsafe { std::slice::from_raw_parts(self.as_ptr().cast(), self.len() / 8) }
+    }
+
+    #[inline]
+    pub(crate) fn words_mut(&mut self) -> &mut [u64] {
+        // SAFETY: as for `words`, with an exclusive borrow.
+        unsafe { std::slice::from_raw_parts_mut(self.as_mut_ptr().cast(), self.len() / 8) }
     }
 }
 
@@ -66,6 +82,48 @@ impl AsRef<[u8]> for Buffer {
     fn as_ref(&self) -> &[u8] {
         self
     }
+}
+
+/// Makes room for `more` items, or fails rather than aborting.
+pub(crate) fn reserve<T>(items: &mut Vec<T>, more: usize) -> Result<()> {
+    let len = (items.len() as u64).saturating_add(more as u64);
+    let refused = |_| Error::out_of_memory(len.saturating_mul(size_of::<T>() as u64));
+    items.try_reserve_exact(more).map_err(refused)
+}
+
+#[cfg(feature = "fs")]
+pub(crate) fn bytes_of(words: &[u64]) -> &[u8] {
+    // SAFETY: a number has no padding, and bytes have any alignment.
+    unsafe { std::slice::from_raw_parts(words.as_ptr().cast(), size_of_val(words)) }
+}
+
+#[cfg(feature = "fs")]
+pub(crate) fn bytes_of_mut(words: &mut [u64]) -> &mut [u8] {
+    // SAFETY: as for `bytes_of`, and any eight bytes are a number.
+    unsafe { std::slice::from_raw_parts_mut(words.as_mut_ptr().cast(), size_of_val(words)) }
+}
+
+/// An atomic number.
+///
+/// # Safety
+///
+/// It must have a size, and be valid with all its bytes zero.
+pub(crate) unsafe trait Atomic {}
+// SAFETY: it has the size and the values of `u8`.
+unsafe impl Atomic for AtomicU8 {}
+// SAFETY: it has the size and the values of `u64`.
+unsafe impl Atomic for AtomicU64 {}
+
+/// At least one zero, and `count` if that is more. The system supplies a large table's memory only
+/// as it is touched, so opening a large filter is no slower than opening a small one.
+pub(crate) fn zeroed_atomics<T: Atomic>(count: u64) -> Result<Box<[T]>> {
+    let refused = || Error::out_of_memory(count * size_of::<T>() as u64);
+    let count = usize::try_from(count.max(1)).map_err(|_| refused())?;
+    let layout = std::alloc::Layout::array::<T>(count).map_err(|_| refused())?;
+    // SAFETY: the layout has a size, since `T` has one and the count is at least one.
+    let first = NonNull::new(unsafe { std::alloc::alloc_zeroed(layout) }).ok_or_else(refused)?;
+    // SAFETY: the global allocator gave this memory for `count` of `T`, for which zeros are valid.
+    Ok(unsafe { Box::from_raw(NonNull::slice_from_raw_parts(first.cast(), count).as_ptr()) })
 }
 
 /// Lends bytes to many threads at once.
@@ -121,4 +179,16 @@ pub(crate) fn prefetch(address: *const u8) {
         std::arch::asm!("prfm pldl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags));
     }
     let _ = address;
+}
+
+/// Like [`prefetch`], into the first-level cache, for a line that is needed soon.
+#[inline(always)]
+pub(crate) fn prefetch_nearest(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 CPU has SSE, and a prefetch neither reads nor faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    prefetch(address);
 }

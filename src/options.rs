@@ -61,17 +61,18 @@ impl Options {
     }
 
     /// Sizes so that at most this share of the bits is set, between 0 and 1. The rate or the bits
-    /// per key then choose only the hash count.
+    /// per key then choose only the hash count. A ribbon has neither, and refuses this.
     pub fn saturation(self, saturation: f64) -> Self {
         Self { saturation: Some(saturation), ..self }
     }
 
-    /// Makes each key set this many bits, from 1 to 32, in place of the best number.
+    /// Makes each key set this many bits, from 1 to 32, in place of the best number. A ribbon
+    /// refuses this.
     pub fn hash_count(self, hash_count: u32) -> Self {
         Self { hash_count: Some(hash_count), ..self }
     }
 
-    /// Chooses the block size.
+    /// Chooses how the words are arranged: for speed or for size.
     pub fn layout(self, layout: Layout) -> Self {
         Self { layout, ..self }
     }

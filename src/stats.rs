@@ -6,11 +6,11 @@ use crate::format::KeyCount;
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Stats {
-    /// The share of the bits that are set.
+    /// The share of the bits that are set. In a ribbon it is about half, whatever the rate.
     #[doc(alias = "getSaturation")]
     pub saturation: f64,
     /// The chance that an absent key gets MAYBE: the mean over the blocks of their saturation to
-    /// the power of the hash count.
+    /// the power of the hash count. In a ribbon it is the mean of 2 to the minus the columns.
     pub expected_fpp: f64,
     /// The number of distinct keys.
     #[doc(alias = "getEstimatedUniqueValues")]

@@ -15,6 +15,7 @@ pub(crate) struct Plan {
 
 impl Plan {
     pub(crate) fn of(options: &Options) -> Result<Self> {
+        options.layout.require_bloom()?;
         let quality = options.quality.checked()?;
         let target = options.saturation.map_or(quality, Target::Saturation).checked()?;
         let hash_count = options.hash_count.unwrap_or_else(|| match quality {

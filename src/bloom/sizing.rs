@@ -15,7 +15,7 @@ pub(crate) fn hash_count_for_fpp(layout: Layout, fpp: f64) -> u32 {
     let best = match layout {
         // Small blocks do best with fewer bits per key; this fits the model's optimum.
         Layout::Line => classic - classic * classic / 100.0,
-        Layout::Page => classic,
+        _ => classic,
     };
     ((best + 0.5) as u32).clamp(1, MAX_HASH_COUNT)
 }

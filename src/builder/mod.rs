@@ -1,24 +1,29 @@
 //! The builder that needs no count.
 
-mod sort;
+mod counted;
+mod fill;
+mod repeats;
+mod solved;
 #[cfg(feature = "fs")]
 mod spill;
+mod store;
 
 use std::fmt;
 use std::io::Write;
 #[cfg(feature = "fs")]
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
-use crate::bloom::{FuzzySet, Plan, sizes_up_from};
+use self::counted::Counted;
+use self::solved::Solved;
+use self::store::Store;
+use crate::bloom::{Fill, FuzzySet, Plan};
 use crate::error::{Error, Result};
-use crate::format::{Geometry, KeyCount};
+use crate::format::{Geometry, Layout, Shape};
 use crate::hash::{HashBatch, Hasher, KeyHash};
 use crate::options::Options;
+use crate::ribbon::RibbonPlan;
 use crate::stats::Stats;
-use sort::{reserve, sort_distinct};
-
-/// Below this many hashes (1 MiB), repeats cost too little to look for before the flush.
-const FEW: usize = 1 << 17;
 
 /// Makes a filter of exactly the right size from any number of keys, repeats included.
 ///
@@ -36,15 +41,42 @@ const FEW: usize = 1 << 17;
 /// ```
 pub struct Builder {
     options: Options,
-    plan: Plan,
-    hashes: Vec<u64>,
-    /// The most hashes to keep in memory.
-    most: usize,
+    sizing: Sizing,
+    store: Store,
+    threads: usize,
     failure: Option<Error>,
-    #[cfg(feature = "fs")]
-    directory: Option<PathBuf>,
-    #[cfg(feature = "fs")]
-    spills: Vec<spill::Spill>,
+    /// The blocks of a Bloom filter for each key, once [`Builder::likely_file_len`] has asked.
+    blocks_per_key: OnceLock<f64>,
+}
+
+#[derive(Clone, Copy)]
+enum Sizing {
+    Bloom(Plan),
+    Ribbon(RibbonPlan),
+}
+
+impl Sizing {
+    fn of(options: &Options) -> Result<Self> {
+        match options.layout {
+            Layout::Line | Layout::Page => Plan::of(options).map(Self::Bloom),
+            Layout::Ribbon => RibbonPlan::of(options).map(Self::Ribbon),
+        }
+    }
+}
+
+/// A filter that only has to be written.
+enum Made {
+    Bloom(FuzzySet, Fill),
+    Ribbon(Solved, Options),
+}
+
+impl Made {
+    fn write(&self, out: &mut dyn Write) -> Result<Stats> {
+        match self {
+            Self::Bloom(set, fill) => set.write_with(*fill, out),
+            Self::Ribbon(solved, options) => solved.write(options, out),
+        }
+    }
 }
 
 impl Builder {
@@ -56,27 +88,30 @@ impl Builder {
     pub fn new(options: &Options) -> Result<Self> {
         Ok(Self {
             options: options.clone(),
-            plan: Plan::of(options)?,
-            hashes: Vec::new(),
-            most: usize::MAX,
+            sizing: Sizing::of(options)?,
+            store: Store::new(),
+            threads: 1,
             failure: None,
-            #[cfg(feature = "fs")]
-            directory: None,
-            #[cfg(feature = "fs")]
-            spills: Vec::new(),
+            blocks_per_key: OnceLock::new(),
         })
     }
 
-    /// Keeps memory within about `budget` bytes (64 KiB at least), besides the filter itself at the
-    /// flush. Hashes beyond that go to a nameless file in `directory`, 8 bytes each. The filter's
-    /// bytes are the same either way.
+    /// Keeps memory within about `budget` bytes (64 KiB at least). Hashes beyond that go to a
+    /// nameless file in `directory`, 8 bytes each, and so do the words of a large ribbon. The flush
+    /// also holds a Bloom filter itself, and on each thread a few copies of 1/256 of the hashes.
+    /// The filter's bytes are the same either way.
     #[cfg(feature = "fs")]
     #[must_use]
     pub fn spill_to(mut self, directory: impl Into<PathBuf>, budget: usize) -> Self {
-        self.directory = Some(directory.into());
-        // Sorting takes a second copy.
-        self.most = budget.max(64 << 10) / 16;
+        self.store.spill_to(directory.into(), budget.max(64 << 10));
         self
+    }
+
+    /// Lets the flush use up to this many threads, the caller's included, in place of one. The
+    /// filter's bytes are the same. Fewer than about 250,000 keys are not worth a second thread.
+    #[must_use]
+    pub fn threads(self, threads: usize) -> Self {
+        Self { threads, ..self }
     }
 
     /// The hash function and seed.
@@ -105,7 +140,7 @@ impl Builder {
     /// Adds keys that are already hashed. Hashes from another [`Hasher`] fail the flush.
     pub fn add_hashes(&mut self, hashes: &HashBatch) {
         self.attempt(|builder| builder.hasher().require(hashes.hasher));
-        hashes.values.iter().for_each(|&hash| self.push(hash));
+        self.attempt(|builder| builder.store.extend(&hashes.values));
     }
 
     /// Takes over the keys of `other`, such as another thread's builder. The filter has this
@@ -115,11 +150,9 @@ impl Builder {
         self.attempt(|builder| {
             builder.hasher().require(other.options.hasher)?;
             builder.options.key_schema.require(other.options.key_schema)?;
-            other.failure.map_or(Ok(()), Err)
+            other.failure.map_or(Ok(()), Err)?;
+            builder.store.merge(other.store)
         });
-        #[cfg(feature = "fs")]
-        self.spills.extend(other.spills);
-        other.hashes.into_iter().for_each(|hash| self.push(hash));
     }
 
     /// The fault that will fail the flush, if there has been one; a long job can stop early on it.
@@ -129,47 +162,49 @@ impl Builder {
 
     /// The bytes of memory that the builder holds.
     pub fn memory_used(&self) -> usize {
-        size_of::<Self>() + self.hashes.capacity() * 8
+        size_of::<Self>() + self.store.memory_used()
     }
 
     /// About how long the file would be now, in bytes. Repeats not yet dropped make it too high.
+    ///
+    /// After the first call it takes a few nanoseconds, so an engine can ask at every write.
     pub fn likely_file_len(&self) -> u64 {
-        let hashes = self.hashes.len() as u64;
-        #[cfg(feature = "fs")]
-        let hashes = hashes + self.spills.iter().map(spill::Spill::hashes).sum::<u64>();
-        self.options.file_len_for(hashes).unwrap_or(u64::MAX)
+        const MANY_KEYS: u64 = 1 << 20;
+        let keys = self.store.len();
+        let shape = match self.sizing {
+            Sizing::Bloom(plan) => {
+                let per_key =
+                    || plan.model.blocks(MANY_KEYS, plan.target) as f64 / MANY_KEYS as f64;
+                let blocks = keys as f64 * self.blocks_per_key.get_or_init(per_key);
+                plan.shape((blocks.ceil() as u64).max(1))
+            }
+            Sizing::Ribbon(plan) => plan.likely_shape(keys),
+        };
+        shape.map_or(u64::MAX, len_without_sections)
     }
 
     /// Makes the filter in memory, at the size that just meets the options' target.
     ///
     /// # Errors
     ///
-    /// Any fault met while adding; a filter past the limit of 1 TiB, or too large for memory.
-    pub fn finish(mut self) -> Result<FuzzySet> {
-        self.failure.take().map_or(Ok(()), Err)?;
-        sort_distinct(&mut self.hashes, 0)?;
-        let keys = self.count_distinct()?;
-        for blocks in sizes_up_from(self.plan.model.first_try(keys, self.plan.target)) {
-            let mut set = FuzzySet::with_blocks(blocks, &self.options)?;
-            add_sorted(&mut set, &self.hashes);
-            #[cfg(feature = "fs")]
-            spill::replay(&self.spills, |hashes| add_sorted(&mut set, hashes))?;
-            let fill = set.fill();
-            if fill.meets(self.plan.target) {
-                set.settle(KeyCount::Exact(keys), fill);
-                return Ok(set);
-            }
+    /// Any fault met while adding; a filter past the limit of 1 TiB, or too large for memory; the
+    /// `ribbon` layout, which is no set: [flush](Builder::flush) it to a `Vec` and open that.
+    pub fn finish(self) -> Result<FuzzySet> {
+        self.options.layout.require_bloom()?;
+        match self.make()? {
+            Made::Bloom(set, _) => Ok(set),
+            Made::Ribbon(..) => unreachable!("the layout was just checked"),
         }
-        unreachable!("sizes pass the limit of a filter before they overflow")
     }
 
     /// Makes the filter and writes it, forward only. Returns the figures of the file.
     ///
     /// # Errors
     ///
-    /// As for [`Builder::finish`], or if the writer fails.
-    pub fn flush(self, out: impl Write) -> Result<Stats> {
-        self.finish()?.write_to(out)
+    /// Any fault met while adding; a filter past the limit of 1 TiB, or too large for memory; a
+    /// writer that fails.
+    pub fn flush(self, mut out: impl Write) -> Result<Stats> {
+        self.make()?.write(&mut out)
     }
 
     /// Like [`Builder::flush`], to a file that is [published](crate::fs::publish) atomically and
@@ -180,74 +215,44 @@ impl Builder {
     /// As for both; an earlier file at `path` stays whole.
     #[cfg(feature = "fs")]
     pub fn flush_to_path(self, path: impl AsRef<Path>) -> Result<Stats> {
-        self.finish().map_err(|error| error.in_file(&path))?.flush_to_path(path)
+        let made = self.make().map_err(|error| error.in_file(&path))?;
+        crate::fs::publish(path, |out| made.write(out))
+    }
+
+    fn make(self) -> Result<Made> {
+        let Self { options, sizing, store, threads, failure, .. } = self;
+        failure.map_or(Ok(()), Err)?;
+        let counted = Counted::of(store, &options, threads)?;
+        Ok(match sizing {
+            Sizing::Bloom(plan) => {
+                let (bits, fill) = fill::fill(&counted, plan)?;
+                Made::Bloom(
+                    FuzzySet::built(&options, bits, fill, counted.keys, counted.sketch),
+                    fill,
+                )
+            }
+            Sizing::Ribbon(plan) => Made::Ribbon(Solved::new(counted, plan)?, options),
+        })
     }
 
     #[inline]
     fn push(&mut self, hash: u64) {
-        if self.hashes.len() == self.hashes.capacity() {
-            self.attempt(Self::make_room);
-            if self.failure.is_some() {
-                self.hashes.clear();
-            }
-        }
-        self.hashes.push(hash);
+        self.attempt(|builder| builder.store.push(hash));
     }
 
+    /// Takes a step unless one has failed. The keys are then of no use, and their memory is freed.
     #[inline]
     fn attempt(&mut self, step: impl FnOnce(&mut Self) -> Result<()>) {
         if self.failure.is_none()
             && let Err(error) = step(self)
         {
-            self.failure = Some(error);
+            self.fail(error);
         }
     }
 
-    /// Drops repeats, and if that frees less than half of the memory, takes more or spills.
     #[cold]
-    fn make_room(&mut self) -> Result<()> {
-        let capacity = self.hashes.len();
-        if capacity >= FEW.min(self.most) {
-            sort_distinct(&mut self.hashes, 0)?;
-            if self.hashes.len() <= capacity / 2 {
-                return Ok(());
-            }
-        }
-        #[cfg(feature = "fs")]
-        if capacity >= self.most {
-            return self.spill();
-        }
-        // Where hardly any key repeats, looking again soon would be wasted.
-        let growth =
-            if capacity >= FEW && self.most < usize::MAX && self.hashes.len() > capacity / 8 * 7 {
-                8
-            } else {
-                2
-            };
-        let more = capacity.saturating_mul(growth).clamp(64, self.most) - self.hashes.len();
-        reserve(&mut self.hashes, more)
-    }
-
-    /// Moves the hashes in memory, which are sorted, to the disk.
-    #[cfg(feature = "fs")]
-    fn spill(&mut self) -> Result<()> {
-        if let Some(directory) = self.directory.as_ref().filter(|_| self.spills.is_empty()) {
-            self.spills.push(spill::Spill::create(directory.clone())?);
-        }
-        self.spills[0].write_run(&self.hashes)?;
-        self.hashes.clear();
-        Ok(())
-    }
-
-    /// Counts the distinct hashes, once those in memory are sorted and distinct.
-    fn count_distinct(&mut self) -> Result<u64> {
-        #[cfg(feature = "fs")]
-        if !self.spills.is_empty() {
-            self.spill()?;
-            self.hashes = Vec::new();
-            return spill::count_distinct(&self.spills, self.most);
-        }
-        Ok(self.hashes.len() as u64)
+    fn fail(&mut self, error: Error) {
+        (self.failure, self.store) = (Some(error), Store::new());
     }
 }
 
@@ -259,20 +264,16 @@ impl Options {
     /// If a value is out of range, or the filter would pass the limit of 1 TiB.
     #[doc(alias = "getNearestSetSize")]
     pub fn file_len_for(&self, keys: u64) -> Result<u64> {
-        let plan = Plan::of(self)?;
-        Ok(Geometry::of(plan.shape(plan.model.first_try(keys, plan.target))?).sections_offset())
+        let shape = match Sizing::of(self)? {
+            Sizing::Bloom(plan) => plan.shape(plan.model.first_try(keys, plan.target)),
+            Sizing::Ribbon(plan) => plan.likely_shape(keys),
+        };
+        shape.map(len_without_sections)
     }
 }
 
-/// Neighbours among sorted hashes share a block, so each add would wait for the store of the one
-/// before. This adds every 64th of a few thousand in turn.
-fn add_sorted(set: &mut FuzzySet, hashes: &[u64]) {
-    let (groups, rest) = hashes.as_chunks::<2048>();
-    for group in groups {
-        let spread: [u64; 2048] = std::array::from_fn(|index| group[index % 32 * 64 + index / 32]);
-        set.add_values(&spread);
-    }
-    set.add_values(rest);
+fn len_without_sections(shape: Shape) -> u64 {
+    Geometry::of(shape).sections_offset()
 }
 
 impl fmt::Debug for Builder {

@@ -121,6 +121,7 @@ impl Manifest {
             let layout = match shape.layout() {
                 Layout::Line => 1,
                 Layout::Page => 2,
+                Layout::Ribbon => unreachable!("a state has only filters that take keys"),
             };
             bytes.extend([layout, shape.hash_count() as u8, file.is_some().into(), 0]);
         }

@@ -15,6 +15,7 @@ const HASH: usize = 10;
 const LAYOUT: usize = 11;
 const REQUIRED_FEATURES: usize = 12;
 const SEED: usize = 16;
+/// A ribbon has its spare words here.
 const HASH_COUNT: usize = 20;
 const BLOOM_SIZE: usize = 24;
 const WORD_COUNT: usize = 32;
@@ -122,19 +123,22 @@ impl Header {
         self.hasher
     }
 
-    /// The block size.
+    /// How the words are arranged.
     pub fn layout(&self) -> Layout {
         self.shape.layout()
     }
 
-    /// How many bits a key sets.
+    /// How many bits a key sets; zero in a ribbon, where keys set none of their own.
     pub fn hash_count(&self) -> u32 {
         self.shape.hash_count()
     }
 
-    /// The number of blocks.
+    /// The number of blocks. Those of a ribbon are its pages.
     pub fn block_count(&self) -> u64 {
-        self.shape.blocks()
+        match self.layout() {
+            Layout::Line | Layout::Page => self.shape.blocks(),
+            Layout::Ribbon => self.shape.span().blocks(),
+        }
     }
 
     /// The number of bits.
@@ -188,9 +192,10 @@ impl Header {
         bytes[LAYOUT] = match self.layout() {
             Layout::Line => 1,
             Layout::Page => 2,
+            Layout::Ribbon => 3,
         };
         LE::write_u32(&mut bytes[SEED..], self.hasher.seed());
-        LE::write_u32(&mut bytes[HASH_COUNT..], self.hash_count());
+        LE::write_u32(&mut bytes[HASH_COUNT..], self.hash_count() + u32::from(self.shape.spare()));
         for (offset, value) in [
             (BLOOM_SIZE, self.bloom_size()),
             (WORD_COUNT, self.word_count()),
@@ -248,6 +253,7 @@ impl Header {
         let layout = match bytes[LAYOUT] {
             1 => Layout::Line,
             2 if kind == Kind::Filter => Layout::Page,
+            3 if kind == Kind::Filter => Layout::Ribbon,
             id => return Err(newer(format!("layout {id}"))),
         };
 
@@ -262,9 +268,11 @@ impl Header {
                 "{bits} bits in {words} words are not whole `{layout}` blocks"
             )));
         }
-        let shape =
-            Shape::new(layout, LE::read_u32(&bytes[HASH_COUNT..]), bits / layout.block_bits())
-                .map_err(|error| invalid(error.to_string()))?;
+        let shape = match (layout, LE::read_u32(&bytes[HASH_COUNT..])) {
+            (Layout::Ribbon, spare) => Shape::ribbon(words, spare.into()),
+            (_, hash_count) => Shape::new(layout, hash_count, bits / layout.block_bits()),
+        };
+        let shape = shape.map_err(|error| invalid(error.to_string()))?;
         let (sections, file_len) = (field(SECTIONS_OFFSET), field(FILE_LEN));
         if sections != Geometry::of(shape).sections_offset() || file_len < sections {
             return Err(invalid(format!(

@@ -4,20 +4,24 @@
 //! header | padding to a block | words | seal | a checksum per page | sections
 //! ```
 
+mod first_word;
 mod header;
 mod page;
 pub(crate) mod sections;
 mod shape;
+mod span;
 mod write;
 
 use std::ops::Range;
 
+pub(crate) use first_word::{COLUMN_LEN, FirstWord, MAX_COLUMNS, MAX_STARTS};
 pub(crate) use header::Kind;
 pub use header::{Header, KeyCount};
 pub use page::PageRequest;
 pub use shape::Layout;
 pub(crate) use shape::{MAX_HASH_COUNT, MAX_WORDS_LEN, Shape, overlapping, part_of};
-pub(crate) use write::{Draft, content_hasher};
+pub(crate) use span::Span;
+pub(crate) use write::{Draft, Words, content_hasher};
 
 pub(crate) const PAGE_LEN: u64 = 4096;
 const HEADER_LEN: u64 = 128;

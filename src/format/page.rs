@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Header, SEAL_LEN, bound_crc};
+use super::{FirstWord, Header, Layout, SEAL_LEN, bound_crc};
 
 /// The two byte ranges of a filter's file that answer for a key.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -28,5 +28,6 @@ impl Header {
         let crc = checksum.strip_prefix(&seal[..if index == 0 { SEAL_LEN as usize } else { 0 }]);
         bytes.len() as u64 == range.end - range.start
             && crc == Some(&bound_crc(self.content_checksum, index, &[bytes]).to_le_bytes())
+            && (self.layout() != Layout::Ribbon || FirstWord::of(bytes).is_some())
     }
 }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
+use super::Span;
 use crate::error::{Error, Result};
 
 /// The most bits that one key sets.
@@ -11,29 +12,46 @@ pub(crate) const MAX_HASH_COUNT: u32 = 32;
 /// The most bytes of words in one filter: 1 TiB.
 pub(crate) const MAX_WORDS_LEN: u64 = 1 << 40;
 
-/// The size of the block that holds all of a key's bits.
+/// How a filter's words are arranged. In each layout a lookup reads one page of the file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Layout {
-    /// 512 bits: one cache miss per key, and the fastest lookups.
+    /// A Bloom filter in blocks of 512 bits: one cache miss per key, and the fastest lookups.
     #[default]
     Line,
-    /// 4 KiB: one page of the file per key, and as small as a classic Bloom filter.
+    /// A Bloom filter in blocks of 4 KiB, which is as small as a classic one.
     Page,
+    /// A ribbon filter: 30% smaller than `Page`, and within 5% of the least that any filter can
+    /// be. Only a [`Builder`](crate::Builder) makes one, for a rate from 1e-9 or up to 32 bits per
+    /// key. It cannot be added to, downsized, united or put in a catalog.
+    Ribbon,
 }
 
 impl Layout {
+    /// The bytes of what a hash picks: a Bloom filter's block, or a word of a ribbon.
     #[inline]
     pub(crate) const fn block_len(self) -> usize {
         match self {
             Self::Line => 64,
             Self::Page => 4096,
+            Self::Ribbon => 8,
         }
     }
 
     #[inline]
     pub(crate) const fn block_bits(self) -> u64 {
         self.block_len() as u64 * 8
+    }
+
+    /// Fails for the layout that has no set in memory.
+    pub(crate) fn require_bloom(self) -> Result<()> {
+        if self != Self::Ribbon {
+            return Ok(());
+        }
+        Err(Error::invalid(
+            "a `ribbon` filter is solved once from all its keys, so it cannot be added to, \
+             downsized or united; build it again, or use the `line` or `page` layout",
+        ))
     }
 
     pub(crate) const fn max_blocks(self) -> u64 {
@@ -46,6 +64,7 @@ impl fmt::Display for Layout {
         f.pad(match self {
             Self::Line => "line",
             Self::Page => "page",
+            Self::Ribbon => "ribbon",
         })
     }
 }
@@ -67,27 +86,47 @@ pub(crate) fn overlapping(index: u64, parts: u64, others: u64) -> Range<u64> {
 }
 
 /// A layout, a hash count from 1 to 32 and a block count from 1 to the layout's most.
+///
+/// A ribbon has no hash count, and its `blocks` are the positions of its [`Span`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Shape {
     layout: Layout,
     hash_count: u32,
     blocks: u64,
+    /// The words of a ribbon after its last position. They are in that position's page.
+    spare: u16,
 }
 
 impl Shape {
+    /// The shape of a Bloom filter.
     pub(crate) fn new(layout: Layout, hash_count: u32, blocks: u64) -> Result<Self> {
+        layout.require_bloom()?;
         if !(1..=MAX_HASH_COUNT).contains(&hash_count) {
             return Err(Error::invalid(format!(
                 "the hash count must be from 1 to {MAX_HASH_COUNT}, not {hash_count}"
             )));
         }
+        Self { layout, hash_count, blocks, spare: 0 }.within_limits()
+    }
+
+    pub(super) fn ribbon(words: u64, spare: u64) -> Result<Self> {
+        let all = Self { layout: Layout::Ribbon, hash_count: 0, blocks: words, spare: 0 };
+        let last = all.within_limits()?.span().blocks() - 1;
+        if spare >= words - all.span().positions(last..last + 1).start {
+            return Err(Error::invalid(format!("{spare} spare words leave the last block none")));
+        }
+        Ok(Self { blocks: words - spare, spare: spare as u16, ..all })
+    }
+
+    fn within_limits(self) -> Result<Self> {
+        let Self { layout, blocks, .. } = self;
         if blocks == 0 {
             return Err(Error::invalid("a filter needs at least one block"));
         }
         if blocks > layout.max_blocks() {
             return Err(Error::invalid("the filter would be larger than the limit of 1 TiB"));
         }
-        Ok(Self { layout, hash_count, blocks })
+        Ok(self)
     }
 
     pub(crate) fn with_blocks(self, blocks: u64) -> Result<Self> {
@@ -111,7 +150,17 @@ impl Shape {
 
     #[inline]
     pub(crate) fn words_len(self) -> u64 {
-        self.blocks * self.layout.block_len() as u64
+        (self.blocks + u64::from(self.spare)) * self.layout.block_len() as u64
+    }
+
+    /// The positions of a ribbon.
+    pub(crate) fn span(self) -> Span {
+        assert_eq!(self.layout, Layout::Ribbon);
+        Span(self.blocks)
+    }
+
+    pub(super) fn spare(self) -> u16 {
+        self.spare
     }
 
     /// Where in the words the block of `hash` starts.

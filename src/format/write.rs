@@ -10,10 +10,23 @@ use super::{KeyCount, Shape};
 use crate::error::Result;
 use crate::hash::Hasher;
 use crate::ids::{KeySchema, SegmentId};
+use crate::memory::Buffer;
 
 /// The hash of the content checksum: feed it the words, then each section.
 pub(crate) fn content_hasher() -> Xxh3Default {
     Xxh3Default::new()
+}
+
+/// The words of a file, which need not be in memory together.
+pub(crate) trait Words {
+    /// Shows `each` all the words in order, in pieces that end where a page of the file does.
+    fn replay(&self, each: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
+}
+
+impl Words for Buffer {
+    fn replay(&self, each: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        each(self)
+    }
 }
 
 /// Everything that decides the bytes of a file.
@@ -24,7 +37,7 @@ pub(crate) struct Draft<'a> {
     pub(crate) keys: KeyCount,
     pub(crate) segment_id: SegmentId,
     pub(crate) key_schema: KeySchema,
-    pub(crate) words: &'a [u8],
+    pub(crate) words: &'a dyn Words,
     pub(crate) section: Option<Section<'a>>,
 }
 
@@ -36,7 +49,10 @@ impl Draft<'_> {
 
     pub(crate) fn write(&self, out: &mut dyn Write) -> Result<()> {
         let mut content = content_hasher();
-        content.update(self.words);
+        self.words.replay(&mut |words| {
+            content.update(words);
+            Ok(())
+        })?;
         if let Some(section) = &self.section {
             section.feed(&mut content);
         }
@@ -52,24 +68,30 @@ impl Draft<'_> {
             file_len: self.file_len(),
         };
 
+        out.write_all(&header.encode(self.kind))?;
+
         let geometry = header.geometry();
-        let words_start = geometry.words().start;
-        let padding = &[0; PAGE_LEN as usize][..(words_start - HEADER_LEN) as usize];
+        let padding = &[0; PAGE_LEN as usize][..(geometry.words().start - HEADER_LEN) as usize];
         let mut tail = content_checksum.to_le_bytes().to_vec();
-        for index in 0..geometry.page_count() {
-            let range = geometry.page_bytes(index..index + 1);
-            let bytes = match range.start.checked_sub(words_start) {
-                Some(start) => &self.words[start as usize..(range.end - words_start) as usize],
-                None => padding,
-            };
-            tail.extend(bound_crc(content_checksum, index, &[bytes]).to_le_bytes());
-        }
+        let mut pages = 0..geometry.page_count();
+        let mut write_pages = |bytes: &[u8]| {
+            let mut rest = bytes;
+            while !rest.is_empty() {
+                let index = pages.next().expect("the words are as long as the shape says");
+                let range = geometry.page_bytes(index..index + 1);
+                let page = rest
+                    .split_off(..(range.end - range.start) as usize)
+                    .expect("pieces are whole pages");
+                tail.extend(bound_crc(content_checksum, index, &[page]).to_le_bytes());
+            }
+            Ok(out.write_all(bytes)?)
+        };
+        write_pages(padding)?;
+        self.words.replay(&mut write_pages)?;
         if let Some(section) = &self.section {
             section.encode(content_checksum, &mut tail);
         }
-        for part in [&header.encode(self.kind), padding, self.words, &tail] {
-            out.write_all(part)?;
-        }
+        out.write_all(&tail)?;
         Ok(out.flush()?)
     }
 }

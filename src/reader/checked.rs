@@ -18,7 +18,8 @@ use crate::memory::Frozen;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Damage {
-    /// The 4 KiB pages of the file that failed their checksums, by number.
+    /// The 4 KiB pages of the file that failed their checksums, by number. So does a ribbon's
+    /// page whose first word is invalid.
     pub pages: BTreeSet<u64>,
     /// How many reads from a [`RangeSource`](crate::RangeSource) failed during lookups.
     pub failed_reads: u64,
@@ -95,6 +96,11 @@ impl<'a> Checked<'a> {
     #[inline]
     pub(crate) fn memory(&self) -> Option<&Frozen<'a>> {
         self.source.memory()
+    }
+
+    /// The bytes of memory that it holds, those of a file in memory included.
+    pub(crate) fn memory_used(&self) -> usize {
+        self.memory().map_or(0, |bytes| bytes.get().len()) + size_of_val(&*self.sound)
     }
 
     /// Adds the file's name, if it has one.

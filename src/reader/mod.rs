@@ -15,25 +15,39 @@ pub use source::RangeSource;
 pub(crate) use source::Source;
 
 use crate::answer::Answer;
-use crate::bloom::{Bits, Fill, FrozenFilter, FuzzySet, Kernels};
+use crate::bloom::{Bits, Fill, FuzzySet, Kernels, ShortCut};
 use crate::error::Result;
-use crate::format::Header;
 use crate::format::sections::Known;
+use crate::format::{Header, Layout};
 use crate::hash::{HashBatch, Hasher, KeyHash};
+use crate::memory::Frozen;
+use crate::ribbon::{StoredRibbon, Tally};
 use crate::sketch::Sketch;
 use crate::stats::Stats;
 
 /// A stored filter, open for lookups from any number of threads.
 ///
 /// Opening reads only the header. Each 4 KiB page is verified when a lookup first touches it. **A
-/// damaged page answers MAYBE**, and shows in [`Reader::damage`]. Once every page has passed,
-/// lookups skip the check.
+/// damaged page answers MAYBE**, and shows in [`Reader::damage`]. A page that has passed is not
+/// checked again, and needs no [`Reader::verify`] to be fast.
 ///
 /// `'a` is the life of borrowed bytes; a reader of a file or of owned bytes is `Reader<'static>`.
 /// [`OpenOptions`] has more ways to open one, and can demand a segment id.
 pub struct Reader<'a> {
-    filter: FrozenFilter<'a>,
+    short_cut: ShortCut<'a>,
+    lookups: Lookups<'a>,
     file: Checked<'a>,
+}
+
+/// Where answers come from, which is chosen once for each filter.
+enum Lookups<'a> {
+    Bloom {
+        kernels: Kernels,
+        words: Frozen<'a>,
+    },
+    Ribbon(StoredRibbon<'a>),
+    /// A page is read for each lookup.
+    Ranges,
 }
 
 impl Reader<'static> {
@@ -51,15 +65,20 @@ impl<'a> Reader<'a> {
         OpenOptions::new().open_bytes(bytes)
     }
 
-    fn new(file: Checked<'a>) -> Self {
-        let kernels = Kernels::new(file.header.shape);
-        let filter = match file.memory() {
-            Some(bytes) => {
-                FrozenFilter::new(kernels, bytes, file.header.geometry().words().start as usize)
+    fn new(file: Checked<'a>) -> Result<Self> {
+        let (shape, named) = (file.header.shape, |error| file.named(error));
+        let (short_cut, lookups) = match file.memory() {
+            None => (ShortCut::none(), Lookups::Ranges),
+            Some(bytes) if shape.layout() == Layout::Ribbon => {
+                (ShortCut::none(), Lookups::Ribbon(StoredRibbon::new(shape, bytes).map_err(named)?))
             }
-            None => FrozenFilter::absent(kernels),
+            Some(bytes) => {
+                let (kernels, range) = (Kernels::new(shape), file.header.geometry().words());
+                let words = bytes.slice(range.start as usize..range.end as usize);
+                (ShortCut::new(&kernels, &words).map_err(named)?, Lookups::Bloom { kernels, words })
+            }
         };
-        Self { filter, file }
+        Ok(Self { short_cut, lookups, file })
     }
 
     /// The filter's parameters.
@@ -82,36 +101,62 @@ impl<'a> Reader<'a> {
     /// Answers for a hash. One from another [`Hasher`] gets MAYBE.
     #[inline]
     pub fn contains_hash(&self, hash: KeyHash) -> Answer {
-        match self.filter.short_cut(hash) {
+        if hash.hasher != self.hasher() {
+            return Answer::Maybe;
+        }
+        match self.short_cut.contains(hash.value) {
             Some(possible) => Answer::maybe_if(possible),
-            None => self.contains_checked(hash),
+            None => self.answer(hash.value),
         }
     }
 
     /// Answers for many keys, in order: several times as fast as one at a time in a large filter.
     pub fn contains_keys(&self, keys: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Vec<Answer> {
-        if self.file.memory().is_none() {
-            return self.contains_hashes(&self.hasher().hash_all(keys));
-        }
         let keys = keys.into_iter();
         let mut answers = Vec::with_capacity(keys.size_hint().0);
-        self.hasher().in_chunks(keys, |hashes| self.answer_in_memory(hashes, &mut answers));
+        self.contains_keys_into(keys, &mut answers);
         answers
+    }
+
+    /// Like [`Reader::contains_keys`], in place of the contents of `answers`. With a filter in
+    /// memory or mapped, it allocates nothing once `answers` has the capacity.
+    pub fn contains_keys_into(
+        &self,
+        keys: impl IntoIterator<Item = impl AsRef<[u8]>>,
+        answers: &mut Vec<Answer>,
+    ) {
+        if let Lookups::Ranges = self.lookups {
+            return self.contains_hashes_into(&self.hasher().hash_all(keys), answers);
+        }
+        answers.clear();
+        self.hasher().in_chunks(keys, |hashes| self.append_answers(hashes, answers));
     }
 
     /// Answers for many hashes, in order. Those from another [`Hasher`] get MAYBE.
     pub fn contains_hashes(&self, hashes: &HashBatch) -> Vec<Answer> {
-        if hashes.hasher != self.hasher() {
-            return vec![Answer::Maybe; hashes.len()];
-        }
-        if self.file.memory().is_none() {
-            return self.answer_from_ranges(hashes);
-        }
         let mut answers = Vec::with_capacity(hashes.len());
-        for chunk in hashes.values.chunks(8192) {
-            self.answer_in_memory(chunk, &mut answers);
-        }
+        self.contains_hashes_into(hashes, &mut answers);
         answers
+    }
+
+    /// Like [`Reader::contains_hashes`], in place of the contents of `answers`. With a filter in
+    /// memory or mapped, it allocates nothing once `answers` has the capacity.
+    pub fn contains_hashes_into(&self, hashes: &HashBatch, answers: &mut Vec<Answer>) {
+        answers.clear();
+        if hashes.hasher == self.hasher() {
+            self.append_answers(&hashes.values, answers);
+        }
+        answers.resize(hashes.len(), Answer::Maybe);
+    }
+
+    /// The bytes of memory that the reader holds. That includes the whole file if it is in memory,
+    /// borrowed or mapped, though the system keeps only the touched pages of a mapping.
+    pub fn memory_used(&self) -> usize {
+        let first_words = match &self.lookups {
+            Lookups::Ribbon(ribbon) => ribbon.memory_used(),
+            _ => 0,
+        };
+        size_of::<Self>() + self.file.memory_used() + self.short_cut.memory_used() + first_words
     }
 
     /// The damage met so far. Lookups that met it answered MAYBE.
@@ -136,8 +181,13 @@ impl<'a> Reader<'a> {
     /// As for [`Reader::verify`].
     pub fn stats(&self) -> Result<Stats> {
         let header = self.header();
-        let mut fill = Fill::new(header.shape);
-        self.verify_with(|blocks| fill.count(self.filter.kernels(), blocks))?;
+        if header.layout() == Layout::Ribbon {
+            let mut tally = Tally::starting_at(header.shape.span(), 0);
+            self.verify_with(|blocks| tally.count(blocks))?;
+            return Ok(tally.stats(header.keys, header.file_len));
+        }
+        let (kernels, mut fill) = (Kernels::new(header.shape), Fill::new(header.shape));
+        self.verify_with(|blocks| fill.count(&kernels, blocks))?;
         Ok(fill.stats(header.keys, header.file_len))
     }
 
@@ -155,8 +205,8 @@ impl<'a> Reader<'a> {
     ///
     /// # Errors
     ///
-    /// As for [`Reader::verify`], so that damage never gets a fresh checksum; or if the memory
-    /// cannot be had.
+    /// As for [`Reader::verify`], so that damage never gets a fresh checksum; if the layout is
+    /// `ribbon`; or if the memory cannot be had.
     pub fn to_set(&self) -> Result<FuzzySet> {
         let (bits, sketch) = self.copy()?;
         Ok(FuzzySet::from_file(self.header(), bits, sketch))
@@ -164,7 +214,9 @@ impl<'a> Reader<'a> {
 
     /// The verified words and sketch.
     pub(crate) fn copy(&self) -> Result<(Bits, Option<Sketch>)> {
-        let mut bits = Bits::zeroed(self.header().shape).map_err(|error| self.file.named(error))?;
+        let shape = self.header().shape;
+        let bits = shape.layout().require_bloom().and_then(|()| Bits::zeroed(shape));
+        let mut bits = bits.map_err(|error| self.file.named(error))?;
         let mut copied = 0;
         let known = self.verify_with(|blocks| {
             bits.words[copied..][..blocks.len()].copy_from_slice(blocks);
@@ -176,62 +228,109 @@ impl<'a> Reader<'a> {
     fn verify_with(&self, words: impl FnMut(&[u8])) -> Result<Known> {
         let outcome = self.file.verify(words);
         if self.file.is_distrusted() {
-            self.filter.bar_gates();
+            self.short_cut.bar();
+            if let Lookups::Ribbon(ribbon) = &self.lookups {
+                ribbon.bar();
+            }
         }
         outcome
     }
+}
 
+/// Answers for hashes of the filter's own hasher.
+impl Reader<'_> {
+    /// The answer for a hash that has no short cut.
     #[inline(never)]
-    fn contains_checked(&self, hash: KeyHash) -> Answer {
-        if hash.hasher != self.hasher() {
-            return Answer::Maybe;
+    fn answer(&self, hash: u64) -> Answer {
+        if let Lookups::Ribbon(ribbon) = &self.lookups
+            && let Some(answer) = ribbon.contains(hash)
+        {
+            return answer;
         }
-        if self.file.memory().is_none() {
-            return self.contains_in_range(hash);
-        }
-        if self.file.all_sound() {
-            self.filter.open_gate(hash.hasher);
-        } else if !self.file.is_sound(self.header().page_index(hash.value)) {
-            return Answer::Maybe;
-        }
-        Answer::maybe_if(self.filter.kernels().contains(self.filter.words(), hash.value))
+        self.answer_checked(hash)
     }
 
     #[inline(never)]
-    fn contains_in_range(&self, hash: KeyHash) -> Answer {
-        let page = self.header().request(hash).and_then(|request| self.file.fetch(request));
-        page.map_or(Answer::Maybe, |page| page.contains_hash(self.header(), hash))
+    fn answer_checked(&self, value: u64) -> Answer {
+        match &self.lookups {
+            Lookups::Ranges => {
+                let hash = KeyHash { hasher: self.hasher(), value };
+                let page = self.header().request(hash).and_then(|request| self.file.fetch(request));
+                page.map_or(Answer::Maybe, |page| page.contains_hash(self.header(), hash))
+            }
+            _ if !self.admit(value) => Answer::Maybe,
+            Lookups::Bloom { kernels, words } => {
+                Answer::maybe_if(kernels.contains(words.get(), value))
+            }
+            Lookups::Ribbon(ribbon) => ribbon.contains(value).unwrap_or(Answer::Maybe),
+        }
     }
 
-    fn answer_in_memory(&self, hashes: &[u64], answers: &mut Vec<Answer>) {
-        let start = answers.len();
-        self.filter.kernels().contains_all(self.filter.words(), hashes, answers);
-        if !self.file.all_sound() {
-            for (&hash, answer) in hashes.iter().zip(&mut answers[start..]) {
-                if !self.file.is_sound(self.header().page_index(hash)) {
-                    *answer = Answer::Maybe;
+    /// Whether the page of `hash`, which is in memory, is sound. If so, lookups need not ask again.
+    #[inline]
+    fn admit(&self, hash: u64) -> bool {
+        let sound = self.file.is_sound(self.header().page_index(hash));
+        match &self.lookups {
+            _ if !sound => {}
+            Lookups::Ribbon(ribbon) => ribbon.admit(hash),
+            _ => self.short_cut.admit(hash),
+        }
+        sound
+    }
+
+    /// Appends an answer for each hash.
+    pub(crate) fn append_answers(&self, hashes: &[u64], answers: &mut Vec<Answer>) {
+        // A chunk is gone through again if it met a new page, so it should stay in the cache.
+        let chunks = hashes.chunks(8192);
+        match &self.lookups {
+            Lookups::Ranges => self.append_from_ranges(hashes, answers),
+            Lookups::Bloom { kernels, words } => chunks.for_each(|hashes| {
+                let start = answers.len();
+                let all_sound = self.file.all_sound();
+                let watched =
+                    (!all_sound).then(|| self.short_cut.contains_all(kernels, hashes, answers));
+                let all_admitted = watched.flatten().unwrap_or_else(|| {
+                    kernels.contains_all(words.get(), hashes, answers);
+                    all_sound
+                });
+                if !all_admitted {
+                    for (&hash, answer) in hashes.iter().zip(&mut answers[start..]) {
+                        if !self.admit(hash) {
+                            *answer = Answer::Maybe;
+                        }
+                    }
+                }
+            }),
+            Lookups::Ribbon(ribbon) => chunks.for_each(|hashes| {
+                let start = answers.len();
+                answers.resize(start + hashes.len(), Answer::Maybe);
+                if !ribbon.contains_all(hashes, &mut answers[start..]) {
+                    for (&hash, answer) in hashes.iter().zip(&mut answers[start..]) {
+                        if answer.is_maybe() {
+                            *answer = self.answer(hash);
+                        }
+                    }
+                }
+            }),
+        }
+    }
+
+    /// Reads each page that the hashes need once.
+    fn append_from_ranges(&self, hashes: &[u64], answers: &mut Vec<Answer>) {
+        let (header, start) = (self.header(), answers.len());
+        answers.resize(start + hashes.len(), Answer::Maybe);
+        let hash_at = |index: usize| KeyHash { hasher: header.hasher, value: hashes[index] };
+        let page_at = |index: usize| header.page_index(hashes[index]);
+        let mut in_order: Vec<_> = (0..hashes.len()).collect();
+        in_order.sort_unstable_by_key(|&index| hashes[index]);
+        for group in in_order.chunk_by(|&a, &b| page_at(a) == page_at(b)) {
+            let request = header.request(hash_at(group[0]));
+            if let Some(page) = request.and_then(|request| self.file.fetch(request)) {
+                for &index in group {
+                    answers[start + index] = page.contains_hash(header, hash_at(index));
                 }
             }
         }
-    }
-
-    fn answer_from_ranges(&self, hashes: &HashBatch) -> Vec<Answer> {
-        let header = self.header();
-        let mut answers = vec![Answer::Maybe; hashes.len()];
-        let mut in_order: Vec<_> = hashes.iter().enumerate().collect();
-        in_order.sort_unstable_by_key(|(_, hash)| hash.value);
-        for group in in_order
-            .chunk_by(|(_, a), (_, b)| header.page_index(a.value) == header.page_index(b.value))
-        {
-            if let Some(page) =
-                header.request(group[0].1).and_then(|request| self.file.fetch(request))
-            {
-                group
-                    .iter()
-                    .for_each(|&(index, hash)| answers[index] = page.contains_hash(header, hash));
-            }
-        }
-        answers
     }
 }
 

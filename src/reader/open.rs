@@ -108,7 +108,7 @@ impl OpenOptions {
     fn reader<'a>(&self, source: Source<'a>, path: Option<PathBuf>) -> Result<Reader<'a>> {
         let file = Checked::open(Kind::Filter, source, path)?;
         self.check(&file.header).map_err(|error| file.named(error))?;
-        Ok(Reader::new(file))
+        Reader::new(file)
     }
 
     fn check(&self, header: &Header) -> Result<()> {

@@ -5,18 +5,29 @@ use std::fmt;
 use crate::answer::Answer;
 use crate::bloom::Kernels;
 use crate::error::{Error, Result};
-use crate::format::{Header, PageRequest};
+use crate::format::{Header, Layout, PageRequest, Shape};
 use crate::hash::{Hasher, KeyHash};
+use crate::ribbon::RibbonBlock;
 
 /// A page that has passed its checksum, from [`Header::check_page`].
 #[derive(Clone)]
 pub struct Page {
     hasher: Hasher,
     content_checksum: u64,
-    kernels: Kernels,
-    /// Where `words` starts among all of the filter's.
-    offset: u64,
-    words: Box<[u8]>,
+    shape: Shape,
+    index: u64,
+    blocks: Blocks,
+}
+
+#[derive(Clone)]
+enum Blocks {
+    /// `offset` is where `words` starts among all of the filter's.
+    Bloom {
+        kernels: Kernels,
+        offset: u64,
+        words: Box<[u8]>,
+    },
+    Ribbon(RibbonBlock),
 }
 
 impl Header {
@@ -57,21 +68,24 @@ impl Header {
     /// page or filter. The answer for the keys of that page is then MAYBE.
     pub fn check_page(&self, index: u64, bytes: &[u8], checksum: &[u8]) -> Result<Page> {
         let geometry = self.geometry();
+        let damaged = || {
+            Error::corrupt(format!(
+                "page {index} is damaged: its checksum does not match, or its content is invalid"
+            ))
+        };
         if index >= geometry.page_count() || !self.page_is_sound(index, bytes, checksum) {
-            return Err(Error::corrupt(format!(
-                "page {index} is damaged: its checksum does not match"
-            )));
+            return Err(damaged());
         }
-        let offset =
-            geometry.page_bytes(index..index + 1).start.checked_sub(geometry.words().start);
-        let words = if offset.is_some() { bytes } else { &[] };
-        Ok(Page {
-            hasher: self.hasher,
-            content_checksum: self.content_checksum,
-            kernels: Kernels::new(self.shape),
-            offset: offset.unwrap_or(0),
-            words: words.into(),
-        })
+        let Self { hasher, content_checksum, shape, .. } = *self;
+        let blocks = if shape.layout() == Layout::Ribbon {
+            Blocks::Ribbon(RibbonBlock::new(bytes).ok_or_else(damaged)?)
+        } else {
+            let offset =
+                geometry.page_bytes(index..index + 1).start.checked_sub(geometry.words().start);
+            let words = if offset.is_some() { bytes } else { &[] }.into();
+            Blocks::Bloom { kernels: Kernels::new(shape), offset: offset.unwrap_or(0), words }
+        };
+        Ok(Page { hasher, content_checksum, shape, index, blocks })
     }
 }
 
@@ -79,23 +93,35 @@ impl Page {
     /// Answers for a hash in the filter of `header`. The answer is MAYBE if this page is another
     /// filter's, or if the hash belongs to another page or [`Hasher`].
     pub fn contains_hash(&self, header: &Header, hash: KeyHash) -> Answer {
-        let shape = self.kernels.shape();
-        if (self.content_checksum, self.hasher, shape)
+        if (self.content_checksum, self.hasher, self.shape)
             != (header.content_checksum, header.hasher, header.shape)
+            || hash.hasher != self.hasher
+            || header.page_index(hash.value) != self.index
         {
             return Answer::Maybe;
         }
-        let block = (shape.block_offset(hash.value).checked_sub(self.offset))
-            .and_then(|start| {
-                self.words.get(usize::try_from(start).ok()?..)?.get(..shape.layout().block_len())
-            })
-            .filter(|_| hash.hasher == self.hasher);
-        Answer::maybe_if(block.is_none_or(|block| self.kernels.block_contains(block, hash.value)))
+        Answer::maybe_if(match &self.blocks {
+            Blocks::Bloom { kernels, offset, words } => {
+                let start = (self.shape.block_offset(hash.value) - offset) as usize;
+                kernels
+                    .block_contains(&words[start..][..self.shape.layout().block_len()], hash.value)
+            }
+            Blocks::Ribbon(block) => block.contains(hash.value),
+        })
+    }
+
+    /// The bytes of memory that the page holds: what to charge a cache for it.
+    pub fn memory_used(&self) -> usize {
+        size_of::<Self>()
+            + match &self.blocks {
+                Blocks::Bloom { words, .. } => words.len(),
+                Blocks::Ribbon(block) => block.memory_used(),
+            }
     }
 }
 
 impl fmt::Debug for Page {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Page").field("offset", &self.offset).finish_non_exhaustive()
+        f.debug_struct("Page").field("index", &self.index).finish_non_exhaustive()
     }
 }

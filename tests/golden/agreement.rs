@@ -114,7 +114,8 @@ fn both_judge_every_altered_header_alike() {
     let mut rng = Rng::with_seed(3);
     let parameters = random_parameters(&mut rng, 1, 7, 64);
     let [sound, _] = both_files(&parameters, &random_keys(&mut rng, 5), true);
-    for bit in 0..124 * 8 {
+    // Bit 89 makes the layout `ribbon`, which the reference does not read.
+    for bit in (0..124 * 8).filter(|&bit| bit != 89) {
         let mut bytes = sound.clone();
         bytes[bit / 8] ^= 1 << (bit % 8);
         let crc = reference::crc32(&bytes[..124]);

@@ -3,11 +3,13 @@
 #![cfg(feature = "fs")]
 
 mod accuracy;
+mod builder;
 mod catalog_damage;
 mod damage;
 mod faults;
 mod memory;
 mod reading;
+mod ribbon;
 mod segments;
 mod sketch;
 mod support;

@@ -10,7 +10,7 @@ use crate::workload::{BITS_PER_KEY, Key, RATE, SEED, tally};
 const _: () = assert!(SEED == Hasher::DEFAULT_SEED);
 
 /// Each has its rows under its own name.
-pub const LAYOUTS: &[Layout] = &[Layout::Line, Layout::Page];
+pub const LAYOUTS: &[Layout] = &[Layout::Line, Layout::Page, Layout::Ribbon];
 
 /// The options that give us as many bits as the Bloom filters among the peers have.
 pub fn options() -> Options {

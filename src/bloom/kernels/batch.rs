@@ -3,10 +3,7 @@
 use super::{Kernel, Task};
 use crate::answer::Answer;
 use crate::format::{Layout, part_of};
-use crate::memory::prefetch;
-
-/// Filters up to this size stay in a core's own cache, where a prefetch costs more than it saves.
-const CACHED_LEN: usize = 512 << 10;
+use crate::memory::{CACHED_LEN, prefetch};
 
 /// Calls `visit` with the index of each hash, the hash, and its block's offset in `len` bytes.
 #[inline(always)]
@@ -23,7 +20,7 @@ fn each_block<K: Kernel>(
         let block = words.wrapping_add(offset(hash));
         match K::LAYOUT {
             Layout::Line => prefetch(block),
-            Layout::Page => {
+            _ => {
                 K::LAYOUT.each_position(hash, kernel.hash_count(), |bit| {
                     prefetch(block.wrapping_add(bit / 8))
                 });
@@ -34,7 +31,7 @@ fn each_block<K: Kernel>(
     if len > CACHED_LEN {
         let lead = match K::LAYOUT {
             Layout::Line => 96,
-            Layout::Page => 16,
+            _ => 16,
         };
         let (first, later) = hashes.split_at(hashes.len().min(lead));
         first.iter().for_each(|&hash| fetch(hash));
@@ -79,17 +76,19 @@ impl Task for SetOne<'_> {
     }
 }
 
-pub(super) struct TestAll<'a> {
+pub(super) struct TestAll<'a, F> {
     pub(super) words: &'a [u8],
     pub(super) hashes: &'a [u64],
     pub(super) answers: &'a mut [Answer],
+    pub(super) watch: F,
 }
 
-impl Task for TestAll<'_> {
-    type Output = ();
+impl<F: Fn(usize) -> u8> Task for TestAll<'_, F> {
+    type Output = u8;
 
     #[inline(always)]
-    unsafe fn run<K: Kernel>(self, kernel: K) {
+    unsafe fn run<K: Kernel>(self, kernel: K) -> u8 {
+        let (watch, mut seen) = (self.watch, 0);
         let (words, answers) = (self.words.as_ptr(), &mut self.answers[..self.hashes.len()]);
         each_block(
             kernel,
@@ -98,6 +97,7 @@ impl Task for TestAll<'_> {
             self.hashes,
             #[inline(always)]
             |index, hash, offset| {
+                seen |= watch(offset);
                 // SAFETY: the caller vouches for the CPU and for at least one block, so the offset
                 // is that of a whole block. The index is a hash's, and there are as many answers.
                 unsafe {
@@ -106,6 +106,34 @@ impl Task for TestAll<'_> {
                 }
             },
         );
+        seen
+    }
+}
+
+/// Some of a filter's blocks, from `first` on, which are in the cache or soon will be.
+pub(super) struct SetWithin<'a> {
+    pub(super) words: &'a mut [u8],
+    pub(super) first: u64,
+    /// The number of blocks in the whole filter.
+    pub(super) blocks: u64,
+    pub(super) hashes: &'a [u64],
+}
+
+impl Task for SetWithin<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    unsafe fn run<K: Kernel>(self, kernel: K) {
+        let block_len = K::LAYOUT.block_len();
+        let (within, words) = ((self.words.len() / block_len) as u64, self.words.as_mut_ptr());
+        for &hash in self.hashes {
+            let block = part_of(hash, self.blocks).wrapping_sub(self.first);
+            if block < within {
+                // SAFETY: the caller vouches for the CPU, and this is a whole block of words that
+                // are borrowed mutably.
+                unsafe { kernel.set(words.add(block as usize * block_len), hash) };
+            }
+        }
     }
 }
 

@@ -28,9 +28,9 @@ pub(super) enum Inline {
 impl Inline {
     pub(super) const ALL: &[Self] = &[
         #[cfg(target_arch = "x86_64")]
-        Self::Avx512,
-        #[cfg(target_arch = "x86_64")]
         Self::Avx2,
+        #[cfg(target_arch = "x86_64")]
+        Self::Avx512,
         #[cfg(target_arch = "x86_64")]
         Self::Avx2Twice,
         #[cfg(all(target_arch = "aarch64", target_endian = "little", target_feature = "neon"))]

@@ -4,17 +4,17 @@
 //! `p / 8`, which is the file's little-endian words on any platform.
 
 mod batch;
-mod frozen;
 mod inline;
 #[cfg(all(target_arch = "aarch64", target_endian = "little", target_feature = "neon"))]
 mod neon;
 mod portable;
+mod short_cut;
 #[cfg(test)]
 mod tests;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
-pub(crate) use frozen::FrozenFilter;
+pub(crate) use short_cut::ShortCut;
 
 use self::inline::Inline;
 use crate::answer::Answer;
@@ -72,7 +72,7 @@ static LANES: [Lanes; 33] = {
     all
 };
 
-/// The kernels for one shape.
+/// The kernels for one shape, of `line` or `page`.
 ///
 /// Methods that take `words` panic unless those are the shape's length.
 #[derive(Clone, Copy, Debug)]
@@ -89,6 +89,7 @@ impl Kernels {
     }
 
     fn on(cpu: Cpu, shape: Shape) -> Self {
+        assert_ne!(shape.layout(), Layout::Ribbon);
         let inline = Inline::of(cpu, shape);
         Self { shape, cpu, lanes: &LANES[shape.hash_count() as usize], inline }
     }
@@ -127,13 +128,29 @@ impl Kernels {
 
     /// Appends an answer for each hash.
     pub(crate) fn contains_all(&self, words: &[u8], hashes: &[u64], answers: &mut Vec<Answer>) {
+        self.contains_all_watching(words, hashes, answers, |_| 0);
+    }
+
+    /// Also gives `watch` the offset of each hash's block, and returns the OR of what it says.
+    #[inline]
+    fn contains_all_watching(
+        &self,
+        words: &[u8],
+        hashes: &[u64],
+        answers: &mut Vec<Answer>,
+        watch: impl Fn(usize) -> u8,
+    ) -> u8 {
         let start = answers.len();
         answers.resize(start + hashes.len(), Answer::Maybe);
-        self.run(
-            words.len(),
-            self.shape.blocks(),
-            batch::TestAll { words, hashes, answers: &mut answers[start..] },
-        );
+        let task = batch::TestAll { words, hashes, answers: &mut answers[start..], watch };
+        self.run(words.len(), self.shape.blocks(), task)
+    }
+
+    /// Inserts those of `hashes` that belong to `words`, which are some blocks from `first` on.
+    pub(crate) fn insert_within(&self, words: &mut [u8], first: u64, hashes: &[u64]) {
+        let (len, blocks) = (words.len(), self.shape.blocks());
+        let within = (len / self.shape.layout().block_len()).max(1) as u64;
+        self.run(len, within, batch::SetWithin { words, first, blocks, hashes });
     }
 
     /// Inserts each hash in turn, and gives `each` its index and whether any of its bits was clear.

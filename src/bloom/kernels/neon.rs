@@ -19,7 +19,7 @@ pub(super) unsafe fn run<T: Task>(kernels: &Kernels, task: T) -> T::Output {
     unsafe {
         match kernels.shape.layout() {
             Layout::Line => task.run(NeonLine { lanes: kernels.lanes, hash_count }),
-            Layout::Page => task.run(Portable::<true>::new(hash_count)),
+            _ => task.run(Portable::<true>::new(hash_count)),
         }
     }
 }

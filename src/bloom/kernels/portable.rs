@@ -70,7 +70,7 @@ pub(super) unsafe fn run<T: Task>(kernels: &Kernels, task: T) -> T::Output {
     unsafe {
         match kernels.shape.layout() {
             Layout::Line => task.run(Portable::<false>::new(hash_count)),
-            Layout::Page => task.run(Portable::<true>::new(hash_count)),
+            _ => task.run(Portable::<true>::new(hash_count)),
         }
     }
 }

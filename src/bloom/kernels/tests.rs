@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use super::*;
-use crate::hash::{Hasher, KeyHash};
 use crate::memory::Frozen;
 
 fn shapes() -> impl Iterator<Item = Shape> {
@@ -52,6 +51,15 @@ fn every_kernel_sets_the_portable_bits() {
                     singly[skew..] == expected && batched[skew..] == expected,
                     "{cpu:?} {shape:?} {count}"
                 );
+                let mut in_parts = vec![0; skew + expected.len()];
+                let (cut, block_len) = (shape.blocks() / 2, shape.layout().block_len());
+                let (front, back) = in_parts[skew..].split_at_mut(cut as usize * block_len);
+                for (words, first) in [(front, 0), (back, cut)] {
+                    if !words.is_empty() {
+                        kernels.insert_within(words, first, &hashes);
+                    }
+                }
+                assert!(in_parts[skew..] == expected, "{cpu:?} {shape:?} {count}");
                 assert!(single_fresh == fresh && batch_fresh == fresh, "{cpu:?} {shape:?} {count}");
             }
         }
@@ -86,15 +94,24 @@ fn every_kernel_gives_the_portable_answers() {
                 let mut batched = Vec::new();
                 kernels.contains_all(words, &hashes, &mut batched);
                 assert_eq!(batched, expected, "{cpu:?} {shape:?}");
-                let frozen = FrozenFilter::new(kernels, &Frozen::new(Arc::new(&bytes)), skew);
-                frozen.open_gate(Hasher::default());
+                let frozen = Frozen::new(Arc::new(&bytes)).slice(skew..bytes.len());
+                let short_cut = ShortCut::new(&kernels, &frozen).unwrap();
+                assert!(hashes.iter().all(|&hash| short_cut.contains(hash).is_none()));
+                let is_line = shape.layout() == Layout::Line;
+                for admitted in [count == 0, true] {
+                    batched.clear();
+                    let all = short_cut.contains_all(&kernels, &hashes, &mut batched);
+                    assert_eq!(all, is_line.then_some(admitted), "{cpu:?} {shape:?}");
+                    assert!(!is_line || batched == expected, "{cpu:?} {shape:?}");
+                    hashes.iter().for_each(|&hash| short_cut.admit(hash));
+                }
                 for (&value, expected) in hashes.iter().zip(&expected) {
                     assert_eq!(
                         kernels.contains(words, value),
                         expected.is_maybe(),
                         "{cpu:?} {shape:?} {value}"
                     );
-                    let short = frozen.short_cut(KeyHash { hasher: Hasher::default(), value });
+                    let short = short_cut.contains(value);
                     let inlined = kernels.inline.map(|_| expected.is_maybe());
                     assert_eq!(short, inlined, "{cpu:?} {shape:?} {value}");
                 }

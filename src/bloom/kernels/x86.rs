@@ -27,7 +27,7 @@ pub(super) unsafe fn run_avx2<T: Task>(kernels: &Kernels, task: T) -> T::Output 
             (Layout::Line, ..=10) => task.run(Avx2Line::<10> { lanes, hash_count }),
             (Layout::Line, ..=16) => task.run(Avx2Line::<16> { lanes, hash_count }),
             (Layout::Line, _) => task.run(Avx2Line::<32> { lanes, hash_count }),
-            (Layout::Page, _) => task.run(Portable::<true>::new(hash_count)),
+            _ => task.run(Portable::<true>::new(hash_count)),
         }
     }
 }
@@ -46,7 +46,7 @@ pub(super) unsafe fn run_avx512<T: Task>(kernels: &Kernels, task: T) -> T::Outpu
             (Layout::Line, ..=10) => task.run(Avx512Line::<10>::new(lanes, hash_count)),
             (Layout::Line, ..=16) => task.run(Avx512Line::<16>::new(lanes, hash_count)),
             (Layout::Line, _) => task.run(Avx512Line::<32>::new(lanes, hash_count)),
-            (Layout::Page, _) => task.run(Portable::<true>::new(hash_count)),
+            _ => task.run(Portable::<true>::new(hash_count)),
         }
     }
 }

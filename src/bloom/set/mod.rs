@@ -61,8 +61,8 @@ struct KnownCount {
     from_bits: Option<u64>,
 }
 
-/// Making a set. Each constructor fails if an option is out of range, if the filter would pass
-/// the limit of 1 TiB, or if the memory cannot be had.
+/// Making a set. Each constructor fails if an option is out of range, if the layout is `ribbon`,
+/// if the filter would pass the limit of 1 TiB, or if the memory cannot be had.
 impl FuzzySet {
     /// A set that meets the options' rate, saturation or bits per key with up to `keys` distinct
     /// keys. More keys raise the rate, but are never lost.
@@ -105,8 +105,21 @@ impl FuzzySet {
         Self { bits, hasher, segment_id, key_schema, sketch, target: None, known, added: false }
     }
 
+    /// The set of a builder's `keys` distinct keys, whose `bits` have `fill`.
+    pub(crate) fn built(
+        options: &Options,
+        bits: Bits,
+        fill: Fill,
+        keys: u64,
+        sketch: Option<Sketch>,
+    ) -> Self {
+        let Options { hasher, segment_id, key_schema, .. } = *options;
+        let known = Some(KnownCount { keys: KeyCount::Exact(keys), from_bits: fill.keys() });
+        Self { bits, hasher, segment_id, key_schema, sketch, target: None, known, added: false }
+    }
+
     /// Records that the set is sized for exactly `keys` keys, and has `fill`.
-    pub(crate) fn settle(&mut self, keys: KeyCount, fill: Fill) {
+    fn settle(&mut self, keys: KeyCount, fill: Fill) {
         (self.target, self.known, self.added) =
             (None, Some(KnownCount { keys, from_bits: fill.keys() }), false);
     }

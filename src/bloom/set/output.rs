@@ -5,6 +5,7 @@ use std::io::Write;
 use std::path::Path;
 
 use super::FuzzySet;
+use crate::bloom::fill::Fill;
 use crate::error::Result;
 use crate::format::{Draft, Kind, sections};
 use crate::stats::Stats;
@@ -14,7 +15,7 @@ use crate::stats::Stats;
 impl FuzzySet {
     /// The saturation, true rate and key count, from one pass over the bits.
     pub fn stats(&self) -> Stats {
-        self.draft().1
+        self.draft(self.fill()).1
     }
 
     /// Writes the set, downsized to its options' target if it has room to spare.
@@ -34,8 +35,13 @@ impl FuzzySet {
     /// If the writer fails.
     #[doc(alias = "serialize")]
     pub fn write_to(&self, mut out: impl Write) -> Result<Stats> {
-        let (draft, stats) = self.draft();
-        draft.write(&mut out)?;
+        self.write_with(self.fill(), &mut out)
+    }
+
+    /// Like [`FuzzySet::write_to`], for a caller that has counted the bits.
+    pub(crate) fn write_with(&self, fill: Fill, out: &mut dyn Write) -> Result<Stats> {
+        let (draft, stats) = self.draft(fill);
+        draft.write(out)?;
         Ok(stats)
     }
 
@@ -50,8 +56,7 @@ impl FuzzySet {
         crate::fs::publish(path, |out| self.flush(out))
     }
 
-    fn draft(&self) -> (Draft<'_>, Stats) {
-        let fill = self.fill();
+    fn draft(&self, fill: Fill) -> (Draft<'_>, Stats) {
         let draft = Draft {
             kind: Kind::Filter,
             hasher: self.hasher,

@@ -1,0 +1,79 @@
+//! A builder's hashes once they are counted, and how threads share them.
+
+use std::ops::Range;
+use std::thread;
+
+use super::repeats::Sieve;
+use super::store::Store;
+use crate::error::Result;
+use crate::format::overlapping;
+use crate::options::Options;
+use crate::sketch::Sketch;
+
+pub(super) struct Counted {
+    pub(super) store: Store,
+    /// The number of distinct hashes.
+    pub(super) keys: u64,
+    pub(super) sketch: Option<Sketch>,
+    /// Whether each slice has repeats.
+    pub(super) repeats: Vec<bool>,
+    threads: usize,
+}
+
+impl Counted {
+    pub(super) fn of(mut store: Store, options: &Options, threads: usize) -> Result<Self> {
+        store.close()?;
+        let new_sketch = || options.sketch.then(|| Sketch::new(options.hasher, options.key_schema));
+        let threads = threads.clamp(1, store.slices());
+        let mut counted = Self { store, keys: 0, sketch: new_sketch(), repeats: vec![], threads };
+        let shares = in_parallel(counted.shares(counted.store.slices() as u64), |slices| {
+            let (mut room, mut sieve) = (Vec::new(), Sieve::default());
+            let (mut keys, mut sketch, mut repeats) = (0, new_sketch(), Vec::new());
+            for slice in slices {
+                let (hashes, had_repeats) =
+                    counted.store.gather(slice as usize, &mut room, Some(&mut sieve))?;
+                keys += hashes.len() as u64;
+                sketch.iter_mut().for_each(|sketch| sketch.add(hashes));
+                repeats.push(had_repeats);
+            }
+            Ok((keys, sketch, repeats))
+        })?;
+        for (keys, sketch, repeats) in shares {
+            counted.keys += keys;
+            counted.repeats.extend(repeats);
+            if let Some((all, some)) = counted.sketch.as_mut().zip(sketch) {
+                all.union(&some)?;
+            }
+        }
+        Ok(counted)
+    }
+
+    /// Cuts `0..count` into a range for each thread. None is empty.
+    pub(super) fn shares(&self, count: u64) -> Vec<Range<u64>> {
+        let threads = count.min(self.threads as u64);
+        (0..threads).map(|share| share * count / threads..(share + 1) * count / threads).collect()
+    }
+
+    /// The slices that have hashes in `range` of `parts` equal parts of the hash space.
+    pub(super) fn slices_over(&self, range: Range<u64>, parts: u64) -> Range<usize> {
+        let over = |part| overlapping(part, parts, self.store.slices() as u64);
+        over(range.start).start as usize..over(range.end - 1).end as usize
+    }
+}
+
+/// Does the first share on this thread and each other on one of its own. Results are in order.
+pub(super) fn in_parallel<S: Send, T: Send>(
+    shares: Vec<S>,
+    work: impl Fn(S) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let mut shares = shares.into_iter();
+    let (first, work) = (shares.next(), &work);
+    thread::scope(|scope| {
+        let spawn = |share| thread::Builder::new().spawn_scoped(scope, move || work(share));
+        let others = shares.map(spawn).collect::<Result<Vec<_>, _>>()?;
+        let joined = others
+            .into_iter()
+            .map(|other| other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        first.map(work).into_iter().chain(joined).collect()
+    })
+}

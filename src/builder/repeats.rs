@@ -1,0 +1,175 @@
+//! Drops repeated hashes without sorting them.
+//!
+//! Most batches have few repeats or none, and a table of all the hashes would not fit in the
+//! cache. So a small Bloom filter first clears all but a few percent of them, and only the rest go
+//! through a table.
+
+use std::collections::HashSet;
+use std::hash::{BuildHasher, Hasher, RandomState};
+
+use crate::error::{Error, Result};
+use crate::memory::reserve;
+
+/// The memory for dropping repeats, which is kept from one batch to the next.
+#[derive(Default)]
+pub(super) struct Sieve {
+    bits: Vec<u64>,
+    suspects: Vec<u64>,
+    doubtful: HashSet<u64, Scramble>,
+}
+
+impl Sieve {
+    /// Keeps one of each of `hashes`, in any order. They may share their top bits.
+    pub(super) fn drop_repeats(&mut self, hashes: &mut Vec<u64>) -> Result<()> {
+        if hashes.len() <= 64 {
+            hashes.sort_unstable();
+            hashes.dedup();
+            return Ok(());
+        }
+        let Self { bits, suspects, doubtful } = self;
+
+        // Every repeat is a suspect, and about one other hash in fifty.
+        let seen = cleared(bits, hashes.len() / 8)?;
+        suspects.clear();
+        let was_seen = |hash: u64| {
+            let (word, mask) = (word_of(hash, seen.len()), bit(hash >> 32) | bit(hash >> 38));
+            let unseen = mask & !seen[word];
+            seen[word] |= mask;
+            unseen == 0
+        };
+        select(hashes, was_seen, |some| {
+            suspects.try_reserve(some.len()).map_err(|_| refused(suspects.len()))?;
+            suspects.extend_from_slice(some);
+            Ok(())
+        })?;
+
+        // A hash that is like no suspect occurs once.
+        let marks = cleared(bits, suspects.len().min(hashes.len() / 8))?;
+        let words = marks.len();
+        suspects.iter().for_each(|&hash| marks[word_of(hash, words)] |= bit(hash >> 44));
+        let is_doubtful = |hash: u64| marks[word_of(hash, words)] & bit(hash >> 44) != 0;
+        doubtful.clear();
+        let likely = (2 * suspects.len()).min(hashes.len() - suspects.len());
+        doubtful.try_reserve(likely).map_err(|_| refused(likely))?;
+        let mut occurrences = 0;
+        select(hashes, is_doubtful, |some| {
+            doubtful.try_reserve(some.len()).map_err(|_| refused(doubtful.len()))?;
+            occurrences += some.len();
+            some.iter().for_each(|&hash| _ = doubtful.insert(hash));
+            Ok(())
+        })?;
+
+        if doubtful.len() < occurrences {
+            let mut kept = 0;
+            for index in 0..hashes.len() {
+                let hash = hashes[index];
+                hashes[kept] = hash;
+                kept += usize::from(!is_doubtful(hash));
+            }
+            hashes.truncate(kept);
+            hashes.extend(doubtful.iter());
+        }
+        Ok(())
+    }
+}
+
+/// Shows `take` the hashes that are `wanted`, some at a time, with no branch on each.
+#[inline(always)]
+fn select(
+    hashes: &[u64],
+    mut wanted: impl FnMut(u64) -> bool,
+    mut take: impl FnMut(&[u64]) -> Result<()>,
+) -> Result<()> {
+    const CHUNK: usize = 512;
+    let mut some = [0; CHUNK];
+    for chunk in hashes.chunks(CHUNK) {
+        let mut len = 0;
+        for &hash in chunk {
+            some[len % CHUNK] = hash;
+            len += usize::from(wanted(hash));
+        }
+        take(&some[..len])?;
+    }
+    Ok(())
+}
+
+fn cleared(bits: &mut Vec<u64>, words: usize) -> Result<&mut [u64]> {
+    let words = words.clamp(1, u32::MAX as usize);
+    bits.clear();
+    reserve(bits, words)?;
+    bits.resize(words, 0);
+    Ok(bits)
+}
+
+#[inline(always)]
+fn word_of(hash: u64, words: usize) -> usize {
+    ((u64::from(hash as u32) * words as u64) >> 32) as usize
+}
+
+#[inline(always)]
+fn bit(number: u64) -> u64 {
+    1 << (number % 64)
+}
+
+fn refused(hashes: usize) -> Error {
+    Error::out_of_memory(hashes as u64 * 16)
+}
+
+/// Spreads hashes over a table with one multiply. Its random key keeps chosen ones from crowding.
+#[derive(Clone, Copy)]
+struct Scramble(u64);
+
+impl Default for Scramble {
+    fn default() -> Self {
+        Self(RandomState::new().hash_one(0))
+    }
+}
+
+impl BuildHasher for Scramble {
+    type Hasher = Self;
+
+    fn build_hasher(&self) -> Self {
+        *self
+    }
+}
+
+impl Hasher for Scramble {
+    fn write(&mut self, bytes: &[u8]) {
+        bytes.iter().for_each(|&byte| self.write_u64(byte.into()));
+    }
+
+    #[inline]
+    fn write_u64(&mut self, hash: u64) {
+        let product = u128::from(hash ^ self.0) * 0x9e37_79b9_7f4a_7c15;
+        self.0 = product as u64 ^ (product >> 64) as u64;
+    }
+
+    #[inline]
+    fn finish(&self) -> u64 {
+        self.0
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_left_is_what_sorting_leaves() {
+        let (mut rng, mut sieve) = (fastrand::Rng::with_seed(3), Sieve::default());
+        for len in [0, 1, 64, 65, 511, 512, 513, 5000, 70_000] {
+            for mask in [u64::MAX, u64::MAX >> 10, 0xfff0_0000_0000_0001, 0xffff, 0xff, 0] {
+                for repeats in [0, 1, len / 2] {
+                    let mut hashes: Vec<u64> = (0..len).map(|_| rng.u64(..) & mask).collect();
+                    hashes.extend_from_within(..repeats.min(len));
+                    let mut expected = hashes.clone();
+                    expected.sort_unstable();
+                    expected.dedup();
+                    sieve.drop_repeats(&mut hashes).unwrap();
+                    hashes.sort_unstable();
+                    assert!(hashes == expected, "{len} hashes under {mask:x}, {repeats} again");
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,35 @@
+//! The equation that a hash stands for: which slots of its block must add up to what.
+
+use crate::format::FirstWord;
+
+/// Which of the block's four turns applies to a hash.
+#[inline(always)]
+pub(super) fn class(hash: u64) -> usize {
+    hash as usize >> 3 & 3
+}
+
+/// The group that a hash would start in with no turn.
+#[inline(always)]
+pub(super) fn unturned_start(hash: u64, starts: usize) -> usize {
+    ((u64::from(hash as u32) * starts as u64) >> 32) as usize
+}
+
+/// The first of the two groups whose slots are in the equation.
+#[inline(always)]
+pub(super) fn start(hash: u64, first: FirstWord) -> usize {
+    let turned = unturned_start(hash, first.starts()) + first.turn(class(hash));
+    turned.min(turned.wrapping_sub(first.starts()))
+}
+
+/// A bit for each slot of the two groups.
+#[inline(always)]
+pub(super) fn coefficients(hash: u64) -> u64 {
+    let product = u128::from(hash) * 0xd6e8_feb8_6659_fd93;
+    product as u64 ^ (product >> 64) as u64
+}
+
+/// A bit for each column.
+#[inline(always)]
+pub(super) fn result(hash: u64) -> u32 {
+    (hash.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32
+}
