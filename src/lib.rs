@@ -25,6 +25,7 @@
 //! | Write a filter of exactly the right size | [`Builder`], with [`Options`] |
 //! | Add and ask in fixed memory; downsize; unite | [`FuzzySet`] |
 //! | Ask a stored filter | [`Reader`], or [`OpenOptions`] to demand a segment id |
+//! | Skip segments in a prefix scan | [`Prefix`] |
 //! | Ask one through I/O of your own | [`RangeSource`], or [`Header::request`] |
 //! | Ask many segments at once | [`SegmentSet`], and a [`Catalog`] for hundreds or more |
 //! | Count distinct keys across filters | [`Sketch`] |
@@ -61,6 +62,7 @@ mod math;
 mod memory;
 mod options;
 mod partition;
+mod prefix;
 mod reader;
 mod ribbon;
 mod segments;
@@ -76,6 +78,7 @@ pub use format::{Header, KeyCount, Layout, PageRequest};
 pub use hash::{HashBatch, HashFunction, Hasher, KeyHash};
 pub use ids::{KeySchema, SegmentId};
 pub use options::Options;
+pub use prefix::Prefix;
 pub use reader::{Damage, OpenOptions, Page, RangeSource, Reader};
 pub use segments::{Catalog, CatalogBuilder, SegmentSet};
 pub use sketch::Sketch;

@@ -3,6 +3,7 @@
 use crate::format::Layout;
 use crate::hash::Hasher;
 use crate::ids::{KeySchema, SegmentId};
+use crate::prefix::Prefix;
 use crate::target::Target;
 
 /// The parameters of a new filter. Values are checked when a [`Builder`](crate::Builder) or a
@@ -27,6 +28,7 @@ pub struct Options {
     pub(crate) segment_id: SegmentId,
     pub(crate) key_schema: KeySchema,
     pub(crate) sketch: bool,
+    pub(crate) prefix: Option<Prefix>,
 }
 
 impl Default for Options {
@@ -40,6 +42,7 @@ impl Default for Options {
             segment_id: SegmentId::default(),
             key_schema: KeySchema::default(),
             sketch: false,
+            prefix: None,
         }
     }
 }
@@ -95,5 +98,14 @@ impl Options {
     /// Whether to keep a [`Sketch`](crate::Sketch), for counting the distinct keys of several filters.
     pub fn sketch(self, sketch: bool) -> Self {
         Self { sketch, ..self }
+    }
+
+    /// Adds each key's prefix beside the key, for [`Reader::contains_prefix`](crate::Reader::contains_prefix).
+    ///
+    /// Each distinct prefix takes the room of a key, so count it in a capacity and for bits per
+    /// key. Key counts and sketches leave it out. A hash has no prefix, so the filter refuses
+    /// keys that are already hashed. fuzzyset 0.1.0 refuses the file as unsupported.
+    pub fn prefix(self, prefix: Prefix) -> Self {
+        Self { prefix: Some(prefix), ..self }
     }
 }

@@ -5,8 +5,10 @@ use std::ops::Range;
 use twox_hash::XxHash3_64;
 
 use super::hashing::{bound_crc, crc32, murmur3, overlap, part, salt};
+use super::prefix::Prefixes;
+use super::ribbon::{FirstWord, Ribbon};
 use super::sketch::decode_sketch;
-use super::{FILTER, GOLDEN_RATIO, LINE, MEMBERS, MURMUR3, PAGE, SKETCH, XXH3};
+use super::{FILTER, GOLDEN_RATIO, LINE, MEMBERS, MURMUR3, PAGE, RIBBON, SKETCH, XXH3};
 use super::{Refusal, Section, bit, number, require, set_bit};
 
 /// The header's fields that a writer chooses.
@@ -16,12 +18,15 @@ pub struct Parameters {
     pub hash: u8,
     pub seed: u32,
     pub layout: u8,
+    /// In a ribbon, `spare`.
     pub hash_count: u32,
+    /// The size in units of [`Parameters::block_len`]: in a ribbon, `word_count`.
     pub blocks: usize,
     pub key_count: u64,
     pub key_count_kind: u8,
     pub segment_id: [u8; 16],
     pub key_schema: u64,
+    pub prefixes: Option<Prefixes>,
     /// The value of the padding's bytes: 0, unless to test a reader.
     pub padding: u8,
 }
@@ -34,8 +39,27 @@ impl Parameters {
         }
     }
 
+    /// The hash of the prefix of `bytes`, if there is a rule and it gives them one.
+    pub fn prefix_hash(&self, bytes: &[u8]) -> Option<u64> {
+        self.prefixes?.hash(bytes, |prefix| self.hash(prefix))
+    }
+
+    /// Every hash that the words hold for `keys`.
+    pub fn entries(&self, keys: &[Vec<u8>]) -> Vec<u64> {
+        keys.iter()
+            .flat_map(|key| [Some(self.hash(key)), self.prefix_hash(key)])
+            .flatten()
+            .collect()
+    }
+
+    /// The words come in whole units of this many bytes.
     pub fn block_len(&self) -> usize {
-        if self.layout == LINE { 64 } else { 4096 }
+        unit(self.layout)
+    }
+
+    pub fn ribbon(&self) -> Option<Ribbon> {
+        let ribbon = Ribbon { word_count: self.blocks, spare: self.hash_count as usize };
+        (self.layout == RIBBON).then_some(ribbon)
     }
 
     pub fn positions(&self, hash: u64) -> Vec<usize> {
@@ -99,7 +123,7 @@ impl Parameters {
             file.extend(counted);
         }
         let mut header = self.magic.to_vec();
-        header.extend([1, 0, self.hash, self.layout, 0, 0, 0, 0]);
+        header.extend([1, 0, self.hash, self.layout, self.prefixes.is_some().into(), 0, 0, 0]);
         header.extend([self.seed, self.hash_count].map(u32::to_le_bytes).concat());
         let [bytes, len, offset] =
             [words.len(), file.len(), self.sections_offset()].map(|n| n as u64);
@@ -109,10 +133,19 @@ impl Parameters {
         header.extend(self.segment_id);
         header.extend([self.key_schema, content].map(u64::to_le_bytes).concat());
         header.push(self.key_count_kind);
+        header.extend(self.prefixes.into_iter().flat_map(Prefixes::bytes));
         header.resize(124, 0);
         header.extend(crc32(&header).to_le_bytes());
         file[..128].copy_from_slice(&header);
         file
+    }
+}
+
+fn unit(layout: u8) -> usize {
+    match layout {
+        LINE => 64,
+        PAGE => 4096,
+        _ => 8,
     }
 }
 
@@ -139,11 +172,14 @@ impl<'a> File<'a> {
         let field = |offset: usize, len: usize| number(&bytes[offset..offset + len]);
         require(!bytes.is_empty() && magic.starts_with(&bytes[..bytes.len().min(8)]), NotAFilter)?;
         require(bytes.len() >= 128 && u64::from(crc32(&bytes[..124])) == field(124, 4), Corrupt)?;
-        require(field(8, 2) == 1 && field(12, 4) == 0, Unsupported)?;
+        require(field(8, 2) == 1 && field(12, 4) <= u64::from(magic == FILTER), Unsupported)?;
         require(matches!(bytes[10], XXH3 | MURMUR3), Unsupported)?;
-        require(bytes[11] == LINE || (bytes[11] == PAGE && magic == FILTER), Unsupported)?;
-        let (bits, block_bits) = (field(24, 8), if bytes[11] == LINE { 512 } else { 32_768 });
-        require(bytes[97..124] == [0; 27] && (1..=32).contains(&field(20, 4)), Corrupt)?;
+        let layouts = if magic == FILTER { &[LINE, PAGE, RIBBON][..] } else { &[LINE] };
+        require(layouts.contains(&bytes[11]), Unsupported)?;
+        let prefixes = (field(12, 4) == 1).then(|| Prefixes::read(bytes)).transpose()?;
+        let reserved = &bytes[if prefixes.is_some() { 112 } else { 97 }..124];
+        require(reserved.iter().all(|&byte| byte == 0), Corrupt)?;
+        let (bits, block_bits) = (field(24, 8), unit(bytes[11]) as u64 * 8);
         require(bits % block_bits == 0 && (1..=1 << 43).contains(&bits), Corrupt)?;
         require(field(32, 8) == bits / 64 && bits / 8 < bytes.len() as u64, Corrupt)?;
         require(bytes[96] < 3 || (bytes[96] == 3 && field(40, 8) == 0), Corrupt)?;
@@ -158,8 +194,11 @@ impl<'a> File<'a> {
             key_count_kind: bytes[96],
             segment_id: bytes[64..80].try_into().unwrap(),
             key_schema: field(80, 8),
+            prefixes,
             padding: if bytes[11] == PAGE { bytes[128] } else { 0 },
         };
+        let hash_count_is_legal = (1..=32).contains(&parameters.hash_count);
+        require(parameters.ribbon().map_or(hash_count_is_legal, Ribbon::is_legal), Corrupt)?;
         require(field(56, 8) == parameters.sections_offset() as u64, Corrupt)?;
         require(field(48, 8) == bytes.len() as u64 && field(48, 8) >= field(56, 8), Corrupt)?;
         Ok(Self { parameters, content_checksum: field(88, 8), bytes })
@@ -174,18 +213,33 @@ impl<'a> File<'a> {
         let covered = &self.bytes[self.parameters.page_range(page)];
         (page > 0 || number(seal) == self.content_checksum)
             && checksums[4 * page..][..4] == bound_crc(self.content_checksum, page as u64, covered)
+            && (self.parameters.layout != RIBBON || FirstWord::of(covered).is_some())
     }
 
     /// For each key, true for MAYBE and false for NO.
     pub fn answers(&self, keys: &[Vec<u8>]) -> Vec<bool> {
+        self.look_up(keys.iter().map(|key| Some(self.parameters.hash(key))))
+    }
+
+    /// For each string, whether a key may start with it.
+    pub fn prefix_answers(&self, starts: &[Vec<u8>]) -> Vec<bool> {
+        self.look_up(starts.iter().map(|start| self.parameters.prefix_hash(start)))
+    }
+
+    fn look_up(&self, hashes: impl Iterator<Item = Option<u64>>) -> Vec<bool> {
         let p = &self.parameters;
         let sound: Vec<bool> = (0..p.page_count()).map(|page| self.page_is_sound(page)).collect();
         let answer = |hash| {
+            if let Some(ribbon) = p.ribbon() {
+                let page = ribbon.block_of(hash);
+                let block = ribbon.block(self.words(), page);
+                return !sound[page] || FirstWord::of(block).unwrap().holds(block, hash);
+            }
             let block = p.words_range().start + part(hash, p.blocks) * p.block_len();
             !sound[block / 4096]
                 || p.positions(hash).iter().all(|&at| bit(&self.bytes[block..], at))
         };
-        keys.iter().map(|key| answer(p.hash(key))).collect()
+        hashes.map(|hash| hash.is_none_or(answer)).collect()
     }
 
     pub fn sections(&self) -> Result<Vec<Section>, Refusal> {

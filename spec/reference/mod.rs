@@ -1,4 +1,4 @@
-//! A slow, plain reader and writer of format 1, as `filter.md` and `catalog.md` define it.
+//! A slow, plain reader and writer of format 1, as the pages beside it define it.
 //!
 //! It shares no code with the library, which `tests/golden` holds to it byte for byte. Its one
 //! dependency is XXH3, from another crate than the library's.
@@ -6,11 +6,15 @@
 mod catalog;
 mod filter;
 mod hashing;
+mod prefix;
+mod ribbon;
 mod sketch;
 
 pub use catalog::*;
 pub use filter::*;
 pub use hashing::*;
+pub use prefix::*;
+pub use ribbon::*;
 pub use sketch::*;
 
 pub const FILTER: [u8; 8] = *b"\x89FZS\r\n\x1a\n";
@@ -19,6 +23,9 @@ pub const XXH3: u8 = 1;
 pub const MURMUR3: u8 = 2;
 pub const LINE: u8 = 1;
 pub const PAGE: u8 = 2;
+pub const RIBBON: u8 = 3;
+pub const LENGTH: u8 = 1;
+pub const THROUGH: u8 = 2;
 pub const SKETCH: u32 = 1;
 pub const MEMBERS: u32 = 2;
 const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;

@@ -6,14 +6,15 @@ use std::thread;
 use super::repeats::Sieve;
 use super::store::Store;
 use crate::error::Result;
-use crate::format::overlapping;
+use crate::format::{KeyCount, StatedPrefixes, overlapping};
 use crate::options::Options;
 use crate::sketch::Sketch;
 
 pub(super) struct Counted {
     pub(super) store: Store,
-    /// The number of distinct hashes.
+    /// The number of distinct hashes, those of prefixes included.
     pub(super) keys: u64,
+    pub(super) prefixes: Option<StatedPrefixes>,
     pub(super) sketch: Option<Sketch>,
     /// Whether each slice has repeats.
     pub(super) repeats: Vec<bool>,
@@ -25,7 +26,8 @@ impl Counted {
         store.close()?;
         let new_sketch = || options.sketch.then(|| Sketch::new(options.hasher, options.key_schema));
         let threads = threads.clamp(1, store.slices());
-        let mut counted = Self { store, keys: 0, sketch: new_sketch(), repeats: vec![], threads };
+        let mut counted =
+            Self { store, keys: 0, prefixes: None, sketch: new_sketch(), repeats: vec![], threads };
         let shares = in_parallel(counted.shares(counted.store.slices() as u64), |slices| {
             let (mut room, mut sieve) = (Vec::new(), Sieve::default());
             let (mut keys, mut sketch, mut repeats) = (0, new_sketch(), Vec::new());
@@ -46,6 +48,11 @@ impl Counted {
             }
         }
         Ok(counted)
+    }
+
+    /// The count that the file states, which is of whole keys.
+    pub(super) fn key_count(&self) -> KeyCount {
+        KeyCount::Exact(self.keys - self.prefixes.map_or(0, |prefixes| prefixes.count))
     }
 
     /// Cuts `0..count` into a range for each thread. None is empty.

@@ -2,6 +2,7 @@
 
 mod counted;
 mod fill;
+mod prefixes;
 mod repeats;
 mod solved;
 #[cfg(feature = "fs")]
@@ -15,6 +16,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use self::counted::Counted;
+use self::prefixes::PrefixStore;
 use self::solved::Solved;
 use self::store::Store;
 use crate::bloom::{Fill, FuzzySet, Plan};
@@ -43,6 +45,7 @@ pub struct Builder {
     options: Options,
     sizing: Sizing,
     store: Store,
+    prefixes: Option<Box<PrefixStore>>,
     threads: usize,
     failure: Option<Error>,
     /// The blocks of a Bloom filter for each key, once [`Builder::likely_file_len`] has asked.
@@ -90,6 +93,7 @@ impl Builder {
             options: options.clone(),
             sizing: Sizing::of(options)?,
             store: Store::new(),
+            prefixes: PrefixStore::of(options)?,
             threads: 1,
             failure: None,
             blocks_per_key: OnceLock::new(),
@@ -103,7 +107,12 @@ impl Builder {
     #[cfg(feature = "fs")]
     #[must_use]
     pub fn spill_to(mut self, directory: impl Into<PathBuf>, budget: usize) -> Self {
-        self.store.spill_to(directory.into(), budget.max(64 << 10));
+        let (directory, mut budget) = (directory.into(), budget.max(64 << 10));
+        if let Some(prefixes) = &mut self.prefixes {
+            budget /= 2;
+            prefixes.store.spill_to(directory.clone(), budget);
+        }
+        self.store.spill_to(directory, budget);
         self
     }
 
@@ -122,7 +131,11 @@ impl Builder {
     /// Adds a key.
     #[inline]
     pub fn add(&mut self, key: impl AsRef<[u8]>) {
-        self.push(self.options.hasher.value(key.as_ref()));
+        let key = key.as_ref();
+        self.push(self.options.hasher.value(key));
+        if let Some(Err(error)) = self.prefixes.as_mut().map(|prefixes| prefixes.add(key)) {
+            self.fail(error);
+        }
     }
 
     /// Adds many keys.
@@ -130,27 +143,30 @@ impl Builder {
         keys.into_iter().for_each(|key| self.add(key));
     }
 
-    /// Adds a key that is already hashed. A hash from another [`Hasher`] fails the flush.
+    /// Adds a key that is already hashed. A hash from another [`Hasher`] fails the flush, and so
+    /// does any hash if the options have a [`prefix`](Options::prefix).
     #[inline]
     pub fn add_hash(&mut self, hash: KeyHash) {
-        self.attempt(|builder| builder.hasher().require(hash.hasher));
+        self.attempt(|builder| builder.admit(hash.hasher));
         self.push(hash.value);
     }
 
-    /// Adds keys that are already hashed. Hashes from another [`Hasher`] fail the flush.
+    /// Like [`Builder::add_hash`], for many.
     pub fn add_hashes(&mut self, hashes: &HashBatch) {
-        self.attempt(|builder| builder.hasher().require(hashes.hasher));
+        self.attempt(|builder| builder.admit(hashes.hasher));
         self.attempt(|builder| builder.store.extend(&hashes.values));
     }
 
     /// Takes over the keys of `other`, such as another thread's builder. The filter has this
     /// builder's options, and the bytes it would have if all the keys had been added here.
-    /// Another [`Hasher`] or key schema, or a fault that `other` met, fails the flush.
+    /// Another [`Hasher`] or key schema, or a fault that `other` met, fails the flush. The filter
+    /// has a [`prefix`](Options::prefix) rule only if both builders have the same.
     pub fn merge(&mut self, other: Self) {
         self.attempt(|builder| {
             builder.hasher().require(other.options.hasher)?;
             builder.options.key_schema.require(other.options.key_schema)?;
             other.failure.map_or(Ok(()), Err)?;
+            builder.prefixes = PrefixStore::merge(builder.prefixes.take(), other.prefixes)?;
             builder.store.merge(other.store)
         });
     }
@@ -162,7 +178,7 @@ impl Builder {
 
     /// The bytes of memory that the builder holds.
     pub fn memory_used(&self) -> usize {
-        size_of::<Self>() + self.store.memory_used()
+        size_of::<Self>() + self.stores().map(Store::memory_used).sum::<usize>()
     }
 
     /// About how long the file would be now, in bytes. Repeats not yet dropped make it too high.
@@ -170,7 +186,7 @@ impl Builder {
     /// After the first call it takes a few nanoseconds, so an engine can ask at every write.
     pub fn likely_file_len(&self) -> u64 {
         const MANY_KEYS: u64 = 1 << 20;
-        let keys = self.store.len();
+        let keys: u64 = self.stores().map(Store::len).sum();
         let shape = match self.sizing {
             Sizing::Bloom(plan) => {
                 let per_key =
@@ -220,19 +236,31 @@ impl Builder {
     }
 
     fn make(self) -> Result<Made> {
-        let Self { options, sizing, store, threads, failure, .. } = self;
+        let Self { options, sizing, store, prefixes, threads, failure, .. } = self;
         failure.map_or(Ok(()), Err)?;
-        let counted = Counted::of(store, &options, threads)?;
+        let counted = match prefixes {
+            Some(prefixes) => prefixes.count_with(store, &options, threads)?,
+            None => Counted::of(store, &options, threads)?,
+        };
         Ok(match sizing {
             Sizing::Bloom(plan) => {
                 let (bits, fill) = fill::fill(&counted, plan)?;
-                Made::Bloom(
-                    FuzzySet::built(&options, bits, fill, counted.keys, counted.sketch),
-                    fill,
-                )
+                let counts = (counted.key_count(), counted.prefixes);
+                Made::Bloom(FuzzySet::built(&options, bits, fill, counts, counted.sketch), fill)
             }
             Sizing::Ribbon(plan) => Made::Ribbon(Solved::new(counted, plan)?, options),
         })
+    }
+
+    fn stores(&self) -> impl Iterator<Item = &Store> {
+        self.prefixes.iter().map(|prefixes| &prefixes.store).chain([&self.store])
+    }
+
+    /// Fails unless keys may be added as hashes of `hasher`.
+    #[inline]
+    fn admit(&self, hasher: Hasher) -> Result<()> {
+        self.hasher().require(hasher)?;
+        self.prefixes.as_ref().map_or(Ok(()), |prefixes| Err(prefixes.rule().needs_keys()))
     }
 
     #[inline]
@@ -252,7 +280,7 @@ impl Builder {
 
     #[cold]
     fn fail(&mut self, error: Error) {
-        (self.failure, self.store) = (Some(error), Store::new());
+        (self.failure, self.store, self.prefixes) = (Some(error), Store::new(), None);
     }
 }
 

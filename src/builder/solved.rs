@@ -8,7 +8,7 @@ use super::repeats::Sieve;
 #[cfg(feature = "fs")]
 use super::spill::Spill;
 use crate::error::Result;
-use crate::format::{Draft, KeyCount, Kind, PAGE_LEN, Span, Words, overlapping, sections};
+use crate::format::{Draft, Kind, PAGE_LEN, Span, Words, overlapping, sections};
 use crate::memory::reserve;
 use crate::options::Options;
 use crate::ribbon::{BlockRun, RibbonPlan, Tally};
@@ -57,7 +57,8 @@ impl Solved {
             kind: Kind::Filter,
             hasher: options.hasher,
             shape: self.span.shape(self.tally.words_len())?,
-            keys: KeyCount::Exact(self.counted.keys),
+            keys: self.counted.key_count(),
+            prefixes: self.counted.prefixes,
             segment_id: options.segment_id,
             key_schema: options.key_schema,
             words: self,

@@ -2,11 +2,13 @@
 
 use byteorder::{ByteOrder, LE};
 
+use super::prefixes::{self, StatedPrefixes};
 use super::{Geometry, HEADER_LEN};
 use super::{Layout, Shape};
 use crate::error::{Error, ErrorKind, Result};
 use crate::hash::{HashFunction, Hasher};
 use crate::ids::{KeySchema, SegmentId};
+use crate::prefix::Prefix;
 
 const CURRENT_VERSION: u16 = 1;
 
@@ -102,6 +104,7 @@ pub struct Header {
     pub(crate) hasher: Hasher,
     pub(crate) shape: Shape,
     pub(crate) keys: KeyCount,
+    pub(crate) prefixes: Option<StatedPrefixes>,
     pub(crate) segment_id: SegmentId,
     pub(crate) key_schema: KeySchema,
     pub(crate) content_checksum: u64,
@@ -154,6 +157,17 @@ impl Header {
     /// The number of distinct keys, as the writer knew it.
     pub fn keys(&self) -> KeyCount {
         self.keys
+    }
+
+    /// The rule by which the filter holds a prefix of each key.
+    #[inline]
+    pub fn prefix(&self) -> Option<Prefix> {
+        self.prefixes.map(|prefixes| prefixes.rule)
+    }
+
+    /// The number of distinct prefixes, known as well as that of the keys; zero with no rule.
+    pub fn prefix_count(&self) -> u64 {
+        self.prefixes.map_or(0, |prefixes| prefixes.count)
     }
 
     /// The segment that the filter describes.
@@ -214,6 +228,10 @@ impl Header {
             KeyCount::Rough(_) => 2,
             KeyCount::Full => 3,
         };
+        if let Some(stated) = self.prefixes {
+            LE::write_u32(&mut bytes[REQUIRED_FEATURES..], prefixes::FEATURE);
+            stated.encode(&mut bytes[RESERVED..]);
+        }
         let crc = crc32fast::hash(&bytes[..CRC]);
         LE::write_u32(&mut bytes[CRC..], crc);
         bytes
@@ -241,9 +259,13 @@ impl Header {
             CURRENT_VERSION => {}
             version => return Err(newer(format!("format version {version}"))),
         }
-        match LE::read_u32(&bytes[REQUIRED_FEATURES..]) {
-            0 => {}
+        let has_prefixes = match LE::read_u32(&bytes[REQUIRED_FEATURES..]) {
+            0 => false,
+            prefixes::FEATURE if kind == Kind::Filter => true,
             features => return Err(newer(format!("required feature {features:#x}"))),
+        };
+        if has_prefixes && !StatedPrefixes::is_known_rule(bytes[RESERVED]) {
+            return Err(newer(format!("prefix rule {}", bytes[RESERVED])));
         }
         let function = match bytes[HASH] {
             1 => HashFunction::Xxh3,
@@ -259,7 +281,12 @@ impl Header {
 
         let invalid = |what: String| Error::corrupt(format!("invalid header: {what}"));
         let field = |offset: usize| LE::read_u64(&bytes[offset..]);
-        if bytes[RESERVED..CRC].iter().any(|&byte| byte != 0) {
+        let (stated, reserved) =
+            bytes[RESERVED..CRC].split_at(if has_prefixes { StatedPrefixes::LEN } else { 0 });
+        let out_of_range = || invalid("the prefix rule is out of range".to_owned());
+        let prefixes =
+            has_prefixes.then(|| StatedPrefixes::decode(stated).ok_or_else(out_of_range));
+        if reserved.iter().any(|&byte| byte != 0) {
             return Err(invalid("the reserved bytes are not zero".to_owned()));
         }
         let (bits, words) = (field(BLOOM_SIZE), field(WORD_COUNT));
@@ -290,6 +317,7 @@ impl Header {
             hasher: Hasher::with_seed(function, LE::read_u32(&bytes[SEED..])),
             shape,
             keys,
+            prefixes: prefixes.transpose()?,
             segment_id: SegmentId(std::array::from_fn(|index| bytes[SEGMENT_ID + index])),
             key_schema: KeySchema(field(KEY_SCHEMA)),
             content_checksum: field(CONTENT_CHECKSUM),

@@ -7,6 +7,7 @@
 mod first_word;
 mod header;
 mod page;
+mod prefixes;
 pub(crate) mod sections;
 mod shape;
 mod span;
@@ -18,6 +19,7 @@ pub(crate) use first_word::{COLUMN_LEN, FirstWord, MAX_COLUMNS, MAX_STARTS};
 pub(crate) use header::Kind;
 pub use header::{Header, KeyCount};
 pub use page::PageRequest;
+pub(crate) use prefixes::StatedPrefixes;
 pub use shape::Layout;
 pub(crate) use shape::{MAX_HASH_COUNT, MAX_WORDS_LEN, Shape, overlapping, part_of};
 pub(crate) use span::Span;

@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use super::sections::Section;
 use super::{Geometry, HEADER_LEN, Header, Kind, PAGE_LEN, bound_crc};
-use super::{KeyCount, Shape};
+use super::{KeyCount, Shape, StatedPrefixes};
 use crate::error::Result;
 use crate::hash::Hasher;
 use crate::ids::{KeySchema, SegmentId};
@@ -35,6 +35,7 @@ pub(crate) struct Draft<'a> {
     pub(crate) hasher: Hasher,
     pub(crate) shape: Shape,
     pub(crate) keys: KeyCount,
+    pub(crate) prefixes: Option<StatedPrefixes>,
     pub(crate) segment_id: SegmentId,
     pub(crate) key_schema: KeySchema,
     pub(crate) words: &'a dyn Words,
@@ -57,11 +58,12 @@ impl Draft<'_> {
             section.feed(&mut content);
         }
         let content_checksum = content.digest();
-        let Self { hasher, shape, keys, segment_id, key_schema, .. } = *self;
+        let Self { hasher, shape, keys, prefixes, segment_id, key_schema, .. } = *self;
         let header = Header {
             hasher,
             shape,
             keys,
+            prefixes,
             segment_id,
             key_schema,
             content_checksum,

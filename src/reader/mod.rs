@@ -3,6 +3,7 @@
 mod checked;
 mod open;
 mod page;
+mod prefixes;
 mod source;
 
 use std::fmt;

@@ -88,6 +88,7 @@ impl CatalogBuilder {
             hasher: first.hasher,
             shape,
             keys: KeyCount::Exact(0),
+            prefixes: None,
             segment_id: SegmentId::default(),
             key_schema: first.key_schema,
             words: &words,

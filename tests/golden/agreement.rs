@@ -25,6 +25,7 @@ pub fn random_parameters(rng: &mut Rng, layout: u8, hash_count: u32, blocks: usi
         key_count_kind: 1,
         segment_id: rng.u128(..).to_le_bytes(),
         key_schema: rng.u64(..),
+        prefixes: None,
         padding: 0,
     }
 }
@@ -113,16 +114,19 @@ fn sketches_agree_on_both_sides_of_the_change_to_dense() {
 fn both_judge_every_altered_header_alike() {
     let mut rng = Rng::with_seed(3);
     let parameters = random_parameters(&mut rng, 1, 7, 64);
-    let [sound, _] = both_files(&parameters, &random_keys(&mut rng, 5), true);
-    // Bit 89 makes the layout `ribbon`, which the reference does not read.
-    for bit in (0..124 * 8).filter(|&bit| bit != 89) {
-        let mut bytes = sound.clone();
-        bytes[bit / 8] ^= 1 << (bit % 8);
-        let crc = reference::crc32(&bytes[..124]);
-        bytes[124..128].copy_from_slice(&crc.to_le_bytes());
-        let refusal = |error| manifest::refusal_of(&error);
-        let library = Reader::from_bytes(&bytes).map(|reader| reader.verify().map_err(refusal));
-        let reference = File::open(FILTER, &bytes).map(|file| file.verify());
-        assert_eq!(library.map_err(refusal), reference, "bit {bit}");
+    let [line, _] = both_files(&parameters, &random_keys(&mut rng, 5), true);
+    let golden = ["ribbon-sketch", "prefix-length", "prefix-through"]
+        .map(|name| manifest::bytes(&format!("valid/{name}.fzs").into()));
+    for (index, sound) in [line].into_iter().chain(golden).enumerate() {
+        for bit in 0..124 * 8 {
+            let mut bytes = sound.clone();
+            bytes[bit / 8] ^= 1 << (bit % 8);
+            let crc = reference::crc32(&bytes[..124]);
+            bytes[124..128].copy_from_slice(&crc.to_le_bytes());
+            let refusal = |error| manifest::refusal_of(&error);
+            let library = Reader::from_bytes(&bytes).map(|reader| reader.verify().map_err(refusal));
+            let reference = File::open(FILTER, &bytes).map(|file| file.verify());
+            assert_eq!(library.map_err(refusal), reference, "file {index}, bit {bit}");
+        }
     }
 }

@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use fuzzyset::{Answer, Builder, FuzzySet, KeyCount, Reader, Target};
 use serde_json::Value;
 
-use crate::manifest::{self, entries, list, number, text};
+use crate::manifest::{self, INVALID_FILTERS, VALID_FILTERS, entries, list, number, text};
 use crate::reference::{self, FILTER, File, Parameters};
+use crate::vectors::from_hex;
 
 pub fn maybes(answers: Vec<Answer>) -> Vec<bool> {
     answers.into_iter().map(Answer::is_maybe).collect()
@@ -27,7 +28,8 @@ pub fn library_set(entry: &Value) -> FuzzySet {
     let parameters = manifest::parameters(entry);
     let options = manifest::options(&parameters).sketch(entry.get("sketch_estimate").is_some());
     let bits = ((parameters.blocks as f64 - 0.5) * 8.0) * parameters.block_len() as f64;
-    let bits_per_key = (bits / parameters.key_count as f64).clamp(1.0, 256.0);
+    let entries = parameters.key_count + parameters.prefixes.map_or(0, |prefixes| prefixes.count);
+    let bits_per_key = (bits / entries as f64).clamp(1.0, 256.0);
     if entry["key_count_kind"] == "exact" {
         let mut builder = Builder::new(&options.bits_per_key(bits_per_key)).unwrap();
         builder.add_keys(manifest::keys(entry));
@@ -45,16 +47,28 @@ pub fn library_set(entry: &Value) -> FuzzySet {
     set.downsize(Target::BitsPerKey(bits_per_key)).unwrap().unwrap()
 }
 
-pub fn reference_bytes(entry: &Value) -> Vec<u8> {
-    let parameters = manifest::parameters(entry);
-    let hashes =
-        |keys: Vec<Vec<u8>>| keys.iter().map(|key| parameters.hash(key)).collect::<Vec<_>>();
+fn reference_words(entry: &Value, parameters: &Parameters) -> Vec<u8> {
+    let hashes = |keys: Vec<Vec<u8>>| parameters.entries(&keys);
+    if let Some(ribbon) = parameters.ribbon() {
+        let first_words: Vec<_> =
+            list(&entry["first_words"]).iter().map(text).map(from_hex).collect();
+        let mut words = ribbon.words(&first_words, &hashes(manifest::keys(entry))).unwrap();
+        if let Some(byte) = entry.get("last_byte") {
+            *words.last_mut().unwrap() = number(byte) as u8;
+        }
+        return words;
+    }
     let mut words = parameters.words(parameters.blocks, &[]);
     for source in list(&entry["sources"]) {
         let blocks = number(&source["blocks"]) as usize;
         parameters
             .project(&parameters.words(blocks, &hashes(manifest::source_keys(source))), &mut words);
     }
+    words
+}
+
+pub fn reference_bytes(entry: &Value) -> Vec<u8> {
+    let parameters = manifest::parameters(entry);
     let unknown = entry.get("unknown_sections").map_or(&[][..], list).iter();
     let mut sections: Vec<_> = unknown
         .map(|section| {
@@ -62,10 +76,12 @@ pub fn reference_bytes(entry: &Value) -> Vec<u8> {
         })
         .collect();
     if entry.get("sketch_estimate").is_some() {
-        let registers = reference::registers(&hashes(manifest::keys(entry)));
+        let registers = reference::registers(&Vec::from_iter(
+            manifest::keys(entry).iter().map(|key| parameters.hash(key)),
+        ));
         sections.push((reference::SKETCH, reference::encode_sketch(&registers)));
     }
-    parameters.write(&words, &sections)
+    parameters.write(&reference_words(entry, &parameters), &sections)
 }
 
 fn key_count(parameters: &Parameters) -> KeyCount {
@@ -76,24 +92,21 @@ fn key_count(parameters: &Parameters) -> KeyCount {
 
 #[test]
 fn the_library_reads_every_valid_filter() {
-    for entry in entries("filters") {
+    for entry in VALID_FILTERS.into_iter().flat_map(entries) {
         let (name, expected) = (&entry["file"], manifest::parameters(&entry));
+        let (hash_count, blocks) = (expected.ribbon())
+            .map_or((expected.hash_count, expected.blocks), |ribbon| (0, ribbon.blocks()));
         for reader in readers(name) {
             let reader = reader.unwrap();
             let header = reader.header();
             assert_eq!(
                 (header.version(), header.hasher(), header.layout(), header.hash_count()),
-                (1, manifest::hasher(&expected), manifest::layout(&expected), expected.hash_count),
+                (1, manifest::hasher(&expected), manifest::layout(&expected), hash_count),
                 "{name}"
             );
             assert_eq!(
                 (header.block_count(), header.keys(), header.segment_id().0, header.key_schema().0),
-                (
-                    expected.blocks as u64,
-                    key_count(&expected),
-                    expected.segment_id,
-                    expected.key_schema
-                ),
+                (blocks as u64, key_count(&expected), expected.segment_id, expected.key_schema),
                 "{name}"
             );
             assert!(!reader.contains_keys(manifest::keys(&entry)).contains(&Answer::No), "{name}");
@@ -111,9 +124,11 @@ fn the_library_reads_every_valid_filter() {
     }
 }
 
+/// A ribbon's size and first words are its writer's choice, so `ribbons` judges the library's.
 #[test]
-fn the_library_writes_every_valid_filter() {
-    for mut entry in entries("filters") {
+fn the_library_writes_every_valid_bloom_filter() {
+    let all = VALID_FILTERS.into_iter().flat_map(entries);
+    for mut entry in all.filter(|entry| entry["layout"] != "ribbon") {
         let mut expected = manifest::bytes(&entry["file"]);
         let copy = Reader::from_bytes(&expected).unwrap().to_set().unwrap();
         // The library writes neither of these, and a copy leaves them behind.
@@ -131,7 +146,7 @@ fn the_library_writes_every_valid_filter() {
 
 #[test]
 fn the_reference_reads_and_writes_every_valid_filter() {
-    for entry in entries("filters") {
+    for entry in VALID_FILTERS.into_iter().flat_map(entries) {
         let (name, bytes) = (&entry["file"], manifest::bytes(&entry["file"]));
         assert!(reference_bytes(&entry) == bytes, "{name}");
         let file = File::open(FILTER, &bytes).unwrap();
@@ -157,7 +172,7 @@ fn the_reference_reads_and_writes_every_valid_filter() {
 
 #[test]
 fn both_refuse_every_invalid_filter() {
-    for entry in entries("invalid_filters") {
+    for entry in INVALID_FILTERS.into_iter().flat_map(entries) {
         let (name, bytes) = (&entry["file"], manifest::bytes(&entry["file"]));
         let (refusal, probes) = (manifest::refusal(&entry), manifest::probes());
         let file = File::open(FILTER, &bytes);
@@ -186,7 +201,7 @@ fn both_refuse_every_invalid_filter() {
 
 #[test]
 fn the_manifest_lists_every_file() {
-    let groups = ["filters", "invalid_filters", "catalogs", "invalid_catalogs"];
+    let groups = [&VALID_FILTERS[..], &INVALID_FILTERS, &["catalogs", "invalid_catalogs"]].concat();
     let listed = groups.into_iter().flat_map(entries);
     let listed: BTreeSet<_> =
         listed.map(|entry| manifest::directory().join(text(&entry["file"]))).collect();

@@ -5,6 +5,8 @@ mod agreement;
 mod catalogs;
 mod filters;
 mod manifest;
+mod prefixes;
 #[path = "../../spec/reference/mod.rs"]
 mod reference;
+mod ribbons;
 mod vectors;

@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use fuzzyset::{ErrorKind, HashFunction, Hasher, KeySchema, Layout, Options, SegmentId};
+use fuzzyset::{ErrorKind, HashFunction, Hasher, KeySchema, Layout, Options, Prefix, SegmentId};
 use serde_json::Value;
 
-use crate::reference::{self, Parameters, Refusal};
+use crate::reference::{self, Parameters, Prefixes, Refusal};
 
 pub fn directory() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("testdata/golden/v1")
@@ -17,6 +17,9 @@ pub fn entries(group: &str) -> Vec<Value> {
     assert!(!entries.is_empty(), "the manifest has no {group}");
     entries
 }
+
+pub const VALID_FILTERS: [&str; 3] = ["filters", "ribbons", "prefixed"];
+pub const INVALID_FILTERS: [&str; 3] = ["invalid_filters", "invalid_ribbons", "invalid_prefixed"];
 
 pub fn list(value: &Value) -> &[Value] {
     value.as_array().unwrap()
@@ -60,17 +63,28 @@ pub fn parameters(entry: &Value) -> Parameters {
     let id = |field: &str, names: &[&str]| {
         names.iter().position(|name| entry[field] == *name).unwrap() as u8
     };
+    let [hash_count, blocks] = if entry["layout"] == "ribbon" {
+        ["spare", "word_count"]
+    } else {
+        ["hash_count", "block_count"]
+    };
+    let prefixes = entry.get("prefix_rule").map(|_| Prefixes {
+        rule: id("prefix_rule", &["length", "through"]) + 1,
+        argument: number(&entry["prefix_argument"]) as u32,
+        count: number(&entry["prefix_count"]),
+    });
     Parameters {
         magic: reference::FILTER,
         hash: id("hash", &["xxh3", "murmur3"]) + 1,
         seed: number(&entry["seed"]) as u32,
-        layout: id("layout", &["line", "page"]) + 1,
-        hash_count: number(&entry["hash_count"]) as u32,
-        blocks: number(&entry["block_count"]) as usize,
+        layout: id("layout", &["line", "page", "ribbon"]) + 1,
+        hash_count: number(&entry[hash_count]) as u32,
+        blocks: number(&entry[blocks]) as usize,
         key_count: number(&entry["key_count"]),
         key_count_kind: id("key_count_kind", &["exact", "estimated", "rough", "full"]),
         segment_id: u128::from_str_radix(text(&entry["segment_id"]), 16).unwrap().to_be_bytes(),
         key_schema: u64::from_str_radix(text(&entry["key_schema"]), 16).unwrap(),
+        prefixes,
         padding: entry.get("padding").map_or(0, number) as u8,
     }
 }
@@ -84,16 +98,25 @@ pub fn hasher(parameters: &Parameters) -> Hasher {
 }
 
 pub fn layout(parameters: &Parameters) -> Layout {
-    if parameters.layout == reference::LINE { Layout::Line } else { Layout::Page }
+    [Layout::Line, Layout::Page, Layout::Ribbon][usize::from(parameters.layout - 1)]
+}
+
+pub fn rule(Prefixes { rule, argument, .. }: Prefixes) -> Prefix {
+    if rule == reference::LENGTH {
+        Prefix::Length(argument as usize)
+    } else {
+        Prefix::Through(argument as u8)
+    }
 }
 
 pub fn options(parameters: &Parameters) -> Options {
-    Options::new()
+    let options = Options::new()
         .hasher(hasher(parameters))
         .layout(layout(parameters))
-        .hash_count(parameters.hash_count)
         .segment_id(SegmentId(parameters.segment_id))
-        .key_schema(KeySchema(parameters.key_schema))
+        .key_schema(KeySchema(parameters.key_schema));
+    let options = parameters.prefixes.map(rule).into_iter().fold(options, Options::prefix);
+    if parameters.ribbon().is_some() { options } else { options.hash_count(parameters.hash_count) }
 }
 
 /// An invalid entry's error.

@@ -33,7 +33,7 @@ pub fn dump(text: &'static str) -> Vec<u8> {
     bytes
 }
 
-fn from_hex(word: &str) -> u64 {
+pub fn from_hex(word: &str) -> u64 {
     u64::from_str_radix(word, 16).unwrap()
 }
 

@@ -8,7 +8,9 @@ use fuzzyset::{
 };
 
 use crate::faults::{Fault, MAX_UNMAPPED, Victim};
-use crate::support::{HASHERS, Ranges, all_maybe, assert_error, filled, keys, open, written};
+use crate::support::{
+    HASHERS, Ranges, all_maybe, assert_error, built, filled, keys, open, written,
+};
 
 struct Trial<'a> {
     sound: Reader<'a>,
@@ -102,7 +104,8 @@ impl Trial<'_> {
         std::fs::remove_file(self.path).unwrap();
 
         let Ok(reader) = options.open_bytes(&fault.bytes) else { return };
-        assert_eq!(reader.to_set().expect_err(&fault.name).kind(), ErrorKind::Corrupt);
+        let refusal = reader.to_set().expect_err(&fault.name).kind();
+        assert!(refusal == ErrorKind::Corrupt || reader.header().layout() == Layout::Ribbon);
         assert!(
             reader.stats().is_err() && CatalogBuilder::new().add(&reader).is_err(),
             "{}",
@@ -121,10 +124,29 @@ fn try_every_fault(
     count: u64,
     stride: usize,
 ) -> usize {
-    let [sound, other] =
-        [0, 1000].map(|first| written(&filled(options, blocks, first..first + count)));
+    let files = [0, 1000].map(|first| written(&filled(options, blocks, first..first + count)));
+    try_faults_in(title, files, count, stride)
+}
+
+/// A ribbon's size depends on its keys, so this looks for others that give the same.
+fn try_every_fault_in_a_ribbon(title: &str, options: Options, count: u64, stride: usize) -> usize {
+    let options = options.layout(Layout::Ribbon);
+    let sound = built(&options, 0..count);
+    let words = |file: &[u8]| open(file).header().word_count();
+    let mut others = (1..500).map(|round| built(&options, round * count..(round + 1) * count));
+    let other = others.find(|other| words(other) == words(&sound) && other.len() >= sound.len());
+    try_faults_in(
+        title,
+        [sound, other.expect("no other keys give this size")],
+        count.min(60),
+        stride,
+    )
+}
+
+/// `sound` holds `keys(0..count)`, and `other` has its shape.
+fn try_faults_in(title: &str, [sound, other]: [Vec<u8>; 2], count: u64, stride: usize) -> usize {
     let directory = tempfile::tempdir().unwrap();
-    let hashes = open(&sound).hasher().hash_all(keys(0..count + 4));
+    let hashes = open(&sound).hasher().hash_all(keys(0..count).chain(keys(1 << 40..(1 << 40) + 4)));
     let answers = open(&sound).contains_hashes(&hashes);
     assert!(all_maybe(&answers[..count as usize]) && !all_maybe(&answers));
     let trial =
@@ -150,6 +172,17 @@ fn a_mapped_filter_survives_every_fault() {
         try_every_fault("mapped filter", &Options::new().hash_count(4), 1080, 60, 1009)
             > MAX_UNMAPPED
     );
+}
+
+#[test]
+fn a_small_ribbon_survives_every_flip_and_cut() {
+    try_every_fault_in_a_ribbon("small ribbon", Options::new().sketch(true), 12, 1);
+}
+
+#[test]
+fn a_mapped_ribbon_survives_every_fault() {
+    let options = Options::new().bits_per_key(30.0).hasher(HASHERS[1]);
+    assert!(try_every_fault_in_a_ribbon("mapped ribbon", options, 18_000, 1009) > MAX_UNMAPPED);
 }
 
 /// Everything that a lookup in page 0 reads is then the other filter's, so only its id can tell.

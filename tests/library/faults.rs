@@ -20,15 +20,15 @@ pub struct Fault {
 pub struct Victim<'a> {
     pub sound: &'a [u8],
     pub other: &'a [u8],
-    /// Between the header and the seal, flip every set bit and one in this many of the rest, and cut
-    /// at one length in this many. Everywhere else, try all.
+    /// Between the header and the seal, flip one bit in this many, and cut at one length in this
+    /// many. Everywhere else, try all. So too for a Bloom filter's set bits and a ribbon's first words.
     pub stride: usize,
 }
 
 impl Victim<'_> {
     fn words_end(&self) -> usize {
         let words = u64::from_le_bytes(self.sound[32..40].try_into().unwrap()) as usize;
-        words * 8 + if self.sound[11] == 1 { HEADER } else { PAGE }
+        words * 8 + if self.sound[11] == 2 { PAGE } else { HEADER }
     }
 
     fn page_count(&self) -> usize {
@@ -69,9 +69,13 @@ impl Victim<'_> {
             }
         };
         let (len, outside) = (self.sound.len(), |byte| !(HEADER..self.words_end()).contains(&byte));
+        let vital = |byte: usize, mask: u8| match self.sound[11] {
+            3 => byte - self.page(byte / PAGE).start < 8,
+            _ => self.sound[byte] & mask != 0,
+        };
         for bit in 0..len * 8 {
             let (byte, mask) = (bit / 8, 1 << (bit % 8));
-            if outside(byte) || self.sound[byte] & mask != 0 || bit % self.stride == 0 {
+            if outside(byte) || vital(byte, mask) || bit % self.stride == 0 {
                 inflict("flip", bit, &|bytes| bytes[byte] ^= mask);
             }
         }

@@ -3,6 +3,7 @@
 mod bits;
 mod downsize;
 mod output;
+mod prefixes;
 mod shared;
 
 use std::fmt;
@@ -10,14 +11,16 @@ use std::fmt;
 pub(crate) use bits::Bits;
 pub use shared::SharedSet;
 
+use self::prefixes::Prefixes;
 use crate::answer::Answer;
 use crate::bloom::fill::Fill;
 use crate::bloom::plan::Plan;
 use crate::error::{Error, Result};
-use crate::format::{Header, KeyCount, Layout};
+use crate::format::{Header, KeyCount, Layout, StatedPrefixes};
 use crate::hash::{HashBatch, Hasher, KeyHash};
 use crate::ids::{KeySchema, SegmentId};
 use crate::options::Options;
+use crate::prefix::PrefixRuns;
 use crate::sketch::{REGISTERS, Sketch};
 use crate::target::Target;
 
@@ -45,6 +48,7 @@ pub struct FuzzySet {
     segment_id: SegmentId,
     key_schema: KeySchema,
     sketch: Option<Sketch>,
+    prefixes: Option<Box<Prefixes>>,
     /// What a flush downsizes to. A set that was sized or read already has none.
     target: Option<Target>,
     known: Option<KnownCount>,
@@ -56,6 +60,7 @@ pub struct FuzzySet {
 #[derive(Clone, Copy)]
 struct KnownCount {
     keys: KeyCount,
+    prefixes: u64,
     /// What the bits said at that time, unless they were too full. A projection adds bits, so from
     /// then on only the growth of their estimate means keys.
     from_bits: Option<u64>,
@@ -87,12 +92,14 @@ impl FuzzySet {
     /// A set of exactly `blocks` blocks.
     pub fn with_blocks(blocks: u64, options: &Options) -> Result<Self> {
         let plan = Plan::of(options)?;
+        let runs = PrefixRuns::of(options.prefix, options.hasher)?;
         Ok(Self {
             bits: Bits::zeroed(plan.shape(blocks)?)?,
             hasher: options.hasher,
             segment_id: options.segment_id,
             key_schema: options.key_schema,
             sketch: options.sketch.then(|| Sketch::new(options.hasher, options.key_schema)),
+            prefixes: runs.map(|runs| Prefixes::new(runs, options.hasher)),
             target: Some(plan.target),
             known: None,
             added: false,
@@ -100,28 +107,44 @@ impl FuzzySet {
     }
 
     pub(crate) fn from_file(header: &Header, bits: Bits, sketch: Option<Sketch>) -> Self {
-        let Header { hasher, segment_id, key_schema, keys, .. } = *header;
-        let known = Some(KnownCount { keys, from_bits: bits.fill().keys() });
-        Self { bits, hasher, segment_id, key_schema, sketch, target: None, known, added: false }
+        let options = Options::new()
+            .hasher(header.hasher)
+            .segment_id(header.segment_id)
+            .key_schema(header.key_schema);
+        let fill = bits.fill();
+        Self::built(&options, bits, fill, (header.keys, header.prefixes), sketch)
     }
 
-    /// The set of a builder's `keys` distinct keys, whose `bits` have `fill`.
+    /// The set of `bits` that have `fill`, and whose keys and prefixes have been counted.
     pub(crate) fn built(
         options: &Options,
         bits: Bits,
         fill: Fill,
-        keys: u64,
+        (keys, stated): (KeyCount, Option<StatedPrefixes>),
         sketch: Option<Sketch>,
     ) -> Self {
         let Options { hasher, segment_id, key_schema, .. } = *options;
-        let known = Some(KnownCount { keys: KeyCount::Exact(keys), from_bits: fill.keys() });
-        Self { bits, hasher, segment_id, key_schema, sketch, target: None, known, added: false }
+        let count = stated.map_or(0, |stated| stated.count);
+        let known = Some(KnownCount { keys, prefixes: count, from_bits: fill.keys() });
+        let prefixes = Prefixes::settled(stated.map(|stated| stated.rule), hasher);
+        Self {
+            bits,
+            hasher,
+            segment_id,
+            key_schema,
+            sketch,
+            prefixes,
+            target: None,
+            known,
+            added: false,
+        }
     }
 
-    /// Records that the set is sized for exactly `keys` keys, and has `fill`.
-    fn settle(&mut self, keys: KeyCount, fill: Fill) {
-        (self.target, self.known, self.added) =
-            (None, Some(KnownCount { keys, from_bits: fill.keys() }), false);
+    /// Records the set's counts, as of the time when it has `fill`.
+    fn settle(&mut self, keys: KeyCount, prefixes: u64, fill: Fill) {
+        (self.known, self.added) =
+            (Some(KnownCount { keys, prefixes, from_bits: fill.keys() }), false);
+        self.prefixes = Prefixes::settled(self.prefix(), self.hasher);
     }
 }
 
@@ -132,22 +155,28 @@ impl FuzzySet {
     #[inline]
     #[doc(alias = "addValue")]
     pub fn add(&mut self, key: impl AsRef<[u8]>) -> bool {
-        self.insert_value(self.hasher.value(key.as_ref()))
+        let key = key.as_ref();
+        let new = self.insert_value(self.hasher.value(key));
+        self.add_prefix_of(key);
+        new
     }
 
     /// Like [`FuzzySet::add`], for a key that is already hashed.
     ///
     /// # Errors
     ///
-    /// If the hash is from another [`Hasher`].
+    /// If the hash is from another [`Hasher`], or the set has a [`prefix`](Options::prefix) rule.
     #[inline]
     pub fn add_hash(&mut self, hash: KeyHash) -> Result<bool> {
-        self.hasher.require(hash.hasher)?;
+        self.admit(hash.hasher)?;
         Ok(self.insert_value(hash.value))
     }
 
     /// Adds many keys, several times as fast as one at a time in a large set.
     pub fn add_keys(&mut self, keys: impl IntoIterator<Item = impl AsRef<[u8]>>) {
+        if self.prefixes.is_some() {
+            return self.add_with_prefixes(keys);
+        }
         self.hasher.in_chunks(keys, |hashes| self.add_values(hashes));
     }
 
@@ -155,9 +184,9 @@ impl FuzzySet {
     ///
     /// # Errors
     ///
-    /// If the hashes are from another [`Hasher`].
+    /// As for [`FuzzySet::add_hash`].
     pub fn add_hashes(&mut self, hashes: &HashBatch) -> Result<()> {
-        self.hasher.require(hashes.hasher)?;
+        self.admit(hashes.hasher)?;
         self.add_values(&hashes.values);
         Ok(())
     }
@@ -227,7 +256,8 @@ impl FuzzySet {
 /// Deriving one set from others.
 impl FuzzySet {
     /// The smallest set with the same keys that meets `target`, or `None` if none is smaller than
-    /// this one. The key count and any sketch carry over. It takes a few passes over the bits.
+    /// this one. The key count, any sketch and any prefix rule carry over. It takes a few passes
+    /// over the bits.
     ///
     /// A set that was sized exactly has no slack: it shrinks only to a much higher rate.
     ///
@@ -236,21 +266,21 @@ impl FuzzySet {
     /// If the target is out of range, or the memory cannot be had.
     pub fn downsize(&self, target: Target) -> Result<Option<Self>> {
         let (target, fill) = (target.checked()?, self.fill());
-        let keys = self.keys(fill);
-        let Some(blocks) = keys
-            .get()
-            .and_then(|keys| downsize::smaller_block_count(&self.bits, fill, keys, target))
-        else {
+        let (keys, prefixes) = (self.keys(fill), self.prefix_count(fill));
+        let Some(blocks) = keys.get().and_then(|keys| {
+            downsize::smaller_block_count(&self.bits, fill, keys.saturating_add(prefixes), target)
+        }) else {
             return Ok(None);
         };
         let mut smaller = self.with_bits(self.bits.projected(blocks)?);
-        smaller.settle(keys, smaller.fill());
+        smaller.target = None;
+        smaller.settle(keys, prefixes, smaller.fill());
         Ok(Some(smaller))
     }
 
     /// Adds the keys of `other`. The set takes the larger of the two sizes, so to unite many, start
-    /// with the largest. It keeps a sketch only if both have one, and a segment id only if both
-    /// have the same.
+    /// with the largest. It keeps a sketch only if both have one, and a segment id or a prefix rule
+    /// only if both have the same.
     ///
     /// Uniting two sets that were each sized exactly raises the rate many times over: see
     /// [`FuzzySet::stats`], and rebuild from the keys where the rate matters.
@@ -264,11 +294,14 @@ impl FuzzySet {
         self.hasher.require(other.hasher)?;
         self.bits.shape().require_same_positions(other.bits.shape())?;
         self.key_schema.require(other.key_schema)?;
-        let counts = [&*self, other].map(|set| set.keys(set.fill()).get());
+        let sets = [&*self, other].map(|set| (set, set.fill()));
+        let counts = sets.map(|(set, fill)| set.keys(fill).get());
+        let prefix_counts = sets.map(|(set, fill)| set.prefix_count(fill));
         // Sets that only ever had keys added, at one size, unite to the bits that those keys set.
         let plain = self.known.is_none()
             && other.known.is_none()
-            && self.block_count() == other.block_count();
+            && self.block_count() == other.block_count()
+            && self.prefix() == other.prefix();
         if self.block_count() < other.block_count() {
             self.bits = self.bits.projected(other.block_count())?;
         }
@@ -277,11 +310,19 @@ impl FuzzySet {
             (Some(mine), Some(theirs)) => mine.union(theirs)?,
             _ => self.sketch = None,
         }
+        match (&mut self.prefixes, &other.prefixes) {
+            (Some(mine), Some(theirs)) if mine.runs.rule() == theirs.runs.rule() => {
+                mine.added.union(&theirs.added)?
+            }
+            _ => self.prefixes = None,
+        }
         if self.segment_id != other.segment_id {
             self.segment_id = SegmentId::default();
         }
         if !plain {
-            let from_bits = self.fill().keys();
+            let fill = self.fill();
+            let prefixes = prefixes::in_union(fill.keys().unwrap_or(0), counts, prefix_counts);
+            let from_bits = fill.keys().map(|entries| entries.saturating_sub(prefixes));
             let keys = match (&self.sketch, from_bits, counts) {
                 (Some(sketch), ..) => KeyCount::Estimated(sketch.estimate()),
                 (_, Some(keys), [Some(a), Some(b)]) => {
@@ -289,7 +330,7 @@ impl FuzzySet {
                 }
                 _ => KeyCount::Full,
             };
-            (self.known, self.added) = (Some(KnownCount { keys, from_bits }), false);
+            self.settle(keys, prefixes, fill);
         }
         Ok(())
     }
@@ -304,7 +345,7 @@ impl FuzzySet {
     }
 
     fn with_bits(&self, bits: Bits) -> Self {
-        Self { bits, sketch: self.sketch.clone(), ..*self }
+        Self { bits, sketch: self.sketch.clone(), prefixes: self.prefixes.clone(), ..*self }
     }
 }
 
@@ -350,7 +391,8 @@ impl FuzzySet {
     /// The bytes of memory that the set holds.
     #[doc(alias = "ramBytesUsed")]
     pub fn memory_used(&self) -> usize {
-        size_of::<Self>() + self.bits.words.len() + self.sketch.as_ref().map_or(0, |_| REGISTERS)
+        let sketches = usize::from(self.sketch.is_some()) + usize::from(self.prefixes.is_some());
+        size_of::<Self>() + self.bits.words.len() + sketches * REGISTERS
     }
 
     pub(crate) fn fill(&self) -> Fill {
@@ -358,11 +400,12 @@ impl FuzzySet {
     }
 
     fn keys(&self, fill: Fill) -> KeyCount {
+        let keys_among = |entries: u64| entries - self.prefixes_among(entries);
         match (self.known, fill.keys()) {
             (Some(known), _) if !self.added => known.keys,
-            (None, Some(now)) => KeyCount::Estimated(now),
-            (Some(KnownCount { keys, from_bits: Some(then) }), Some(now)) => {
-                let grown = |keys: u64| keys.saturating_add(now.saturating_sub(then));
+            (None, Some(now)) => KeyCount::Estimated(keys_among(now)),
+            (Some(KnownCount { keys, from_bits: Some(then), .. }), Some(now)) => {
+                let grown = |keys: u64| keys.saturating_add(keys_among(now.saturating_sub(then)));
                 match keys {
                     KeyCount::Exact(keys) | KeyCount::Estimated(keys) => {
                         KeyCount::Estimated(grown(keys))

@@ -7,7 +7,7 @@ use std::path::Path;
 use super::FuzzySet;
 use crate::bloom::fill::Fill;
 use crate::error::Result;
-use crate::format::{Draft, Kind, sections};
+use crate::format::{Draft, Kind, StatedPrefixes, sections};
 use crate::stats::Stats;
 
 /// Measuring and writing. A write returns the figures of the file that it made. It goes forward
@@ -62,6 +62,9 @@ impl FuzzySet {
             hasher: self.hasher,
             shape: self.bits.shape(),
             keys: self.keys(fill),
+            prefixes: self
+                .prefix()
+                .map(|rule| StatedPrefixes { rule, count: self.prefix_count(fill) }),
             segment_id: self.segment_id,
             key_schema: self.key_schema,
             words: &self.bits.words,

@@ -8,6 +8,7 @@ use crate::answer::Answer;
 use crate::format::Shape;
 use crate::hash::Hasher;
 use crate::memory::{as_atomic, prefetch};
+use crate::prefix::{Prefix, PrefixRuns};
 use crate::sketch::register_and_rank;
 
 /// A [`FuzzySet`] on loan to many threads, from [`FuzzySet::share`]. The set ends with the bytes
@@ -21,6 +22,8 @@ pub struct SharedSet<'a> {
     shape: Shape,
     words: &'a [AtomicU8],
     registers: Option<&'a [AtomicU8]>,
+    /// The rule, and the registers of the sketch that counts prefixes.
+    prefixes: Option<(Prefix, &'a [AtomicU8])>,
 }
 
 impl FuzzySet {
@@ -45,6 +48,8 @@ impl FuzzySet {
             shape: self.bits.shape(),
             words: as_atomic(&mut self.bits.words),
             registers: self.sketch.as_mut().map(|sketch| as_atomic(&mut *sketch.registers)),
+            prefixes: (self.prefixes.as_mut())
+                .map(|prefixes| (prefixes.runs.rule(), as_atomic(&mut *prefixes.added.registers))),
         }
     }
 }
@@ -52,28 +57,51 @@ impl FuzzySet {
 impl SharedSet<'_> {
     /// Adds a key.
     pub fn add(&self, key: impl AsRef<[u8]>) {
-        self.insert(self.hasher.value(key.as_ref()));
+        let key = key.as_ref();
+        self.insert(self.hasher.value(key), self.registers);
+        if let Some((rule, registers)) = self.prefixes
+            && let Some(hash) = rule.hash(self.hasher, key)
+        {
+            self.insert_prefix(hash.value, registers);
+        }
     }
 
     /// Adds many keys, faster than one at a time.
     pub fn add_keys(&self, keys: impl IntoIterator<Item = impl AsRef<[u8]>>) {
+        let Some((rule, registers)) = self.prefixes else { return self.add_whole_keys(keys) };
+        let mut runs = PrefixRuns::new(rule, self.hasher);
+        self.add_whole_keys(keys.into_iter().inspect(|key| {
+            if let Some(hash) = runs.start(key.as_ref()) {
+                self.insert_prefix(hash, registers);
+            }
+        }));
+    }
+
+    fn add_whole_keys(&self, keys: impl IntoIterator<Item = impl AsRef<[u8]>>) {
         self.hasher.in_chunks(keys, |hashes| {
             for group in hashes.chunks(32) {
                 group
                     .iter()
                     .flat_map(|&hash| self.bits(hash))
                     .for_each(|(byte, _)| prefetch(byte.as_ptr()));
-                group.iter().for_each(|&hash| self.insert(hash));
+                group.iter().for_each(|&hash| self.insert(hash, self.registers));
             }
         });
     }
 
     /// Answers for a key. An add is sure to be seen once it happened before this call.
     pub fn contains(&self, key: impl AsRef<[u8]>) -> Answer {
-        Answer::maybe_if(
-            self.bits(self.hasher.value(key.as_ref()))
-                .all(|(byte, mask)| byte.load(Relaxed) & mask != 0),
-        )
+        Answer::maybe_if(self.holds(self.hasher.value(key.as_ref())))
+    }
+
+    /// Like [`FuzzySet::contains_prefix`], for the adds that happened before this call.
+    pub fn contains_prefix(&self, start: impl AsRef<[u8]>) -> Answer {
+        let hash = self.prefixes.and_then(|(rule, _)| rule.hash(self.hasher, start.as_ref()));
+        Answer::maybe_if(hash.is_none_or(|hash| self.holds(hash.value)))
+    }
+
+    fn holds(&self, hash: u64) -> bool {
+        self.bits(hash).all(|(byte, mask)| byte.load(Relaxed) & mask != 0)
     }
 
     fn bits(&self, hash: u64) -> impl Iterator<Item = (&AtomicU8, u8)> {
@@ -81,16 +109,27 @@ impl SharedSet<'_> {
         self.shape.positions(hash).map(|bit| (&block[bit / 8], 1 << (bit % 8)))
     }
 
-    fn insert(&self, hash: u64) {
+    fn insert(&self, hash: u64, registers: Option<&[AtomicU8]>) {
         for (byte, mask) in self.bits(hash) {
             byte.fetch_or(mask, Relaxed);
         }
-        if let Some(registers) = self.registers {
-            let (register, rank) = register_and_rank(hash);
-            if registers[register].load(Relaxed) < rank {
-                registers[register].fetch_max(rank, Relaxed);
-            }
+        registers.into_iter().for_each(|registers| raise(registers, hash));
+    }
+
+    /// Many keys have one prefix, and threads that only read its bits do not contend for them.
+    fn insert_prefix(&self, hash: u64, registers: &[AtomicU8]) {
+        if !self.holds(hash) {
+            self.insert(hash, None);
         }
+        raise(registers, hash);
+    }
+}
+
+/// Adds `hash` to a sketch.
+fn raise(registers: &[AtomicU8], hash: u64) {
+    let (register, rank) = register_and_rank(hash);
+    if registers[register].load(Relaxed) < rank {
+        registers[register].fetch_max(rank, Relaxed);
     }
 }
 
