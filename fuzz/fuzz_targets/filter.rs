@@ -1,7 +1,7 @@
 //! A native filter, read as bytes and as ranges, then copied, downsized and united.
 #![no_main]
 
-use fuzzyset::{FuzzySet, OpenOptions, Reader, Target};
+use fuzzyset::{FuzzySet, Layout, OpenOptions, Reader, Target};
 use fuzzyset_fuzz::KEYS;
 use fuzzyset_fuzz::native::{Ranges, answers, variants};
 
@@ -13,6 +13,8 @@ fn check(file: &[u8]) {
     let (Ok(bytes), Ok(ranges)) = (bytes, ranges) else { return };
     let expected = answers(&bytes, &KEYS);
     assert_eq!(answers(&ranges, &KEYS), expected);
+    let prefixes = bytes.contains_prefixes(KEYS);
+    assert!(KEYS.iter().map(|key| ranges.contains_prefix(key)).eq(prefixes.iter().copied()));
     assert_eq!(bytes.damage(), ranges.damage());
     let estimate =
         |reader: &Reader| reader.sketch().ok().map(|sketch| sketch.map(|s| s.estimate()));
@@ -20,17 +22,19 @@ fn check(file: &[u8]) {
 
     let stats = ranges.stats();
     let set = bytes.to_set();
-    assert_eq!(stats.is_ok(), set.is_ok());
+    assert_eq!(stats.is_ok(), bytes.verify().is_ok());
+    assert_eq!(set.is_ok(), stats.is_ok() && bytes.header().layout() != Layout::Ribbon);
     if bytes.damage().everywhere {
         assert!(set.is_err());
         assert!(answers(&bytes, &KEYS).iter().all(|answer| answer.is_maybe()));
     } else {
         assert_eq!(answers(&bytes, &KEYS), expected, "verifying changed an answer");
     }
-    let (Ok(stats), Ok(mut set)) = (stats, set) else { return };
+    let Ok(stats) = stats else { return };
     assert!(bytes.damage().is_empty());
     assert!((0.0..=1.0).contains(&stats.saturation) && (0.0..=1.0).contains(&stats.expected_fpp));
-    assert_eq!(set.contains_keys(KEYS), expected);
+    let Ok(mut set) = set else { return };
+    assert_eq!((set.contains_keys(KEYS), set.contains_prefixes(KEYS)), (expected, prefixes));
 
     set.add(KEYS[0]);
     let held: Vec<_> = KEYS.into_iter().filter(|key| set.contains(key).is_maybe()).collect();
