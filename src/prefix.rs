@@ -90,6 +90,9 @@ pub(crate) struct PrefixRuns {
     hasher: Hasher,
     /// Empty before the first prefix; no prefix is.
     last: Vec<u8>,
+    /// The first and the last eight bytes of `last`, if those are all that it has. A call to
+    /// compare so few would take as long as hashing the key.
+    ends: Ends,
 }
 
 impl PrefixRuns {
@@ -100,7 +103,7 @@ impl PrefixRuns {
 
     /// For a rule that has been checked.
     pub(crate) fn new(rule: Prefix, hasher: Hasher) -> Self {
-        Self { rule, hasher, last: Vec::new() }
+        Self { rule, hasher, last: Vec::new(), ends: Ends::NONE }
     }
 
     pub(crate) fn rule(&self) -> Prefix {
@@ -110,33 +113,54 @@ impl PrefixRuns {
     /// The hash to add for the prefix of `key`, unless there is none or it was the last one.
     #[inline]
     pub(crate) fn start(&mut self, key: &[u8]) -> Option<u64> {
-        if continues(key, &self.last) { None } else { self.change(key) }
+        if self.ends.matches(key) { None } else { self.change(key) }
     }
 
     fn change(&mut self, key: &[u8]) -> Option<u64> {
+        if !self.last.is_empty() && key.starts_with(&self.last) {
+            return None;
+        }
         let prefix = self.rule.of(key)?;
         self.last.clear();
         self.last.extend_from_slice(prefix);
+        self.ends = Ends::of(key, prefix.len()).unwrap_or(Ends::NONE);
         Some(self.hasher.value(prefix) ^ PREFIX_MARK)
     }
 }
 
-/// Whether `key` starts with `prefix`, which is not empty. A call to compare the usual few bytes
-/// would take as long as hashing the key.
-#[inline(always)]
-fn continues(key: &[u8], prefix: &[u8]) -> bool {
-    fn same_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
-        a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
+/// A prefix of up to 16 bytes, as two words that may overlap.
+#[derive(Clone, Copy)]
+struct Ends {
+    /// Where the second word starts.
+    offset: usize,
+    /// The bits of each word that are the prefix's.
+    mask: u64,
+    words: [u64; 2],
+}
+
+impl Ends {
+    /// Matches no key.
+    const NONE: Self = Self { offset: 0, mask: 0, words: [1; 2] };
+
+    /// Of the first `len` bytes of `key`, which are one at least.
+    fn of(key: &[u8], len: usize) -> Option<Self> {
+        let (offset, mask) = (len.saturating_sub(8), u64::MAX >> (64 - 8 * len.min(8)));
+        let ends = Self { offset, mask, ..Self::NONE };
+        Some(Self { words: ends.words_of(key).filter(|_| len <= 16)?, ..ends })
     }
-    key.get(..prefix.len()).is_some_and(|start| match prefix.len() {
-        0 => false,
-        1 => same_ends::<1>(start, prefix),
-        2..4 => same_ends::<2>(start, prefix),
-        4..8 => same_ends::<4>(start, prefix),
-        8..16 => same_ends::<8>(start, prefix),
-        16..32 => same_ends::<16>(start, prefix),
-        _ => start == prefix,
-    })
+
+    #[inline(always)]
+    fn words_of(self, key: &[u8]) -> Option<[u64; 2]> {
+        let words = [key.first_chunk()?, key.get(self.offset..)?.first_chunk()?];
+        Some(words.map(|word| u64::from_le_bytes(*word) & self.mask))
+    }
+
+    /// If so, `key` starts with the prefix. A key of under eight bytes never matches.
+    #[inline(always)]
+    fn matches(self, key: &[u8]) -> bool {
+        self.words_of(key)
+            .is_some_and(|[first, last]| first == self.words[0] && last == self.words[1])
+    }
 }
 
 /// The answers for `starts`, in order. `ask` answers for the hashes of those that `rule` covers,
@@ -162,11 +186,11 @@ mod tests {
 
     #[test]
     fn a_run_ends_at_a_change_in_any_byte_of_a_prefix_of_any_length() {
-        for len in 1..70 {
+        for (len, more) in (1..40).flat_map(|len| [(len, 0), (len, 1), (len, 8)]) {
             let mut runs = PrefixRuns::new(Prefix::Length(len), Hasher::default());
-            let mut key = vec![0; len + 1];
+            let mut key = vec![0; len + more];
             assert!(runs.start(&key).is_some() && runs.start(&key).is_none());
-            for at in 0..=len {
+            for at in 0..key.len() {
                 key[at] = 1;
                 assert_eq!(runs.start(&key).is_some(), at < len, "byte {at} of {len}");
             }

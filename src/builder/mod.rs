@@ -140,7 +140,10 @@ impl Builder {
 
     /// Adds many keys.
     pub fn add_keys(&mut self, keys: impl IntoIterator<Item = impl AsRef<[u8]>>) {
-        keys.into_iter().for_each(|key| self.add(key));
+        if self.prefixes.is_some() {
+            return keys.into_iter().for_each(|key| self.add(key));
+        }
+        keys.into_iter().for_each(|key| self.push(self.options.hasher.value(key.as_ref())));
     }
 
     /// Adds a key that is already hashed. A hash from another [`Hasher`] fails the flush, and so

@@ -44,7 +44,9 @@ fn prefixed(index: u64) -> [u8; 32] {
 }
 
 pub fn run(max_lookups: u64, report: &mut Report) -> Result<()> {
-    for (name, layout) in [("line", Layout::Line), ("page", Layout::Page)] {
+    for (name, layout) in
+        [("line", Layout::Line), ("page", Layout::Page), ("ribbon", Layout::Ribbon)]
+    {
         let mut rows = Vec::new();
         let [mut over_asked, mut off_expected, mut expected_over_asked] = [0.0_f64; 3];
         for count in [1, 30, 1000, 100_000, 10_000_000] {
@@ -67,13 +69,16 @@ pub fn run(max_lookups: u64, report: &mut Report) -> Result<()> {
                     expected_over_asked = expected_over_asked.max(expected / fpp);
                     let bits = stats.file_len as f64 * 8.0 / count as f64;
                     let ratios = [rate / fpp, rate / expected].map(|ratio| format!("{ratio:.3}"));
+                    let sizes = [figure(bits), format!("{:.3}", bits / -fpp.log2())];
                     let case =
                         [grouped(count), format!("{fpp:e}"), kind.into(), grouped(hits as u64)];
-                    rows.push(case.into_iter().chain(ratios).chain([figure(bits)]).collect());
+                    rows.push(case.into_iter().chain(ratios).chain(sizes).collect());
                     let limit = match (layout, count, fpp) {
                         (Layout::Line, 100_000.., 1e-2) => Some(10.1),
                         (Layout::Line, 100_000.., 1e-3) => Some(15.8),
                         (Layout::Page, 1_000_000.., 1e-3) => Some(14.6),
+                        (Layout::Ribbon, 100_000.., 1e-2) => Some(6.98),
+                        (Layout::Ribbon, 100_000.., 1e-3) => Some(10.5),
                         _ => None,
                     };
                     if let Some(limit) = limit {
@@ -94,6 +99,7 @@ pub fn run(max_lookups: u64, report: &mut Report) -> Result<()> {
             "Over asked",
             "Over expected_fpp",
             "Bits a key",
+            "Over the bound",
         ];
         report.table(&format!("Measured rates, {name} layout"), &header, rows);
         for (what, ratio) in [
@@ -106,6 +112,28 @@ pub fn run(max_lookups: u64, report: &mut Report) -> Result<()> {
         ] {
             report.compare(format!("{name}: worst {what}"), ratio, AtMost(1.1));
         }
+    }
+    ribbon_sizes(report)
+}
+
+/// The whole file over log2(1 / rate) bits a key, at counts from 1 to 10 million.
+fn ribbon_sizes(report: &mut Report) -> Result<()> {
+    for (fpp, share) in [(1e-2, 1.05), (1e-3, 1.05), (1e-4, 1.05), (1e-6, 1.10)] {
+        let options = Options::new().fpp(fpp).layout(Layout::Ribbon);
+        let (mut worst_share, mut worst_excess) = (0.0_f64, 0.0_f64);
+        for count in (0..=140).map(|step| 10_f64.powf(f64::from(step) / 20.0).round()) {
+            let len = measure(&options, count as u64, 0, key)?.stats.file_len as f64;
+            let bound = -f64::log2(fpp) * count / 8.0;
+            if count >= 100_000.0 {
+                worst_share = worst_share.max(len / bound);
+            } else {
+                worst_excess = worst_excess.max(len - share * bound);
+            }
+        }
+        let name = format!("ribbon at {fpp:e}, from 100,000 keys: worst size over the bound");
+        report.compare(name, worst_share, AtMost(share));
+        let name = format!("ribbon at {fpp:e}, fewer keys: most bytes beyond {share} of the bound");
+        report.compare(name, worst_excess, AtMost(512.0));
     }
     Ok(())
 }

@@ -9,6 +9,7 @@ mod commands;
 mod filters;
 mod open;
 mod ours;
+mod prefixes;
 mod process;
 mod programs;
 mod report;
@@ -70,6 +71,8 @@ enum Group {
     Small,
     /// Builds and lookups at 100 million keys
     Large,
+    /// Builds from sorted keys, with and without a prefix rule
+    Prefixes,
     /// Open and first lookup
     Open,
     /// 64, 1,024 and 8,192 segments
@@ -111,6 +114,7 @@ fn run_groups(arguments: &Arguments, report: &mut Report) -> Result<()> {
                     if *group == Group::Small { filters::SMALL } else { arguments.selection.keys };
                 sizes.push(filters::run(keys, &arguments.selection, &peers()?, report)?);
             }
+            Group::Prefixes => prefixes::run(report)?,
             Group::Open => open::run(report)?,
             Group::Catalog => catalog::run(&peers()?, report)?,
             Group::Find => commands::find(&programs::fuzzyset()?, report)?,
