@@ -1,18 +1,23 @@
-//! A small key-value store of immutable segments that flushes, looks up and compacts with filters.
+//! A small key-value store of immutable segments whose filters serve gets, multi-gets and prefix
+//! scans.
 //!
 //! `cargo run --example segment_store`
 //!
 //! Segment N is `N.json`, with its filter in `N.fuzzyset`. A newer segment overrides an older one,
 //! and `null` deletes a key.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::{fs, io};
 
-use fuzzyset::{Builder, KeySchema, OpenOptions, Options, SegmentSet};
+use fuzzyset::{Builder, KeySchema, Layout, MultiGet, OpenOptions, Options, Prefix, SegmentSet};
 
 /// A key's bytes are its UTF-8. Any other rule, such as folding case, would need another number.
 const KEY_SCHEMA: KeySchema = KeySchema(1);
+
+/// Keys are `customer/order`, and a scan is for one customer.
+const PREFIX: Prefix = Prefix::Through(b'/');
 
 type Rows = BTreeMap<String, Option<String>>;
 
@@ -21,7 +26,7 @@ struct Store {
     unflushed: Rows,
     /// By number, so oldest first. The newest is never removed, so no number is used twice.
     segments: SegmentSet<'static, u128>,
-    segments_read: usize,
+    segments_read: Cell<usize>,
 }
 
 impl Store {
@@ -29,8 +34,8 @@ impl Store {
         let mut store = Self {
             dir: dir.into(),
             unflushed: Rows::new(),
-            segments: SegmentSet::new(),
-            segments_read: 0,
+            segments: SegmentSet::with_key_schema(KEY_SCHEMA),
+            segments_read: Cell::new(0),
         };
         for entry in fs::read_dir(&store.dir)? {
             let name = entry?.file_name();
@@ -48,18 +53,20 @@ impl Store {
 
     /// A segment whose filter will not open is still a member of the set, and is always read.
     fn attach(&mut self, segment: u128) {
-        let demand = OpenOptions::new().segment_id(segment.into()).key_schema(KEY_SCHEMA);
+        let demand = OpenOptions::new().segment_id(segment.into());
         let filter = demand.open(self.path(segment, "fuzzyset"));
         self.segments.insert(segment, filter.inspect_err(|error| eprintln!("{error}")).ok());
     }
 
     fn read(&self, segment: u128) -> io::Result<Rows> {
+        self.segments_read.update(|count| count + 1);
         Ok(serde_json::from_slice(&fs::read(self.path(segment, "json"))?)?)
     }
 
-    fn write(&mut self, rows: &Rows) -> io::Result<()> {
-        let segment = self.segments.iter().last().map_or(1, |(newest, _)| newest + 1);
-        let options = Options::new().segment_id(segment.into()).key_schema(KEY_SCHEMA);
+    fn write(&mut self, rows: &Rows, layout: Layout) -> io::Result<()> {
+        let segment = self.segments.iter().next_back().map_or(1, |(newest, _)| newest + 1);
+        let options = Options::new().layout(layout).prefix(PREFIX);
+        let options = options.segment_id(segment.into()).key_schema(KEY_SCHEMA);
 
         // Deleted keys go in too: skipping their segment would bring an older value back. The
         // filter is published first, replacing any that a crash left under this number.
@@ -77,18 +84,19 @@ impl Store {
         self.unflushed.insert(key.to_owned(), value.map(str::to_owned));
     }
 
+    /// A fresh segment is short-lived and asked first, so it gets the fastest layout.
     fn flush(&mut self) -> io::Result<()> {
-        self.write(&self.unflushed.clone())?;
+        self.write(&self.unflushed.clone(), Layout::Line)?;
         self.unflushed.clear();
         Ok(())
     }
 
-    fn get(&mut self, key: &str) -> io::Result<Option<String>> {
+    /// Newest first, and no filter is asked once the key is found.
+    fn get(&self, key: &str) -> io::Result<Option<String>> {
         if let Some(value) = self.unflushed.get(key) {
             return Ok(value.clone());
         }
-        for &segment in self.segments.candidates(key).into_iter().rev() {
-            self.segments_read += 1;
+        for &segment in self.segments.lookup(key).rev() {
             if let Some(value) = self.read(segment)?.remove(key) {
                 return Ok(value);
             }
@@ -96,8 +104,35 @@ impl Store {
         Ok(None)
     }
 
-    /// Merges all segments into one. Its filter is built from the keys that remain: a union of
-    /// the old filters would remember deleted keys, and be overfull.
+    /// Reads each segment at most once. A caller that keeps `pending` spares its allocations.
+    fn multi_get(&self, keys: &[&str], pending: &mut MultiGet) -> io::Result<Vec<Option<String>>> {
+        let mut values = vec![None; keys.len()];
+        let mut find = |rows: &Rows, place: usize| {
+            rows.get(keys[place]).map(|value| values[place].clone_from(value)).is_some()
+        };
+        pending.start(self.segments.hasher(), keys);
+        pending.drop_found(|place| find(&self.unflushed, place));
+        let mut candidates = self.segments.lookup_batch(pending);
+        while let Some(&segment) = candidates.next_back() {
+            let rows = self.read(segment)?;
+            candidates.drop_found(|place| find(&rows, place));
+        }
+        Ok(values)
+    }
+
+    /// The live rows whose keys start with `start`. Oldest first, so that newer rows override.
+    fn scan(&self, start: &str) -> io::Result<Rows> {
+        let mut rows = Rows::new();
+        for &segment in self.segments.lookup_prefix(start) {
+            rows.extend(self.read(segment)?);
+        }
+        rows.extend(self.unflushed.clone());
+        rows.retain(|key, value| key.starts_with(start) && value.is_some());
+        Ok(rows)
+    }
+
+    /// Merges all segments into one, which is large and lasts, so it gets the smallest layout. Its
+    /// filter is built from the keys that remain: a union would remember deleted ones.
     fn compact(&mut self) -> io::Result<()> {
         let old: Vec<u128> = self.segments.iter().map(|(&segment, _)| segment).collect();
         let mut rows = Rows::new();
@@ -105,7 +140,7 @@ impl Store {
             rows.extend(self.read(segment)?);
         }
         rows.retain(|_, value| value.is_some());
-        self.write(&rows)?;
+        self.write(&rows, Layout::Ribbon)?;
 
         // Oldest first, so that no deletion goes before the value that it hides.
         for segment in old {
@@ -118,15 +153,24 @@ impl Store {
     }
 }
 
-fn report(stage: &str, store: &mut Store) -> io::Result<()> {
+fn report(stage: &str, store: &Store) -> io::Result<()> {
     println!("{stage}");
-    let keys = [("order-7", Some("shipped")), ("order-8", None), ("order-4321", Some("placed"))];
-    for (key, expected) in keys.into_iter().chain([("order-99999", None)]) {
-        store.segments_read = 0;
-        let value = store.get(key)?;
-        assert_eq!(value.as_deref(), expected);
-        let (read, all) = (store.segments_read, store.segments.len());
-        println!("  {key}: {value:?}, from {read} of {all} segments");
+    let show = |call: &str| {
+        let (read, all) = (store.segments_read.take(), store.segments.len());
+        println!("  {call} read {read} of {all} segments");
+    };
+    store.segments_read.take();
+    let keys = ["c7/1", "c7/2", "c432/1", "c99999/1"];
+    let expected = [Some("shipped"), None, Some("placed"), None].map(|it| it.map(String::from));
+    for (key, expected) in keys.iter().zip(&expected) {
+        assert_eq!(&store.get(key)?, expected);
+        show(&format!("get {key}"));
+    }
+    assert_eq!(store.multi_get(&keys, &mut MultiGet::new())?, expected);
+    show("multi-get of those four");
+    for (start, rows) in [("c7/", 9), ("c432/", 10), ("c99999/", 0)] {
+        assert_eq!(store.scan(start)?.len(), rows);
+        show(&format!("scan {start}"));
     }
     Ok(())
 }
@@ -135,21 +179,21 @@ fn main() -> io::Result<()> {
     let dir = tempfile::tempdir()?;
     let mut store = Store::open(dir.path())?;
     for batch in 0..10 {
-        for n in (batch..10_000).step_by(10) {
-            store.set(&format!("order-{n}"), Some("placed"));
+        for customer in (batch..1000).step_by(10) {
+            (0..10).for_each(|order| store.set(&format!("c{customer}/{order}"), Some("placed")));
         }
         store.flush()?;
     }
-    store.set("order-7", Some("shipped"));
-    store.set("order-8", None);
+    store.set("c7/1", Some("shipped"));
+    store.set("c7/2", None);
     store.flush()?;
-    report("After eleven flushes", &mut store)?;
+    report("After eleven flushes", &store)?;
 
     drop(store);
     fs::write(dir.path().join("11.fuzzyset"), "not a filter")?;
     let mut store = Store::open(dir.path())?;
-    report("Reopened, with the newest filter destroyed", &mut store)?;
+    report("Reopened, with the newest filter destroyed", &store)?;
 
     store.compact()?;
-    report("After compaction", &mut store)
+    report("After compaction", &store)
 }

@@ -71,7 +71,7 @@ mod stats;
 mod target;
 
 pub use answer::Answer;
-pub use bloom::{FuzzySet, SharedSet};
+pub use bloom::{ConcurrentSet, FuzzySet, SharedSet};
 pub use builder::Builder;
 pub use error::{Error, ErrorKind, Remedy, Result};
 pub use format::{Header, KeyCount, Layout, PageRequest};
@@ -80,7 +80,7 @@ pub use ids::{KeySchema, SegmentId};
 pub use options::Options;
 pub use prefix::Prefix;
 pub use reader::{Damage, OpenOptions, Page, RangeSource, Reader};
-pub use segments::{Catalog, CatalogBuilder, SegmentSet};
+pub use segments::{BatchCandidates, Candidates, Catalog, CatalogBuilder, MultiGet, SegmentSet};
 pub use sketch::Sketch;
 pub use stats::Stats;
 pub use target::Target;

@@ -11,5 +11,5 @@ pub(crate) use fill::Fill;
 pub(crate) use kernels::{Kernels, ShortCut};
 pub(crate) use plan::Plan;
 pub(crate) use set::Bits;
-pub use set::{FuzzySet, SharedSet};
+pub use set::{ConcurrentSet, FuzzySet, SharedSet};
 pub(crate) use sizing::{sizes_up_from, smallest};

@@ -1,19 +1,22 @@
 //! Many filters in one file, asked all at once.
 
 use std::fmt;
+use std::hint::select_unpredictable;
+use std::ops::Range;
 use std::path::PathBuf;
 
-use super::columns::Columns;
+use super::columns::{Columns, Span};
 use crate::error::{Error, Result};
 use crate::format::sections::Member;
-use crate::format::{Header, Kind, Layout, MAX_HASH_COUNT};
+use crate::format::{Header, Kind, Layout, PAGE_LEN};
 use crate::hash::{Hasher, KeyHash};
 use crate::ids::{KeySchema, SegmentId};
 use crate::memory::{Frozen, prefetch};
 use crate::reader::{Checked, Damage, Source};
 
 /// A copy of many filters, arranged so that a lookup reads a few rows of bits in place of a block
-/// of each filter. Its answers are those of its members.
+/// of each filter. Its answers are those of its members. Where their hash counts differ, a catalog
+/// that is asked alone tests only as many bits as the least, and so gives more candidates.
 ///
 /// Make one with a [`CatalogBuilder`](crate::CatalogBuilder), and give it to a
 /// [`SegmentSet`](crate::SegmentSet), which ignores members that have since been replaced. To use
@@ -28,6 +31,8 @@ pub struct Catalog<'a> {
     bytes: Frozen<'a>,
     pub(super) members: Vec<Member>,
     columns: Columns,
+    /// Every column.
+    spans: Vec<Span>,
 }
 
 impl Catalog<'static> {
@@ -60,7 +65,10 @@ impl<'a> Catalog<'a> {
         let (bytes, members, columns) = parts.ok_or_else(|| {
             file.named(Error::corrupt("the members section is missing or does not match the words"))
         })?;
-        Ok(Self { file, bytes, members, columns })
+        let mut spans = Vec::new();
+        (0..columns.len())
+            .for_each(|column| Span::cover(&mut spans, column, file.header.hash_count()));
+        Ok(Self { file, bytes, members, columns, spans })
     }
 
     /// The hash function and seed of all the members.
@@ -81,7 +89,8 @@ impl<'a> Catalog<'a> {
     /// Whether the member at this index was made from the filter of `header`, and so gives its answers.
     pub fn is_copy_of(&self, member: usize, header: &Header) -> bool {
         self.members.get(member) == Some(&Member::of(header))
-            && self.is_like(header)
+            && header.hasher == self.hasher()
+            && self.file.header.shape.require_same_positions(header.shape).is_ok()
             && header.key_schema == self.key_schema()
     }
 
@@ -95,9 +104,11 @@ impl<'a> Catalog<'a> {
     /// [`Hasher`], makes every member a candidate.
     #[must_use]
     pub fn candidates_for_hash(&self, hash: KeyHash) -> Vec<usize> {
+        // Past the first lines of a long row, the CPU sees the pattern by itself.
+        self.spans.iter().take(32).step_by(2).for_each(|span| self.prefetch(hash.value, span, 0));
         let mut found = Vec::new();
-        if !self.probe(hash, |member| found.push(member)) {
-            found.extend(0..self.members.len());
+        if !self.sift(hash, &self.spans, |member, is_hit| found.extend(is_hit.then_some(member))) {
+            return (0..self.members.len()).collect();
         }
         found
     }
@@ -116,62 +127,80 @@ impl<'a> Catalog<'a> {
         self.file.verify(|_| ()).map(drop)
     }
 
-    /// Whether a key sets the same bits of a block here as in the filter of `header`.
-    pub(super) fn is_like(&self, header: &Header) -> bool {
+    /// Whether a member with the words of this filter can give its answers, when asked with the
+    /// filter's own hash count.
+    pub(super) fn can_answer_for(&self, header: &Header) -> bool {
         header.hasher == self.hasher()
-            && self.file.header.shape.require_same_positions(header.shape).is_ok()
+            && header.layout() == Layout::Line
+            && header.hash_count() >= self.file.header.hash_count()
     }
 
-    /// Gives `each` the members that may hold `hash`, or returns false and gives it none if the
-    /// catalog cannot tell.
+    pub(super) fn columns_of(&self, member: usize) -> Range<usize> {
+        self.columns.of_member(member)
+    }
+
+    /// Where in the file each row that `span` reads for `hash` has its first byte.
+    #[inline(always)]
+    fn rows(&self, stripe: usize, hash: u64, span: &Span) -> impl Iterator<Item = usize> {
+        let (start, row_len) = (Header::LEN + stripe + span.offset, self.columns.row_len);
+        (0..span.hash_count as usize)
+            .map(move |index| start + Layout::Line.position(hash, index) * row_len)
+    }
+
+    /// Starts to load this byte of the span, in each of its rows for `hash`.
     #[inline]
-    pub(super) fn probe(&self, hash: KeyHash, mut each: impl FnMut(usize)) -> bool {
+    pub(super) fn prefetch(&self, hash: u64, span: &Span, byte: usize) {
+        let rows = self.rows(self.columns.stripe(hash).0, hash, span);
+        rows.for_each(|row| prefetch(self.bytes.get().as_ptr().wrapping_add(row + byte)));
+    }
+
+    /// Gives `each` the members in `spans` that may hold `hash` with `true`, and some others with
+    /// `false`, which spares a branch that is hard to predict. If the catalog cannot tell it returns
+    /// false, and what it gave counts for nothing.
+    #[inline]
+    pub(super) fn sift(
+        &self,
+        hash: KeyHash,
+        spans: &[Span],
+        mut each: impl FnMut(usize, bool),
+    ) -> bool {
         if hash.hasher != self.hasher() {
             return false;
         }
-        let (geometry, row_len) = (self.file.header.geometry(), self.columns.row_len);
-        let words = &self.bytes.get()[geometry.words().start as usize..];
-        let (stripe, lowest) = self.columns.stripe(hash.value);
-        let mut rows = [&[][..]; MAX_HASH_COUNT as usize];
-        let rows = &mut rows[..self.file.header.hash_count() as usize];
-        for (index, row) in rows.iter_mut().enumerate() {
-            let start = stripe + Layout::Line.position(hash.value, index) * row_len;
-            let bytes = &words[start..start + row_len];
-            // Past the first lines of a long row, the CPU sees the pattern by itself.
-            (0..row_len.min(1024) + 63)
-                .step_by(64)
-                .for_each(|offset| prefetch(bytes.as_ptr().wrapping_add(offset.min(row_len - 1))));
-            let mut pages =
-                geometry.page_of(start as u64)..=geometry.page_of((start + row_len - 1) as u64);
-            if !self.file.all_sound() && !pages.all(|page| self.file.is_sound(page)) {
-                return false;
-            }
-            *row = bytes.as_chunks::<8>().0;
-        }
-
-        for first in (0..row_len / 8).step_by(64) {
-            let mut survivors = [u64::MAX; 64];
-            let survivors = &mut survivors[..64.min(row_len / 8 - first)];
-            for row in rows.iter() {
-                survivors
-                    .iter_mut()
-                    .zip(&row[first..])
-                    .for_each(|(all, cell)| *all &= u64::from_le_bytes(*cell));
-            }
-            // One loop over only the words with survivors is easier to predict than a test of each.
-            let mut live =
-                survivors.iter().rev().fold(0, |live, &word| live << 1 | u64::from(word != 0));
-            while live != 0 {
-                let word = live.trailing_zeros() as usize;
-                let column = (first + word) * 64 + survivors[word].trailing_zeros() as usize;
-                survivors[word] &= survivors[word] - 1;
-                live &= live - u64::from(survivors[word] == 0);
-                if let Some(member) = self.columns.owner(column, hash.value, lowest) {
-                    each(member);
+        let (bytes, (stripe, lowest)) = (self.bytes.get(), self.columns.stripe(hash.value));
+        let all_sound = self.file.all_sound();
+        for span in spans {
+            let [mut a, mut b, mut c, mut d] = span.wanted;
+            for row in self.rows(stripe, hash.value, span) {
+                // A span can reach past its row, and the last row is followed by checksums and the
+                // members. What it reads there is not wanted.
+                let cells = bytes[row..row + Span::COLUMNS / 8].as_chunks().0;
+                let cell = |index: usize| u64::from_le_bytes(cells[index]);
+                (a, b, c, d) = (a & cell(0), b & cell(1), c & cell(2), d & cell(3));
+                if !all_sound && !self.is_sound(row..row + span.len) {
+                    return false;
                 }
+            }
+            let join = |low: u64, high: u64| u128::from(high) << 64 | u128::from(low);
+            let (mut low, mut high, mut first) = (join(a, b), join(c, d), span.offset * 8);
+            // One loop over both halves is easier to predict than a loop for each.
+            while low | high != 0 {
+                (low, high, first) =
+                    select_unpredictable(low == 0, (high, 0, first + 128), (low, high, first));
+                let column = first + low.trailing_zeros() as usize;
+                low &= low - 1;
+                let (member, is_own_block) = self.columns.owner(column, hash.value, lowest);
+                each(member, is_own_block);
             }
         }
         true
+    }
+
+    /// Whether these bytes of the file, which are in one page or two, have passed.
+    #[inline(always)]
+    fn is_sound(&self, bytes: Range<usize>) -> bool {
+        let [first, last] = [bytes.start, bytes.end - 1].map(|at| at as u64 / PAGE_LEN);
+        self.file.is_sound(first) && (last == first || self.file.is_sound(last))
     }
 }
 

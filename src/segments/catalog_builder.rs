@@ -18,6 +18,7 @@ use crate::reader::Reader;
 /// It keeps a copy of each filter, and the flush takes about 1.75 times as much memory again.
 #[derive(Default)]
 pub struct CatalogBuilder {
+    /// The first of the members with the least hash count, whose positions are set in them all.
     first: Option<Header>,
     members: Vec<Member>,
     bits: Vec<Bits>,
@@ -48,9 +49,17 @@ impl CatalogBuilder {
             first.shape.require_same_positions(header.shape)?;
             first.key_schema.require(header.key_schema)?;
         }
+        self.push(filter)
+    }
+
+    /// Takes a `line` filter with the hasher and key schema of the others, and any hash count.
+    pub(super) fn push(&mut self, filter: &Reader<'_>) -> Result<()> {
+        let header = filter.header();
         self.bits.push(filter.copy()?.0);
         self.members.push(Member::of(header));
-        self.first.get_or_insert_with(|| header.clone());
+        if self.first.as_ref().is_none_or(|first| header.hash_count() < first.hash_count()) {
+            self.first = Some(header.clone());
+        }
         Ok(())
     }
 

@@ -3,6 +3,7 @@
 #![cfg(feature = "fs")]
 
 mod accuracy;
+mod allocation;
 mod builder;
 mod catalog_damage;
 mod damage;

@@ -175,6 +175,23 @@ fn threads_that_fill_one_set_give_the_bytes_of_one_thread() {
 }
 
 #[test]
+fn a_set_in_an_arc_ends_with_the_bytes_of_one_thread() {
+    let options = Options::new().sketch(true);
+    let set = filled(&options, 300, 0..1000);
+    let memory = set.memory_used();
+    let shared = std::sync::Arc::new(fuzzyset::ConcurrentSet::from(set));
+    let writers = [1000..6000, 6000..11_000].map(|numbers| {
+        let shared = shared.clone();
+        std::thread::spawn(move || keys(numbers).for_each(|key| shared.add(key)))
+    });
+    assert!(keys(0..1000).all(|key| shared.contains(key).is_maybe()));
+    writers.into_iter().for_each(|writer| writer.join().unwrap());
+    assert_eq!(shared.memory_used(), memory);
+    let set = std::sync::Arc::into_inner(shared).unwrap().into_set();
+    assert!(written(&set) == written(&filled(&options, 300, 0..11_000)));
+}
+
+#[test]
 fn merged_builders_give_the_bytes_of_one_whichever_of_them_spilled() {
     let (options, directory) = (&Options::new().sketch(true), tempfile::tempdir().unwrap());
     let expected = built(options, 0..40_000);

@@ -13,6 +13,7 @@ mod prefixes;
 mod process;
 mod programs;
 mod report;
+mod segments;
 mod targets;
 mod workload;
 
@@ -77,6 +78,8 @@ enum Group {
     Open,
     /// 64, 1,024 and 8,192 segments
     Catalog,
+    /// Gets and multi-gets in 8, 64 and 512 segments
+    Segments,
     /// `find` and `index` against ripgrep
     Find,
     /// `dedup` against awk
@@ -117,6 +120,7 @@ fn run_groups(arguments: &Arguments, report: &mut Report) -> Result<()> {
             Group::Prefixes => prefixes::run(report)?,
             Group::Open => open::run(report)?,
             Group::Catalog => catalog::run(&peers()?, report)?,
+            Group::Segments => segments::run(report)?,
             Group::Find => commands::find(&programs::fuzzyset()?, report)?,
             Group::Dedup => commands::dedup(&programs::fuzzyset()?, report)?,
         }

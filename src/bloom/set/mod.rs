@@ -1,6 +1,7 @@
 //! The mutable filter, in fixed memory.
 
 mod bits;
+mod concurrent;
 mod downsize;
 mod output;
 mod prefixes;
@@ -9,6 +10,7 @@ mod shared;
 use std::fmt;
 
 pub(crate) use bits::Bits;
+pub use concurrent::ConcurrentSet;
 pub use shared::SharedSet;
 
 use self::prefixes::Prefixes;

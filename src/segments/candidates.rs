@@ -1,0 +1,128 @@
+//! The segments that may hold one key or prefix, found only as they are asked for.
+
+use std::fmt;
+use std::iter::FusedIterator;
+
+use super::cursor::{Cursor, End, Sifted, Visit};
+use super::question::Question;
+use super::slots::{Segments, Slot};
+
+/// The ids of the segments that may hold a key, from [`SegmentSet::lookup`](crate::SegmentSet::lookup).
+///
+/// It goes in order of id, from either end, and asks about a segment only when it comes near it. It
+/// does not allocate.
+#[must_use = "nothing is asked until it is iterated"]
+pub struct Candidates<'s, 'k, Id, Test = fn(&Id) -> bool> {
+    segments: &'s Segments<'s, Id>,
+    cursor: Cursor,
+    question: Question<'k>,
+    test: Option<Test>,
+}
+
+impl<'s, 'k, Id> Candidates<'s, 'k, Id> {
+    #[inline]
+    pub(super) fn new(segments: &'s Segments<'s, Id>, question: Question<'k>) -> Self {
+        Self { segments, cursor: segments.cursor(), question, test: None }
+    }
+
+    /// Leaves out the segments that fail a test of your own, such as of their key ranges. Unlike
+    /// [`Iterator::filter`], it spares their filters, which may cost I/O. A segment that a catalog
+    /// has ruled out is not tested.
+    #[inline]
+    pub fn among<Test: FnMut(&Id) -> bool>(self, test: Test) -> Candidates<'s, 'k, Id, Test> {
+        let Self { segments, cursor, question, .. } = self;
+        Candidates { segments, cursor, question, test: Some(test) }
+    }
+}
+
+impl<'s, Id, Test: FnMut(&Id) -> bool> Candidates<'s, '_, Id, Test> {
+    #[inline(always)]
+    fn next_from(&mut self, end: End) -> Option<&'s Id> {
+        let (segments, slots) = (self.segments, self.segments.slots());
+        while let Some(index) = self.cursor.next_unsifted(end) {
+            let slot = &slots[index];
+            if self.is_wanted(slot) && self.passes(slot) {
+                return Some(&slot.id);
+            }
+        }
+        loop {
+            let question = self.question;
+            let sift = |window, first| sift(segments, window, question, end, first);
+            match self.cursor.next_sifted(end, sift)? {
+                Visit::Hit(index) if self.is_wanted(&slots[index]) => {
+                    return Some(&slots[index].id);
+                }
+                Visit::Ask(index)
+                    if self.is_wanted(&slots[index]) && self.passes(&slots[index]) =>
+                {
+                    return Some(&slots[index].id);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn is_wanted(&mut self, slot: &Slot<'_, Id>) -> bool {
+        self.test.as_mut().is_none_or(|test| test(&slot.id))
+    }
+
+    #[inline(always)]
+    fn passes(&mut self, slot: &Slot<'_, Id>) -> bool {
+        match &slot.asked {
+            Some(filter) => self.question.passes(filter),
+            None => true,
+        }
+    }
+}
+
+/// Out of line, and given values alone, so that the iterator can stay in registers.
+#[inline(never)]
+fn sift<Id>(
+    segments: &Segments<'_, Id>,
+    window: usize,
+    question: Question<'_>,
+    onwards: End,
+    first: bool,
+) -> Sifted {
+    /// A cache line holds the columns of two windows or more.
+    const STEP: usize = 2;
+    const AHEAD: usize = 3 * STEP;
+    let Some(routes) = segments.routes() else { return Sifted::default() };
+    question.sift(routes, window, |hash| {
+        let prefetch = |distance| routes.prefetch(hash, window, onwards, distance);
+        if first {
+            (0..=AHEAD).step_by(STEP).for_each(prefetch);
+        } else if window.is_multiple_of(STEP) {
+            prefetch(AHEAD);
+        }
+    })
+}
+
+impl<'s, Id, Test: FnMut(&Id) -> bool> Iterator for Candidates<'s, '_, Id, Test> {
+    type Item = &'s Id;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<&'s Id> {
+        self.next_from(End::Lowest)
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        (0, Some(self.cursor.len()))
+    }
+}
+
+impl<'s, Id, Test: FnMut(&Id) -> bool> DoubleEndedIterator for Candidates<'s, '_, Id, Test> {
+    #[inline(always)]
+    fn next_back(&mut self) -> Option<&'s Id> {
+        self.next_from(End::Highest)
+    }
+}
+
+impl<Id, Test: FnMut(&Id) -> bool> FusedIterator for Candidates<'_, '_, Id, Test> {}
+
+impl<Id, Test> fmt::Debug for Candidates<'_, '_, Id, Test> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Candidates").field("unvisited", &self.cursor.len()).finish_non_exhaustive()
+    }
+}
