@@ -48,18 +48,38 @@ pub struct RemoteFilter {
     replaced: AtomicBool,
 }
 
-/// A page to fetch, and the keys that wait for it with their places in the batch.
+/// One thing that a lookup asks.
+enum Query {
+    Key(KeyHash),
+    Prefix(Box<[u8]>),
+}
+
+impl Query {
+    fn request(&self, header: &Header) -> Option<PageRequest> {
+        match self {
+            Self::Key(hash) => header.request(*hash),
+            Self::Prefix(start) => header.request_prefix(start),
+        }
+    }
+
+    fn answer(&self, header: &Header, page: &Page) -> Answer {
+        match self {
+            Self::Key(hash) => page.contains_hash(header, *hash),
+            Self::Prefix(start) => page.contains_prefix(header, start),
+        }
+    }
+}
+
+/// A page to fetch, and the queries that wait for it with their places in the batch.
 struct Wanted {
     request: PageRequest,
-    keys: Vec<(usize, KeyHash)>,
+    queries: Vec<(usize, Query)>,
     checksum: Option<Bytes>,
 }
 
 impl Wanted {
     fn answer(&self, header: &Header, page: &Page, answers: &mut [Answer]) {
-        self.keys
-            .iter()
-            .for_each(|&(place, hash)| answers[place] = page.contains_hash(header, hash));
+        self.queries.iter().for_each(|(place, query)| answers[*place] = query.answer(header, page));
     }
 }
 
@@ -139,11 +159,30 @@ impl RemoteFilter {
         if let Some(reader) = &self.whole {
             return Lookup { answers: reader.contains_keys(keys), error: None };
         }
-        let hashes = self.header.hasher().hash_all(keys);
-        let mut answers = vec![Answer::Maybe; hashes.len()];
+        let query = |key| Query::Key(self.header.hasher().hash(key));
+        let queries = keys.into_iter().map(query).collect();
+        self.ask(queries).await
+    }
+
+    /// Like [`RemoteFilter::lookup`], for whether any key starts with each of `starts`. One that the
+    /// filter's [`Prefix`](fuzzyset::Prefix) rule cannot vouch for gets MAYBE, with no request.
+    pub async fn lookup_prefixes(
+        &self,
+        starts: impl IntoIterator<Item = impl AsRef<[u8]>>,
+    ) -> Lookup {
+        if let Some(reader) = &self.whole {
+            return Lookup { answers: reader.contains_prefixes(starts), error: None };
+        }
+        let queries =
+            starts.into_iter().map(|start| Query::Prefix(start.as_ref().into())).collect();
+        self.ask(queries).await
+    }
+
+    async fn ask(&self, queries: Vec<Query>) -> Lookup {
+        let mut answers = vec![Answer::Maybe; queries.len()];
         let mut error = None;
         if !self.replaced.load(Ordering::Relaxed) {
-            let missing = self.answer_from_cache(hashes.iter(), &mut answers);
+            let missing = self.answer_from_cache(queries, &mut answers);
             let fetching = self.answer_from_store(missing, &mut answers);
             error = self.shared.in_time(self.object.path(), fetching).await.err();
         }
@@ -155,17 +194,13 @@ impl RemoteFilter {
     }
 
     /// Returns the pages that the cache lacks, in the file's order.
-    fn answer_from_cache(
-        &self,
-        hashes: impl Iterator<Item = KeyHash>,
-        answers: &mut [Answer],
-    ) -> Vec<Wanted> {
+    fn answer_from_cache(&self, queries: Vec<Query>, answers: &mut [Answer]) -> Vec<Wanted> {
         let mut pages = BTreeMap::new();
-        for (place, hash) in hashes.enumerate() {
-            let Some(request) = self.header.request(hash) else { continue };
+        for (place, query) in queries.into_iter().enumerate() {
+            let Some(request) = query.request(&self.header) else { continue };
             let page = pages.entry(request.index);
-            let page = page.or_insert(Wanted { request, keys: Vec::new(), checksum: None });
-            page.keys.push((place, hash));
+            let page = page.or_insert(Wanted { request, queries: Vec::new(), checksum: None });
+            page.queries.push((place, query));
         }
         pages.retain(|&index, wanted| {
             let cached = self.shared.cache.get(self.opening, index);

@@ -9,6 +9,14 @@ use object_store::{GetOptions, GetResult, ObjectMeta, ObjectStore};
 
 use crate::Error;
 
+/// How a weak entity tag starts.
+const WEAK: &str = "W/";
+
+/// The entity tag less its mark of weakness, which some servers drop once a file is a second old.
+fn opaque_tag(meta: &ObjectMeta) -> Option<&str> {
+    meta.e_tag.as_deref().map(|tag| tag.strip_prefix(WEAK).unwrap_or(tag))
+}
+
 #[derive(Debug)]
 pub(crate) struct Object {
     store: Arc<dyn ObjectStore>,
@@ -41,9 +49,9 @@ impl Object {
     /// One request. `ObjectStore::get_ranges` is no use here: it takes no precondition, and it
     /// fetches the gap between ranges up to 1 MiB apart, which is 256 pages.
     pub(crate) async fn read(&self, range: Range<u64>) -> Result<Bytes, Error> {
-        let options = GetOptions::new()
-            .with_range(Some(range.clone()))
-            .with_if_match(self.meta.e_tag.clone());
+        // By HTTP's rules a weak tag fails every `If-Match`, so it is only compared afterwards.
+        let strong_tag = self.meta.e_tag.clone().filter(|tag| !tag.starts_with(WEAK));
+        let options = GetOptions::new().with_range(Some(range.clone())).with_if_match(strong_tag);
         match self.store.get_opts(self.path(), options).await {
             // Some stores ignore the precondition.
             Ok(response) if self.is_unchanged(&response.meta) => self.body(response, range).await,
@@ -53,7 +61,7 @@ impl Object {
     }
 
     fn is_unchanged(&self, now: &ObjectMeta) -> bool {
-        now.e_tag == self.meta.e_tag && now.size == self.meta.size
+        opaque_tag(now) == opaque_tag(&self.meta) && now.size == self.meta.size
     }
 
     async fn body(&self, response: GetResult, asked: Range<u64>) -> Result<Bytes, Error> {

@@ -1,5 +1,5 @@
-//! Compares the policy with SlateDB's built-in filter, both at 10 bits per key: alone, and by the
-//! data blocks that a database fetches.
+//! Compares the policy with SlateDB's built-in filter, all at 10 bits per key: alone, by the
+//! puts that a database takes, and by the data blocks that it fetches.
 //!
 //! `cargo run --release -p fuzzyset-slatedb --example bench_slatedb`
 
@@ -10,6 +10,7 @@ use std::time::Instant;
 
 use bytes::Bytes;
 use futures_util::stream::BoxStream;
+use fuzzyset::{Layout, Options, Prefix};
 use fuzzyset_slatedb::FuzzySetPolicy;
 use object_store::memory::InMemory;
 use object_store::path::Path;
@@ -19,41 +20,69 @@ use object_store::{
 };
 use slatedb::config::{FlushOptions, FlushType};
 use slatedb::{
-    BloomFilterPolicy, Db, Filter, FilterPolicy, FilterQuery, PathResolver, RowEntry, Settings,
-    ValueDeletable, WriteBatch,
+    BloomFilterPolicy, Db, Filter, FilterPolicy, FilterQuery, PathResolver, PrefixExtractor,
+    PrefixTarget, RowEntry, Settings, ValueDeletable, WriteBatch,
 };
 
 const PROBES: usize = 1_000_000;
+const PUTS: usize = 30_000;
 const TABLES: usize = 6;
 const ROWS_PER_TABLE: usize = 20_000;
 const GETS: usize = 20_000;
+const SCANS: usize = 2000;
+const ROWS_PER_PREFIX: usize = 10;
+const PREFIX_LEN: usize = 8;
 
-fn policies() -> [(&'static str, Arc<dyn FilterPolicy>); 2] {
-    [
-        ("built-in", Arc::new(BloomFilterPolicy::new(10))),
-        ("fuzzyset", Arc::new(FuzzySetPolicy::default())),
-    ]
+const NAMES: [&str; 3] = ["built-in", "line", "ribbon"];
+
+fn policies(prefixes: bool) -> [Arc<dyn FilterPolicy>; 3] {
+    let (mut built_in, mut options) =
+        (BloomFilterPolicy::new(10), Options::new().bits_per_key(10.0));
+    if prefixes {
+        built_in = built_in.with_prefix_extractor(Arc::new(FixedPrefix));
+        options = options.prefix(Prefix::Length(PREFIX_LEN));
+    }
+    let ours = |layout| Arc::new(FuzzySetPolicy::new(options.clone().layout(layout)).unwrap());
+    [Arc::new(built_in), ours(Layout::Line), ours(Layout::Ribbon)]
+}
+
+struct FixedPrefix;
+
+impl PrefixExtractor for FixedPrefix {
+    fn name(&self) -> &str {
+        "fixed"
+    }
+    fn prefix_len(&self, target: &PrefixTarget) -> Option<usize> {
+        let (PrefixTarget::Point(bytes) | PrefixTarget::Prefix(bytes)) = target;
+        (bytes.len() >= PREFIX_LEN).then_some(PREFIX_LEN)
+    }
 }
 
 type Key = [u8; 16];
 
-/// Distinct keys in no order. They are leaked so that making `Bytes` of one costs nothing.
+/// Distinct keys in no order, but that neighbouring numbers share a prefix. They are leaked so that
+/// making `Bytes` of one costs nothing.
 fn keys(numbers: impl Iterator<Item = usize>) -> &'static [Key] {
-    Vec::from_iter(numbers.map(|n| fastrand::Rng::with_seed(n as u64).u128(..).to_be_bytes()))
+    let random = |n: usize| u128::from(fastrand::Rng::with_seed(n as u64).u64(..));
+    Vec::from_iter(numbers.map(|n| (random(n / ROWS_PER_PREFIX) << 64 | random(!n)).to_be_bytes()))
         .leak()
 }
 
-/// Runs the two contenders in turn, nine times. Returns their results, and their median times in
+fn median(mut samples: Vec<f64>) -> f64 {
+    let middle = samples.len() / 2;
+    *samples.select_nth_unstable_by(middle, f64::total_cmp).1
+}
+
+/// Runs the contenders in turn, nine times. Returns their results, and their median times in
 /// nanoseconds for each of `count` items.
-fn race<T>(count: usize, run: impl Fn(usize) -> T) -> ([T; 2], [f64; 2]) {
-    let mut times = [Vec::new(), Vec::new()];
-    for contender in [0, 1].repeat(9) {
+fn race<T>(count: usize, run: impl Fn(usize) -> T) -> ([T; 3], [f64; 3]) {
+    let mut times = <[Vec<f64>; 3]>::default();
+    for contender in [0, 1, 2].repeat(9) {
         let start = Instant::now();
         black_box(run(contender));
         times[contender].push(start.elapsed().as_secs_f64() * 1e9 / count as f64);
     }
-    let median = |mut times: Vec<f64>| *times.select_nth_unstable_by(4, f64::total_cmp).1;
-    ([run(0), run(1)], times.map(median))
+    ([0, 1, 2].map(run), times.map(median))
 }
 
 fn build(policy: &dyn FilterPolicy, keys: &'static [Key]) -> Vec<u8> {
@@ -73,7 +102,7 @@ fn matches(filter: &dyn Filter, keys: &'static [Key]) -> usize {
 }
 
 fn filters_alone(count: usize) {
-    let policies = policies().map(|(_, policy)| policy);
+    let policies = policies(false);
     let (rows, absent) = (keys(0..count), keys(count..count + PROBES));
     let present = keys((0..PROBES).map(|n| n % count));
 
@@ -81,10 +110,10 @@ fn filters_alone(count: usize) {
     let (filters, decoding) = race(count, |n| policies[n].decode(&encoded[n]));
     let (false_positives, missing) = race(PROBES, |n| matches(&*filters[n], absent));
     let (found, finding) = race(PROBES, |n| matches(&*filters[n], present));
-    assert_eq!(found, [PROBES; 2]);
+    assert_eq!(found, [PROBES; 3]);
 
-    println!("{:22} built-in fuzzyset  ratio", format!("{count} keys"));
-    for (name, [theirs, ours]) in [
+    println!("{:22} built-in     line   ribbon", format!("{count} keys"));
+    for (name, [theirs, line, ribbon]) in [
         ("bits per key", encoded.map(|bytes| bytes.len() as f64 * 8.0 / count as f64)),
         ("false positives, %", false_positives.map(|n| n as f64 * 100.0 / PROBES as f64)),
         ("build, ns per key", building),
@@ -92,14 +121,34 @@ fn filters_alone(count: usize) {
         ("absent probe, ns", missing),
         ("present probe, ns", finding),
     ] {
-        println!("  {name:20} {theirs:8.2} {ours:8.2} {:6.2}", theirs / ours);
+        println!("  {name:20} {theirs:8.2} {line:8.2} {ribbon:8.2}");
     }
 }
 
-/// The data blocks fetched by `GETS` reads of absent keys, then by as many of present ones.
+/// Single puts into a new database in memory, and the flush that builds their SST's filter.
+async fn puts_per_second(
+    policy: Arc<dyn FilterPolicy>,
+    keys: &[Key],
+) -> Result<f64, slatedb::Error> {
+    let db = Db::builder("bench", Arc::new(InMemory::new()))
+        .with_settings(Settings { compactor_options: None, ..Settings::default() })
+        .with_filter_policies(vec![policy])
+        .build()
+        .await?;
+    let start = Instant::now();
+    for key in keys {
+        db.put(key, [0; 100]).await?;
+    }
+    db.flush_with_options(FlushOptions { flush_type: FlushType::MemTable }).await?;
+    let rate = keys.len() as f64 / start.elapsed().as_secs_f64();
+    db.close().await.map(|()| rate)
+}
+
+/// The data blocks fetched by `GETS` reads of absent keys, by as many of present ones, and by
+/// `SCANS` scans of absent prefixes.
 async fn blocks_fetched(
     policies: Vec<Arc<dyn FilterPolicy>>,
-) -> Result<[usize; 2], slatedb::Error> {
+) -> Result<[usize; 3], slatedb::Error> {
     let store = Arc::new(Recording::default());
     let db = Db::builder("bench", store.clone())
         .with_settings(Settings { compactor_options: None, ..Settings::default() })
@@ -118,36 +167,67 @@ async fn blocks_fetched(
     let manifest = db.manifest();
     let paths = PathResolver::new("bench", &manifest);
     assert_eq!(manifest.l0().len(), TABLES);
-    let mut blocks = [0; 2];
+    // An SST's data blocks come before its filter and its index.
+    let take_blocks = || {
+        let reads = std::mem::take(&mut *store.reads.lock().unwrap());
+        let in_table = |sst: &slatedb::manifest::SsTableHandle| {
+            let (path, info) = (paths.sst_path(&sst.id), &sst.info);
+            let end = if info.filter_len > 0 { info.filter_offset } else { info.index_offset };
+            reads.iter().filter(|(at, read)| *at == path && read.end <= end).count()
+        };
+        manifest.l0().iter().map(|table| in_table(&table.sst)).sum()
+    };
+    take_blocks();
+    let mut blocks = [0; 3];
     let workloads = [keys(rows..rows + GETS), keys((0..rows).step_by(rows / GETS))];
     for (present, keys) in workloads.into_iter().enumerate() {
-        store.reads.lock().unwrap().clear();
         for key in keys {
             assert_eq!(db.get(key).await?.is_some(), present == 1);
         }
-        // An SST's data blocks come before its filter and its index.
-        for table in manifest.l0() {
-            let (path, info) = (paths.sst_path(&table.sst.id), &table.sst.info);
-            let end = if info.filter_len > 0 { info.filter_offset } else { info.index_offset };
-            let reads = store.reads.lock().unwrap();
-            blocks[present] +=
-                reads.iter().filter(|(at, read)| *at == path && read.end <= end).count();
-        }
+        blocks[present] = take_blocks();
     }
+    for key in keys((rows..).step_by(ROWS_PER_PREFIX).take(SCANS)) {
+        assert!(db.scan_prefix(&key[..PREFIX_LEN], ..).await?.next().await?.is_none());
+    }
+    blocks[2] = take_blocks();
     db.close().await?;
     Ok(blocks)
 }
 
+/// Times, and then counts. With the argument `blocks` or `times`, only those.
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), slatedb::Error> {
-    filters_alone(100_000);
-    filters_alone(2_000_000);
+    let wanted = |part: &str| std::env::args().nth(1).is_none_or(|only| only == part);
+    if wanted("times") {
+        filters_alone(100_000);
+        filters_alone(2_000_000);
 
-    println!("data blocks fetched by {GETS} gets over {TABLES} SSTs of {ROWS_PER_TABLE} rows");
-    let filtered = policies().map(|(name, policy)| (name, vec![policy]));
-    for (name, policies) in [("none", Vec::new())].into_iter().chain(filtered) {
-        let [absent, present] = blocks_fetched(policies).await?;
-        println!("  {name:8} {absent:7} absent {present:7} present");
+        let (contenders, rows, mut rates) =
+            (policies(false), keys(0..PUTS), <[Vec<f64>; 3]>::default());
+        for contender in [0, 1, 2].repeat(15) {
+            rates[contender].push(puts_per_second(contenders[contender].clone(), rows).await?);
+        }
+        println!("puts a second, and over the built-in policy's in the same round");
+        for (name, ours) in NAMES.iter().zip(&rates) {
+            let ratio =
+                median(ours.iter().zip(&rates[0]).map(|(ours, theirs)| ours / theirs).collect());
+            println!("  {name:8} {:7.0} {ratio:5.2}", median(ours.clone()));
+        }
+    }
+    if wanted("blocks") {
+        println!(
+            "data blocks fetched from {TABLES} SSTs of {ROWS_PER_TABLE} rows, by {GETS} gets and \
+             {SCANS} scans of absent prefixes"
+        );
+        let mut contenders = vec![("no filter".to_owned(), Vec::new())];
+        for (prefixes, note) in [(false, ""), (true, " with prefixes")] {
+            let named = NAMES.iter().zip(policies(prefixes));
+            contenders.extend(named.map(|(name, policy)| (format!("{name}{note}"), vec![policy])));
+        }
+        for (name, policies) in contenders {
+            let [absent, present, scans] = blocks_fetched(policies).await?;
+            println!("  {name:22} {absent:7} absent {present:7} present {scans:7} scans");
+        }
     }
     Ok(())
 }

@@ -35,12 +35,16 @@ const KEY_SCHEMA: KeySchema = KeySchema(u64::from_be_bytes(*b"slatedb1"));
 
 const CACHE_LINE: usize = 64;
 
-/// Builds and decodes filters of whole keys, for `get`. Scans are never narrowed.
+/// Builds and decodes filters for `get`, and for `scan_prefix` if the options have a
+/// [`Prefix`](fuzzyset::Prefix) rule. Range scans are never narrowed.
 ///
-/// Its name in an SST is `fuzzyset`, whatever the options: each filter records its own.
+/// Its name in an SST is `fuzzyset`, whatever the options: each filter records its own layout and
+/// rule, so both may change from one opening to the next.
 #[derive(Debug)]
 pub struct FuzzySetPolicy {
     options: Options,
+    size: SizeLine,
+    has_prefixes: bool,
     damaged: AtomicU64,
 }
 
@@ -51,8 +55,16 @@ impl FuzzySetPolicy {
     ///
     /// If an option is out of range.
     pub fn new(options: Options) -> fuzzyset::Result<Self> {
-        Builder::new(&options)?;
-        Ok(Self { options: options.key_schema(KEY_SCHEMA), damaged: AtomicU64::new(0) })
+        let mut empty = Vec::new();
+        Builder::new(&options)?.flush(&mut empty)?;
+        let has_prefixes = Reader::from_bytes(empty)?.header().prefix().is_some();
+        let size = SizeLine::of(&options);
+        Ok(Self {
+            options: options.key_schema(KEY_SCHEMA),
+            size,
+            has_prefixes,
+            damaged: AtomicU64::new(0),
+        })
     }
 
     /// How many times damaged, foreign or too-new bytes have been decoded. Such a filter matches
@@ -87,12 +99,29 @@ impl FilterPolicy for FuzzySetPolicy {
     }
 
     fn estimate_size(&self, num_keys: usize) -> usize {
-        // A filter past the size limit is stored as no bytes.
-        self.options.file_len_for(num_keys as u64).map_or(0, |len| len as usize)
+        (self.size.empty + self.size.per_key * num_keys as f64) as usize
     }
 
+    /// Without a rule, SlateDB need not fetch the filters for a scan.
     fn supports_prefix_queries(&self) -> bool {
-        false
+        self.has_prefixes
+    }
+}
+
+/// A filter's bytes as a straight line in its keys. SlateDB asks for an estimate at every write,
+/// which is too often to run the sizing model.
+#[derive(Debug)]
+struct SizeLine {
+    empty: f64,
+    per_key: f64,
+}
+
+impl SizeLine {
+    fn of(options: &Options) -> Self {
+        const MANY: u64 = 1 << 20;
+        // A filter past the size limit is stored as no bytes.
+        let [empty, full] = [0, MANY].map(|keys| options.file_len_for(keys).unwrap_or(0) as f64);
+        Self { empty, per_key: (full - empty).max(0.0) / MANY as f64 }
     }
 }
 
@@ -139,7 +168,8 @@ impl Filter for SstFilter {
     fn might_match(&self, query: &FilterQuery) -> bool {
         match (&self.reader, &query.target) {
             (Some(reader), FilterTarget::Point(key)) => reader.contains(key).is_maybe(),
-            // Prefix and range queries arrive whenever another policy asks for them.
+            (Some(reader), FilterTarget::Prefix(start)) => reader.contains_prefix(start).is_maybe(),
+            // Range queries arrive whenever another policy asks for them.
             _ => true,
         }
     }

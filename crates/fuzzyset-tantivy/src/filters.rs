@@ -48,6 +48,8 @@ pub(crate) struct Filters {
     segments: BTreeMap<SegmentId, (SegmentOrdinal, Arc<SegmentFilters>)>,
     /// Each set has every segment as a member, with a filter or without.
     fields: BTreeMap<Field, SegmentSet<'static, SegmentOrdinal>>,
+    /// The set of any other field.
+    unfiltered: SegmentSet<'static, SegmentOrdinal>,
 }
 
 impl Filters {
@@ -70,7 +72,10 @@ impl Filters {
                 set
             });
         }
+        let mut unfiltered = SegmentSet::new();
+        opened.iter().for_each(|&(ordinal, _)| unfiltered.insert(ordinal, None));
         Self {
+            unfiltered,
             segments: segments.iter().map(SegmentReader::segment_id).zip(opened).collect(),
             fields,
         }
@@ -81,11 +86,9 @@ impl Filters {
     }
 
     /// The segments that may hold `term`, in ascending order.
-    pub(crate) fn candidates(&self, term: &Term) -> Vec<SegmentOrdinal> {
-        let Some(set) = self.fields.get(&term.field()) else {
-            return (0..self.segments.len() as SegmentOrdinal).collect();
-        };
-        set.candidates(term.serialized_value_bytes()).into_iter().copied().collect()
+    pub(crate) fn candidates(&self, term: &Term) -> impl Iterator<Item = SegmentOrdinal> {
+        let set = self.fields.get(&term.field()).unwrap_or(&self.unfiltered);
+        set.lookup(term.serialized_value_bytes()).copied()
     }
 
     pub(crate) fn damage(&self) -> Vec<(SegmentId, &Error)> {

@@ -29,7 +29,7 @@ impl Query for FilteredTermQuery {
     fn weight(&self, scoring: EnableScoring<'_>) -> Result<Box<dyn Weight>> {
         Ok(Box::new(FilteredWeight {
             plain: self.plain.weight(scoring)?,
-            candidates: self.filters.candidates(self.plain.term()),
+            candidates: self.filters.candidates(self.plain.term()).collect(),
             filters: self.filters.clone(),
         }))
     }

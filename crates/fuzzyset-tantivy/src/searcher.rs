@@ -45,7 +45,7 @@ impl FilteredSearcher {
 
     /// The ordinals of the segments that may hold `term`, in ascending order.
     pub fn candidates(&self, term: &Term) -> Vec<SegmentOrdinal> {
-        self.filters.candidates(term)
+        self.filters.candidates(term).collect()
     }
 
     /// The live document that has `term`; of several, the one with the lowest address.
@@ -55,7 +55,7 @@ impl FilteredSearcher {
     /// If the field is not indexed, or tantivy cannot read a segment that has to be searched.
     pub fn lookup(&self, term: &Term) -> Result<Option<DocAddress>> {
         let field = require_indexed(self.searcher.schema(), term.field())?;
-        for ordinal in self.candidates(term) {
+        for ordinal in self.filters.candidates(term) {
             let segment = self.searcher.segment_reader(ordinal);
             let index = segment.inverted_index(field)?;
             let Some(mut postings) = index.read_postings(term, IndexRecordOption::Basic)? else {
@@ -107,6 +107,6 @@ impl Bm25StatisticsProvider for FilteredSearcher {
             let index = self.searcher.segment_reader(ordinal).inverted_index(term.field())?;
             Ok(u64::from(index.doc_freq(term)?))
         };
-        self.candidates(term).into_iter().map(in_segment).sum()
+        self.filters.candidates(term).map(in_segment).sum()
     }
 }

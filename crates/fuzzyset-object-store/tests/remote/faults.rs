@@ -127,6 +127,20 @@ async fn without_entity_tags_a_replaced_object_still_gives_no_no() {
     assert!(replace_and_look_up(&place).await.1.error.is_some());
 }
 
+#[tokio::test]
+async fn a_weak_entity_tag_still_answers_and_still_shows_a_replacement() {
+    let place = Place::in_memory();
+    place.store.fail(Fault::HasWeakTags, None);
+    let filter = place.standard(place.filters().cache_bytes(0)).await;
+    for _weak_then_strong in 0..2 {
+        let lookup = filter.lookup(keys(ABSENT..ABSENT + 100)).await;
+        assert!(lookup.error.is_none() && nos(&lookup) > 95, "{:?}", lookup.error);
+        place.store.recover();
+    }
+    place.store.fail(Fault::HasWeakTags, None);
+    replacement_ends_every_no(place).await;
+}
+
 async fn bad_objects_are_named(place: Place) {
     let missing = place.try_open().await.unwrap_err();
     assert!(matches!(missing, Error::Store { source: object_store::Error::NotFound { .. }, .. }));

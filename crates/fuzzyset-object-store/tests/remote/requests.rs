@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use fuzzyset::{HashFunction, Hasher, Layout};
+use fuzzyset::{HashFunction, Hasher, Layout, Prefix};
 use tokio::time::Instant;
 
 use super::watched::Traffic;
@@ -10,6 +10,7 @@ async fn answers_equal_the_local_readers(place: Place) {
     let shapes = [
         Options::new(),
         Options::new().layout(Layout::Page).hasher(Hasher::new(HashFunction::Murmur3)),
+        Options::new().layout(Layout::Ribbon),
     ];
     // Sizes either side of what opening reads, and one that takes several merged requests.
     for count in [0, 1, 2000, 8000, 8400, 9000, 700_000] {
@@ -39,6 +40,32 @@ async fn answers_equal_the_local_readers_in_memory_and_on_disk() {
 #[ignore = "needs the server of .ci/s3"]
 async fn answers_equal_the_local_readers_on_s3() {
     answers_equal_the_local_readers(Place::on_s3()).await;
+}
+
+#[tokio::test]
+async fn prefixes_get_the_local_readers_answers_and_short_ones_cost_no_request() {
+    let place = Place::in_memory();
+    for layout in [Layout::Line, Layout::Page, Layout::Ribbon] {
+        for count in [100, 50_000] {
+            let bytes =
+                filter_of(0..count, &Options::new().layout(layout).prefix(Prefix::Length(3)));
+            place.put(bytes.clone()).await;
+            let local = OpenOptions::new().open_bytes(bytes).unwrap();
+            let remote = place.try_open().await.unwrap();
+            place.store.take_traffic();
+            assert_eq!(remote.lookup_prefixes([[255; 2]]).await.answers, [Answer::Maybe]);
+            assert_eq!(place.store.take_traffic(), Traffic::default());
+
+            let numbers = keys(count - 100..count + 100).enumerate();
+            let starts: Vec<_> =
+                numbers.map(|(index, key)| key[..2 + index % 4].to_vec()).collect();
+            let lookup = remote.lookup_prefixes(&starts).await;
+            assert_eq!(lookup.answers, local.contains_prefixes(&starts), "{layout}, {count} keys");
+            assert!(
+                lookup.answers[..100].iter().all(|answer| answer.is_maybe()) && nos(&lookup) > 70
+            );
+        }
+    }
 }
 
 async fn one_key_against_100_mib(place: Place) {

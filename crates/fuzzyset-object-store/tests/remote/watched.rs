@@ -24,6 +24,8 @@ pub enum Fault {
     IgnoresRange,
     IgnoresConditions,
     HasNoTags,
+    /// Marks its tags as weak, and so refuses every `If-Match`, as HTTP requires.
+    HasWeakTags,
     Slow(Duration),
 }
 
@@ -90,6 +92,10 @@ impl ObjectStore for Watched {
             Some(Fault::Slow(latency)) => tokio::time::sleep(latency).await,
             Some(Fault::IgnoresRange) => options.range = None,
             Some(Fault::IgnoresConditions | Fault::HasNoTags) => options.if_match = None,
+            Some(Fault::HasWeakTags) if options.if_match.is_some() => {
+                let (path, source) = (path.to_string(), "a weak tag never matches".into());
+                return Err(object_store::Error::Precondition { path, source });
+            }
             _ => {}
         }
 
@@ -102,6 +108,7 @@ impl ObjectStore for Watched {
             Some(Fault::Long) => body.push(0),
             Some(Fault::Zeroed) => body.fill(0),
             Some(Fault::HasNoTags) => meta.e_tag = None,
+            Some(Fault::HasWeakTags) => meta.e_tag = meta.e_tag.map(|tag| format!("W/{tag}")),
             _ => {}
         }
         let body = match fault {

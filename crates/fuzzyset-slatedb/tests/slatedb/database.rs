@@ -21,6 +21,7 @@ struct Tally {
     no: AtomicUsize,
     maybe: AtomicUsize,
     prefix: AtomicUsize,
+    prefix_no: AtomicUsize,
 }
 
 /// A policy or a filter whose answers are tallied. With the cache off, every probe decodes.
@@ -50,7 +51,8 @@ impl Filter for Tallied<Arc<dyn Filter>> {
         match query.target {
             FilterTarget::Point(_) if maybe => &self.1.maybe,
             FilterTarget::Point(_) => &self.1.no,
-            _ => &self.1.prefix,
+            _ if maybe => &self.1.prefix,
+            _ => &self.1.prefix_no,
         }
         .fetch_add(1, Relaxed);
         maybe
@@ -273,4 +275,32 @@ async fn prefix_queries_meant_for_another_policy_lose_nothing() {
     model.check(&db).await;
     assert!(model.tally.prefix.load(Relaxed) > 0);
     db.close().await.unwrap();
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn prefix_scans_skip_tables_and_lose_nothing_as_rules_and_layouts_change() {
+    use fuzzyset::{Layout, Options, Prefix};
+
+    let mut model = in_memory();
+    for options in [
+        Options::new(),
+        Options::new().prefix(Prefix::Length(9)),
+        Options::new().prefix(Prefix::Length(10)).layout(Layout::Ribbon),
+    ] {
+        let policy = Tallied(FuzzySetPolicy::new(options).unwrap(), model.tally.clone());
+        let db = model.open(vec![Arc::new(policy)], false).await;
+        model.flush(&db, 2).await;
+        model.check(&db).await;
+        for (n, len) in (0..2 * KEYS).step_by(38).flat_map(|n| (8..=11).map(move |len| (n, len))) {
+            let start = key(n).slice(..len);
+            let mut scan = db.scan_prefix(&start, ..).await.unwrap();
+            for (key, value) in model.rows.iter().filter(|(key, _)| key.starts_with(&start)) {
+                let row = scan.next().await.unwrap().unwrap();
+                assert_eq!((&row.key, &row.value), (key, value));
+            }
+            assert!(scan.next().await.unwrap().is_none());
+        }
+        db.close().await.unwrap();
+    }
+    assert!(model.tally.prefix_no.load(Relaxed) > 0);
 }

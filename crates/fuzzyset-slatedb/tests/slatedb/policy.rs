@@ -1,6 +1,6 @@
 use std::ops::Bound;
 
-use fuzzyset::{ErrorKind, Layout, Options};
+use fuzzyset::{ErrorKind, Layout, Options, Prefix};
 use slatedb::{BloomFilterPolicy, RowEntry, ValueDeletable};
 
 use super::*;
@@ -51,7 +51,7 @@ fn versions_of_a_key_cost_nothing() {
 }
 
 #[test]
-fn only_point_queries_are_claimed_or_refused() {
+fn without_a_rule_only_point_queries_are_claimed_or_refused() {
     let policy = FuzzySetPolicy::default();
     assert!(!policy.supports_prefix_queries() && !policy.supports_range_queries());
     let empty = build(&policy, []);
@@ -59,6 +59,23 @@ fn only_point_queries_are_claimed_or_refused() {
     assert!(empty.might_match(&FilterQuery::prefix(key(1))));
     let bound = Bound::Included(key(1));
     assert!(empty.might_match(&FilterQuery::range(bound.clone(), bound)));
+}
+
+#[test]
+fn a_prefix_query_is_answered_by_the_filters_own_rule() {
+    for layout in [Layout::Line, Layout::Page, Layout::Ribbon] {
+        let with_rule =
+            |rule| FuzzySetPolicy::new(Options::new().layout(layout).prefix(rule)).unwrap();
+        let (writer, reader) = (with_rule(Prefix::Length(9)), with_rule(Prefix::Through(b'/')));
+        assert!(writer.supports_prefix_queries() && !writer.supports_range_queries());
+        let filter = reader.decode(&encode(&*build(&writer, 0..5000)));
+        let passes =
+            |n: u32, len: usize| filter.might_match(&FilterQuery::prefix(key(n).slice(..len)));
+        assert!((0..5000).all(|n| (0..=key(n).len()).all(|len| passes(n, len))), "{layout}");
+        let absent = || (10_000..110_000).step_by(100);
+        assert!(absent().all(|n| passes(n, 8)), "{layout}");
+        assert!(absent().filter(|&n| passes(n, 9) || passes(n, 10)).count() < 10, "{layout}");
+    }
 }
 
 #[test]

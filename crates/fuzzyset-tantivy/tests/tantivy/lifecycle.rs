@@ -169,6 +169,40 @@ fn fields_and_options_may_change_between_segments() {
 }
 
 #[test]
+fn ribbon_filters_serve_beside_others_and_through_a_merge() {
+    let dir = tempfile::tempdir().unwrap();
+    commit(&mut writer(&create(dir.path(), &FILTERED)), 0..50);
+    let mut index = Index::open_in_dir(dir.path()).unwrap();
+    let options = Options::new().layout(fuzzyset::Layout::Ribbon);
+    let plugin = FuzzySetPlugin::new(&schema(), FILTERED).unwrap().with_options(options).unwrap();
+    index.register_plugin(Arc::new(plugin));
+    let mut writer = writer(&index);
+    commit(&mut writer, 50..3000);
+    for merged in [false, true] {
+        if merged {
+            writer.merge(&index.searchable_segment_ids().unwrap()).wait().unwrap();
+        }
+        let filtered = FilteredSearcher::new(searcher(&index));
+        assert_skips(&filtered);
+        (0..3100)
+            .step_by(23)
+            .flat_map(terms)
+            .for_each(|term| assert_same_as_plain(&filtered, &term));
+        assert!(filtered.damage().is_empty(), "{:?}", filtered.damage());
+    }
+    let layout_of = |file| {
+        let header = fuzzyset::OpenOptions::new().parse_header(&std::fs::read(file).unwrap(), None);
+        header.unwrap().layout()
+    };
+    assert!(
+        filter_files(dir.path())
+            .into_iter()
+            .map(layout_of)
+            .any(|it| it == fuzzyset::Layout::Ribbon)
+    );
+}
+
+#[test]
 fn plugins_are_fixed_at_creation_but_readers_need_none() {
     let with = tempfile::tempdir().unwrap();
     commit(&mut writer(&create(with.path(), &FILTERED)), 0..10);
