@@ -71,3 +71,24 @@ fn inspect_reports_the_true_size_and_rate() {
     let measured = sandbox.maybes("f", 50_000..250_000) as f64 / 200_000.0;
     assert!((figure("expected_fpp") / measured - 1.0).abs() < 0.1, "{measured}");
 }
+
+#[test]
+fn inspect_shows_a_ribbon_and_a_prefix_rule() {
+    use fuzzyset::{Builder, Layout, Options, Prefix};
+
+    let sandbox = Sandbox::new();
+    let options = Options::new().layout(Layout::Ribbon).prefix(Prefix::Through(b'/'));
+    let mut builder = Builder::new(&options).unwrap();
+    builder.add_keys((0..1000).map(|number| format!("{}/{number}", number / 10)));
+    builder.flush_to_path(sandbox.path("f")).unwrap();
+    let figures = sandbox.inspect("f");
+    let found = ["layout", "hash_count", "saturation", "estimated_keys", "prefix", "prefix_count"]
+        .map(|name| figures.get(name).unwrap().to_string());
+    assert_eq!(found, ["\"ribbon\"", "null", "null", "1000", "\"through '/'\"", "100"]);
+    assert!(figures["expected_fpp"].as_f64().unwrap() <= 0.001);
+    let text = sandbox.run("inspect f").quiet();
+    assert!(
+        text.contains("prefix          through '/'\n") && !text.contains("saturation"),
+        "{text}"
+    );
+}

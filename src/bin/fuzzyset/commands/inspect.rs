@@ -8,7 +8,7 @@ use anyhow::Result;
 use bytesize::ByteSize;
 use fuzzyset::dedup::{FilterStats, Snapshot};
 use fuzzyset::lucene::{self, FieldNames, OtherFormat, Version};
-use fuzzyset::{Catalog, Hasher, KeyCount, Reader};
+use fuzzyset::{Catalog, Hasher, Header, KeyCount, Layout, Reader};
 
 use crate::report::Report;
 use crate::stored::{FieldChoice, LuceneArgs, Stored, explain, other_format_note};
@@ -81,15 +81,20 @@ fn kind(name: &str) -> Report {
 fn filter(reader: &Reader) -> Result<Report> {
     let (header, stats) = (reader.header(), reader.stats()?);
     let sketch = reader.sketch()?.is_some();
-    Ok(kind("filter")
+    let report = kind("filter")
         .plain("version", header.version())
         .hasher(header.hasher())
-        .plain("layout", header.layout().to_string())
-        .plain("hash_count", header.hash_count())
-        .bits(header.bloom_size())
-        .plain("word_count", header.word_count())
-        .saturation(stats.saturation)
+        .plain("layout", header.layout().to_string());
+    let size =
+        |report: Report| report.bits(header.bloom_size()).plain("word_count", header.word_count());
+    // A ribbon is solved, not filled: its keys set no bits of their own.
+    let report = match header.layout() {
+        Layout::Ribbon => size(report.shown("hash_count", (), "")).shown("saturation", (), ""),
+        _ => size(report.plain("hash_count", header.hash_count())).saturation(stats.saturation),
+    };
+    Ok(report
         .keys(stats.keys)
+        .prefixes(header)
         .expected_fpp(stats.expected_fpp)
         .bytes(stats.file_len, stats.keys.get())
         .shown("sketch", sketch, if sketch { "yes" } else { "no" })
@@ -237,6 +242,11 @@ impl Report {
             _ => ("full", "unknown: too many bits are set to tell".to_owned()),
         };
         self.shown("estimated_keys", keys.get(), text).shown("key_count_kind", quality, "")
+    }
+
+    fn prefixes(self, header: &Header) -> Self {
+        let Some(rule) = header.prefix() else { return self };
+        self.plain("prefix", rule.to_string()).plain("prefix_count", header.prefix_count())
     }
 
     fn expected_fpp(self, rate: f64) -> Self {
