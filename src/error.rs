@@ -40,6 +40,8 @@ pub enum Remedy {
     NameLuceneVersion,
     /// This release in place of an untested one, if the two are known to hash alike.
     AssumeLuceneVersion(&'static str),
+    /// A setting of a reader of keys or of a search, by its name with hyphens: `header-line`.
+    Setting(&'static str),
 }
 
 /// A failure: its [kind](Error::kind), the file it concerns, and the values involved.
@@ -67,6 +69,13 @@ impl Error {
 
     pub(crate) fn with_remedy(mut self, remedy: Remedy) -> Self {
         self.0.remedy = Some(remedy);
+        self
+    }
+
+    /// Puts `subject` before the message.
+    #[cfg(feature = "search")]
+    pub(crate) fn about(mut self, subject: impl fmt::Display) -> Self {
+        self.0.message = format!("{subject}: {}", self.0.message);
         self
     }
 

@@ -30,6 +30,8 @@
 //! | Ask many segments at once | [`SegmentSet`], and a [`Catalog`] for hundreds or more |
 //! | Count distinct keys across filters | [`Sketch`] |
 //! | Remember keys across restarts | the `dedup` module |
+//! | Take keys from lines, tables, JSON and Parquet | the `records` module |
+//! | Index and search a directory of such files | the `search` module |
 //! | Read and write Lucene's filters | the [`lucene`] module |
 //!
 //! Keys are bytes. Turn other types into bytes in a way that never changes, and record which way
@@ -40,6 +42,7 @@
 //! | Feature | Default | Adds |
 //! |---|---|---|
 //! | `fs` | yes | Paths: mapping, atomic publishing, spilling, Lucene directories and `dedup` |
+//! | `search` | yes | The `records` and `search` modules, on Unix |
 //! | `cli` | yes | The `fuzzyset` binary; a library user can turn it off |
 
 // The docs link to items of the `fs` feature.
@@ -61,10 +64,16 @@ pub mod lucene;
 mod math;
 mod memory;
 mod options;
+#[cfg(feature = "search")]
+mod parallel;
 mod partition;
 mod prefix;
 mod reader;
+#[cfg(feature = "search")]
+pub mod records;
 mod ribbon;
+#[cfg(feature = "search")]
+pub mod search;
 mod segments;
 mod sketch;
 mod stats;

@@ -4,7 +4,7 @@ use std::f64::consts::LN_2;
 use std::fmt;
 
 use crate::error::Result;
-use crate::hash::Hasher;
+use crate::hash::{HashBatch, Hasher};
 use crate::ids::KeySchema;
 
 pub(crate) const PRECISION: u32 = 14;
@@ -47,8 +47,23 @@ pub(crate) fn register_and_rank(hash: u64) -> (usize, u8) {
 }
 
 impl Sketch {
-    pub(crate) fn new(hasher: Hasher, key_schema: KeySchema) -> Self {
+    /// The sketch of no keys, to count keys without making a filter of them.
+    pub fn new(hasher: Hasher, key_schema: KeySchema) -> Self {
         Self { hasher, key_schema, registers: Box::new([0; REGISTERS]) }
+    }
+
+    /// The hash function and seed.
+    pub fn hasher(&self) -> Hasher {
+        self.hasher
+    }
+
+    /// Adds keys that are already hashed.
+    ///
+    /// # Errors
+    ///
+    /// If they are from another [`Hasher`].
+    pub fn add_hashes(&mut self, hashes: &HashBatch) -> Result<()> {
+        self.hasher.require(hashes.hasher).map(|()| self.add(&hashes.values))
     }
 
     #[inline]

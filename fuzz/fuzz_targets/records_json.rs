@@ -1,4 +1,4 @@
-//! JSON Lines, against serde_json's tree.
+//! JSON Lines and documents, against serde_json's tree.
 #![no_main]
 
 use fuzzyset_fuzz::keys::{Format, records};
@@ -6,7 +6,8 @@ use serde_json::Value;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     for (field, pointer) in [("id", "/id"), ("a.b", "/a/b")] {
-        for (text, keys) in records(data, Format::Jsonl, Some(field)) {
+        let found = [Format::Jsonl, Format::Json].map(|format| records(data, format, Some(field)));
+        for (text, keys) in found.into_iter().flatten().flatten() {
             let Ok(record) = serde_json::from_slice::<Value>(&text) else { continue };
             let Some(member) = record.pointer(pointer) else { continue };
             let values = member.as_array().map_or(std::slice::from_ref(member), Vec::as_slice);

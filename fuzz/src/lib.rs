@@ -3,9 +3,6 @@
 pub mod keys;
 pub mod lucene;
 pub mod native;
-#[allow(dead_code, unused_imports, reason = "the targets use only a part of the command's module")]
-#[path = "../../src/bin/fuzzyset/records/mod.rs"]
-mod records;
 
 /// The keys that the targets add and look up.
 pub const KEYS: [&str; 8] =

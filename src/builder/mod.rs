@@ -123,6 +123,13 @@ impl Builder {
         Self { threads, ..self }
     }
 
+    /// For a filter whose id follows from what was read.
+    #[cfg(feature = "search")]
+    pub(crate) fn with_segment_id(mut self, id: crate::SegmentId) -> Self {
+        self.options.segment_id = id;
+        self
+    }
+
     /// The hash function and seed.
     pub fn hasher(&self) -> Hasher {
         self.options.hasher

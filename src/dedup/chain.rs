@@ -107,7 +107,7 @@ impl Chain {
     pub(super) fn contains_all(&self, hashes: &HashBatch, now: u64) -> Vec<Answer> {
         let mut answers = vec![Answer::Maybe; hashes.len()];
         if hashes.hasher == HASHER {
-            let mut absent = MaybeNew::all(&hashes.values);
+            let mut absent = MaybeNew::all(&hashes.values, 0);
             absent.remove_held(self.live(now));
             absent.indexes.iter().for_each(|&index| answers[index] = Answer::No);
         }
@@ -125,9 +125,16 @@ impl Chain {
 
     pub(super) fn select(&self, hashes: &[u64], now: u64) -> Selection {
         let (closed, current) = self.closed_and_current(now);
-        let mut candidates = MaybeNew::all(hashes);
-        candidates.remove_held(current);
-        candidates.remove_repeats();
+        let mut candidates = MaybeNew::default();
+        for (number, slice) in hashes.chunks(SLICE_LEN).enumerate() {
+            let mut some = MaybeNew::all(slice, number * SLICE_LEN);
+            some.remove_held(current);
+            some.remove_repeats();
+            candidates.append(some);
+        }
+        if hashes.len() > SLICE_LEN {
+            candidates.remove_repeats();
+        }
         let unrecorded = candidates.hashes.clone();
         candidates.remove_held(closed);
         Selection { new_keys: candidates.indexes, unrecorded }
@@ -159,15 +166,27 @@ fn any_holds(filters: &[StateFilter], hash: KeyHash) -> bool {
     filters.iter().rev().any(|filter| filter.set.contains_hash(hash).is_maybe())
 }
 
+/// A larger batch is sifted a slice at a time, so that its memory follows its distinct new keys.
+const SLICE_LEN: usize = 1 << 17;
+
 /// The hashes of a batch that may still be new, in order, each with its place in the batch.
+#[derive(Default)]
 struct MaybeNew {
     hashes: Vec<u64>,
     indexes: Vec<usize>,
 }
 
 impl MaybeNew {
-    fn all(hashes: &[u64]) -> Self {
-        Self { hashes: hashes.to_vec(), indexes: (0..hashes.len()).collect() }
+    fn all(hashes: &[u64], first: usize) -> Self {
+        Self { hashes: hashes.to_vec(), indexes: (first..first + hashes.len()).collect() }
+    }
+
+    fn append(&mut self, later: Self) {
+        if self.hashes.is_empty() {
+            return *self = later;
+        }
+        self.hashes.extend(later.hashes);
+        self.indexes.extend(later.indexes);
     }
 
     fn remove_held(&mut self, filters: &[StateFilter]) {

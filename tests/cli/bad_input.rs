@@ -35,7 +35,9 @@ fn every_command_refuses_a_bad_filter_by_name_and_keeps_the_earlier_output() {
         ("text", "not a fuzzyset filter"),
         ("folder", "is a directory"),
     ] {
-        for command in READERS {
+        // For `count`, what is no filter is a list of keys.
+        let is_keys = |command: &str| command.starts_with("count") && cause.starts_with("not a");
+        for command in READERS.into_iter().filter(|command| !is_keys(command)) {
             let run = sandbox.run_on(&format!("{command} {name}"), "key-1\n");
             assert!(run.stderr.contains(cause), "{command} {name}: {run:?}");
             assert_eq!(run.fails(&format!("error: {name}: ")), "");

@@ -15,7 +15,7 @@ fn indexed() -> (Sandbox, PathBuf) {
 #[test]
 fn catalog_answers_in_place_of_the_filters() {
     let (dir, _) = indexed();
-    flip_bit(&dir.filter_of("0009"), 0);
+    flip_bit(&dir.filter_with(&["9-8", "9-9"]), 0);
     let run = dir.run("find data 7-7 --stats").prints("0007:7-7\n");
     assert!(run.stat("unindexed") == 0 && run.stat("skipped") >= 195, "{run:?}");
     dir.run("find data 9-9").prints("0009:9-9\n").says(ADVICE);
@@ -43,15 +43,15 @@ fn member_counts_only_while_its_file_is_unchanged() {
 
     (0..190).for_each(|file| fs::remove_file(dir.path(format!("{file:04}"))).unwrap());
     dir.index();
-    assert_eq!(dir.index_files().len(), 10);
+    assert_eq!((dir.filters().len(), dir.index_files().len()), (10, 11));
 }
 
 #[test]
 fn deleted_filter_is_noticed_beside_a_catalog() {
     let (dir, _) = indexed();
-    let filter = dir.filter_of("0009");
+    let filter = dir.filter_with(&["9-8", "9-9"]);
     fs::remove_file(&filter).unwrap();
-    assert_eq!(dir.run("find data 7-7 --stats").prints("0007:7-7\n").stat("unindexed"), 1);
+    assert_eq!(dir.run("find data 9-9 --stats").prints("0009:9-9\n").stat("unindexed"), 1);
     dir.index();
     assert!(filter.exists());
 }

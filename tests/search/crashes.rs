@@ -42,8 +42,8 @@ fn killed_index_leaves_whole_filters_and_the_next_run_cleans_up() {
 fn dead_temporaries_go_and_a_live_one_stays() {
     let dir = Sandbox::with(&[("a", "key\n")]);
     dir.index();
-    let [dead, live] = ["dead", "live"]
-        .map(|name| dir.filter_of("a").with_file_name(format!("{TEMPORARY}{name}")));
+    let [dead, live] =
+        ["dead", "live"].map(|name| dir.filters()[0].with_file_name(format!("{TEMPORARY}{name}")));
     fs::write(&dead, "torn").unwrap();
     let writer = File::create(&live).unwrap();
     writer.lock().unwrap();
@@ -55,21 +55,22 @@ fn dead_temporaries_go_and_a_live_one_stays() {
 fn failed_write_is_an_error_and_keeps_the_old_filter() {
     let dir = Sandbox::numbered(2, 8000);
     dir.index();
-    let before = dir.index_files();
+    let contents = || Vec::from_iter(dir.filters().into_iter().map(|path| fs::read(path).unwrap()));
+    let before = contents();
     // The limit counts blocks of 512 or 1024 bytes, by shell; a filter takes more than 16 KiB.
     for blocks in 0..=16 {
         let run = dir.shell(&format!(r#"ulimit -f {blocks}; exec "$0" index data --fpp 0.0001"#));
         assert!(run.exits(2).err.contains(".fzs: File too large"));
-        assert_eq!(dir.index_files(), before);
+        assert_eq!(contents(), before);
         dir.run("find data 1-7").prints("0001:1-7\n").quiet();
     }
 }
 
 #[test]
 fn failed_write_of_a_catalog_is_an_error_and_hides_nothing() {
-    let dir = Sandbox::numbered(200, 100);
-    dir.shell(r#"ulimit -f 8; exec "$0" index data"#).exits(2).says(".fzc: File too large");
-    assert_eq!(dir.index_files().len(), 200);
+    let dir = Sandbox::numbered(200, 500);
+    dir.shell(r#"ulimit -f 64; exec "$0" index data"#).exits(2).says(".fzc: File too large");
+    assert_eq!(dir.filters().len(), 200);
     dir.run("find data 1-7").prints("0001:1-7\n");
 }
 
@@ -77,7 +78,7 @@ fn failed_write_of_a_catalog_is_an_error_and_hides_nothing() {
 fn blocked_filter_is_an_error_and_hides_nothing() {
     let dir = Sandbox::with(&[("a", "key\n")]);
     dir.index();
-    let filter = dir.filter_of("a");
+    let filter = dir.filters()[0].clone();
     fs::remove_file(&filter).unwrap();
     fs::create_dir(&filter).unwrap();
     dir.run("index data").exits(2).says("is a directory");

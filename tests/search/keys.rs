@@ -4,20 +4,30 @@ use std::io::Write;
 
 use crate::sandbox::{Run, Sandbox};
 
-/// Checks the records that `find` prints from one file; returns the run that also indexed it.
+/// Checks the records that `find` prints from one file, and that an index changes neither them nor
+/// the warnings. Returns the run with an index.
 #[track_caller]
-fn finds(name: &str, bytes: impl AsRef<[u8]>, arguments: &str, records: &[&str]) -> Run {
+pub fn finds(name: &str, bytes: impl AsRef<[u8]>, arguments: &str, records: &[&str]) -> Run {
     let dir = Sandbox::new();
     dir.write(name, bytes);
     let expected: String = records.iter().map(|record| format!("{name}:{record}\n")).collect();
-    dir.run(&format!("find data {arguments}")).prints(&expected);
-    let run = dir.run(&format!("find data {arguments} --update --stats")).prints(&expected);
+    let scan = dir.run(&format!("find data {arguments}")).prints(&expected);
+    dir.run(&format!("find data {arguments} --update")).prints(&expected);
+    let run = dir.run(&format!("find data {arguments} --stats")).prints(&expected);
     assert_eq!(run.stat("unindexed"), 0);
+    let warnings = |run: &Run| {
+        let lines =
+            run.err.lines().filter(|line| line.contains("warning") || line.starts_with("  "));
+        lines.collect::<String>()
+    };
+    assert_eq!(warnings(&run), warnings(&scan));
+    let strict = dir.run(&format!("find data {arguments} --strict"));
+    assert_eq!(strict.code == Some(2), run.err.contains("may have been missed"), "{strict:?}");
     run
 }
 
 #[track_caller]
-fn finds_cleanly(name: &str, bytes: impl AsRef<[u8]>, arguments: &str, records: &[&str]) {
+pub fn finds_cleanly(name: &str, bytes: impl AsRef<[u8]>, arguments: &str, records: &[&str]) {
     let run = finds(name, bytes, arguments, records);
     assert!(!run.err.contains("warning"), "{}", run.err);
 }
@@ -54,7 +64,7 @@ fn text_is_decoded_by_its_bom_or_the_flag() {
     finds_cleanly("f", b"\xe9\n", "é --encoding latin1", &["é"]);
     finds_cleanly("f", "\u{feff}é\n", "é --encoding latin1", &["é"]);
     finds_cleanly("f.csv", b"n\xe9\n\xe9\n", "é --field NÉ --encoding latin1", &["é"]);
-    finds("f", utf16("a\nb", u16::to_le_bytes), "a", &[]).says("--encoding utf-16le");
+    finds("f", utf16("a\nb", u16::to_le_bytes), "a", &[]).says("utf-16le (--encoding)");
 }
 
 #[test]
@@ -82,7 +92,7 @@ fn compression_goes_on_top_of_any_type() {
         let members = [compress(b"n,id\n1,"), compress(b"a\n2,b\n")].concat();
         finds_cleanly(&format!("f.CSV.{extension}"), &members, "a --field id", &["1,a"]);
         finds_cleanly(&format!("f.{extension}"), &members, "2,b", &["2,b"]);
-        finds_cleanly(&format!("f.{extension}"), "", "a", &[]);
+        finds(&format!("f.{extension}"), "", "a", &[]).says("it is empty");
 
         let dir = Sandbox::with(&[("good", "2,b\n")]);
         let name = format!("cut.{extension}");
@@ -104,7 +114,7 @@ fn tables_are_read_as_people_save_them() {
         ("n, \"id\"\n\"a, b\", \"k\"\n", "\"a, b\", \"k\""),
         ("sep=;\nExport, by id\n\n;;\nn;id\n\n;\n1;k\n", "1;k"),
         ("\"long\nname\";id\n\"a;\n\"\"b\";k\n", "\"a;\n\"\"b\";k"),
-        ("n,id,x\n1\n2,k\n3,j,4,k\n", "2,k"),
+        ("n,id,x\n1\n2,k\n3,j,4,,\n", "2,k"),
         ("ID,id\nk,1\n2,k\n", "2,k"),
         ("id\nk\n", "k"),
     ] {
@@ -120,7 +130,7 @@ fn tables_are_read_as_people_save_them() {
 fn doubtful_rows_are_named_and_the_rest_is_read() {
     finds("f.tsv", "n\tid\n\"5 inch\tk\nx\tk\n", "k --field id", &["\"5 inch\tk", "x\tk"])
         .says("f.tsv: line 2: a quote is not closed");
-    finds("f.csv", "id\nk,j\n", "k --field id", &["k,j"]).says("line 2: the header has one column");
+    finds("f.csv", "id\nk,j\n", "k --field id", &["k,j"]).says("line 2: the row has more cells");
     finds("f.csv", "id,id\nk,j\n", "k --field id", &["k,j"]).says("line 1: several columns");
 }
 
@@ -146,7 +156,7 @@ fn broken_json_gets_one_warning_a_file() {
         .says("warning")
         .says("data/f.jsonl: line 2");
     let indented = Sandbox::with(&[("f.jsonl", "[\n  {\n    \"id\": 1\n  }\n]\n")]);
-    indented.run("find data 1 --field id").exits(2).says("one whole value a line");
+    indented.run("find data 1 --field id").prints("f.jsonl:{\"id\":1}\n");
 }
 
 #[test]
@@ -163,9 +173,10 @@ fn missing_field_is_a_warning_unless_no_file_has_it() {
         .prints("c.csv:1\n")
         .says("a.csv: no field is named \"id\"; fields found: name, city")
         .says("b.jsonl: no field is named \"id\"; fields found: user.id")
-        .says("left out x.txt and 1 more");
-    let miss = dir.run("find data 2 --field id").prints("");
-    assert!(!miss.err.contains("a.csv"), "a file without the field was read again: {}", miss.err);
+        .says("4 whole files may have been missed")
+        .says("x.txt: left out");
+    let miss = dir.run("find data 2 --field id --stats").prints("").says("a.csv: no field");
+    assert_eq!(miss.stat("scanned"), 0, "a file without the field is not read again");
     dir.run("index data --field id").exits(0);
 
     let listing = "fields found: name, city, user.id";
@@ -184,6 +195,8 @@ fn compressed_data_under_another_name_is_an_error_with_or_without_an_index() {
     for (bytes, format) in [
         (gzip(b"k\n"), "gzip"),
         (zstd(b"k\n"), "zstd"),
+        ([b"\x50\x2a\x4d\x18\x01\0\0\0\n", &zstd(b"k\n")[..]].concat(), "zstd"),
+        (b"\x04\x22\x4d\x18\x64\x40".to_vec(), "lz4"),
         (b"\xfd7zXZ\0\0\x04".to_vec(), "xz"),
         (b"BZh91AY&SY\x01".to_vec(), "bzip2"),
         (b"PK\x03\x04\x14".to_vec(), "zip"),
@@ -204,7 +217,7 @@ fn a_table_that_may_be_misread_gets_a_warning() {
     let stray_quotes = "title\tid\n\"Heroes\t1\nLow\t2\nBlue Monday 12\"\t3\nx\t4\n";
     finds("f.tsv", stray_quotes, "4 --field id", &["x\t4"]).says("line 2: quotes join");
     finds_cleanly("f.tsv", "a\tid\n\"b\nc\"\t1\n", "1 --field id", &["\"b\nc\"\t1"]);
-    let preamble = "Account,12345\n\ndate,account,amount\n2025,777,3\n";
+    let preamble = "Account,12345\nBank,First\ndate,account,amount\n2025,777,3\n";
     finds("f.csv", preamble, "2025 --field account", &["2025,777,3"])
         .says("line 3: this row names");
 }

@@ -8,7 +8,7 @@ use crate::sandbox::{Run, Sandbox};
 const MAX_RECORD_LEN: usize = 32 << 20;
 
 /// Only Linux can cap the address space.
-fn run_capped(dir: &Sandbox, mebibytes: usize, line: &str) -> Run {
+pub fn run_capped(dir: &Sandbox, mebibytes: usize, line: &str) -> Run {
     let cap = format!("ulimit -v {};", mebibytes << 10);
     dir.shell(&format!(r#"{} exec "$0" {line}"#, if cfg!(target_os = "linux") { &cap } else { "" }))
 }
@@ -108,4 +108,32 @@ fn large_segment_and_large_output_fit_in_little_memory() {
     dir.write("m.zst", zstd(format!("{key}\n").repeat(1024).as_bytes()).repeat(160));
     let run = run_capped(&dir, 160, &format!("find data {key} | wc -c"));
     assert_eq!(run.out.trim(), (160 << 20).to_string());
+}
+
+#[test]
+fn keys_that_almost_match_everywhere_take_linear_time() {
+    let zeros = "0".repeat(10_000);
+    let dir = Sandbox::with(&[("f", &format!("{}\n{zeros}2\n", "0".repeat(20_000_000)))]);
+    for keys in [format!("{zeros}1 {zeros}2"), format!("1{zeros} {zeros} {zeros}2")] {
+        dir.run(&format!("find data -c {keys}")).prints("f:1\n");
+        dir.run(&format!("find data -wc {keys}")).prints("f:1\n");
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn running_out_of_memory_is_an_error() {
+    let dir = Sandbox::with(&[("f", "7\n")]);
+    let keys: String = (0..1 << 20).map(|key| format!("{key}\n")).collect();
+    std::fs::write(dir.root().join("keys.zst"), zstd(keys.as_bytes()).repeat(20)).unwrap();
+    run_capped(&dir, 160, "find data --keys keys.zst").exits(2).says("memory allocation");
+}
+
+#[test]
+fn long_arrays_take_memory_one_at_a_time() {
+    let record = format!("{{\"id\":[{}7]}}\n", "7,".repeat(MAX_RECORD_LEN / 2 - 8));
+    let dir = Sandbox::new();
+    dir.write("f.jsonl.zst", zstd(record.as_bytes()).repeat(3));
+    let run = run_capped(&dir, 600, "dedup seen data/f.jsonl.zst --field id --stats >/dev/null");
+    run.exits(0).says("read=3 new=1");
 }

@@ -4,8 +4,14 @@
 mod catalog;
 mod contract;
 mod crashes;
+mod documents;
+mod fields;
+mod indexes;
 mod keys;
 mod limits;
+mod logs;
+mod misses;
 mod model;
 mod sandbox;
 mod stale;
+mod words;

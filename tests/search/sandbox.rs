@@ -114,10 +114,24 @@ impl Sandbox {
         self.index_files().into_keys().filter(is_named).collect()
     }
 
+    pub fn filters(&self) -> Vec<PathBuf> {
+        self.index_files_named("", ".fzs")
+    }
+
+    /// The one filter that has all these keys.
     #[track_caller]
-    pub fn filter_of(&self, file_name: &str) -> PathBuf {
-        let [filter] = self.index_files_named(&format!("{file_name}."), ".fzs").try_into().unwrap();
+    pub fn filter_with(&self, keys: &[&str]) -> PathBuf {
+        let has = |filter: fuzzyset::Reader| keys.iter().all(|key| filter.contains(key).is_maybe());
+        let mut filters = self.filters();
+        filters.retain(|path| fuzzyset::Reader::open(path).is_ok_and(has));
+        let [filter] = filters.try_into().unwrap();
         filter
+    }
+
+    #[track_caller]
+    pub fn manifest(&self) -> PathBuf {
+        let [manifest] = self.index_files_named("", ".fzp").try_into().unwrap();
+        manifest
     }
 }
 
@@ -164,10 +178,10 @@ impl Run {
         self
     }
 
-    /// One figure of the `--stats` line.
+    /// One figure of the `--stats` lines.
     #[track_caller]
     pub fn stat(&self, name: &str) -> usize {
-        let mut figures = self.err.lines().last().unwrap().split(' ');
+        let mut figures = self.err.lines().rev().take(2).flat_map(|line| line.split(' '));
         figures.find_map(|pair| pair.strip_prefix(name)?.strip_prefix('=')?.parse().ok()).unwrap()
     }
 }

@@ -13,7 +13,7 @@ pub struct Destination {
     #[arg(short, long, value_name = "OUT")]
     output: PathBuf,
 
-    /// Replace the output even if it is not a filter
+    /// Replace the output even if it is not a filter, or is write-protected
     #[arg(long)]
     force: bool,
 }
@@ -42,6 +42,12 @@ impl Destination {
                 ensure!(
                     self.force || stored::is_filter(path)?,
                     "{name}: exists and is not a filter; give --force to overwrite it"
+                );
+                // A rename would pass over the file's permissions.
+                let may_write = rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok();
+                ensure!(
+                    self.force || may_write && !metadata.permissions().readonly(),
+                    "{name}: is write-protected; give --force to replace it"
                 );
             }
         }

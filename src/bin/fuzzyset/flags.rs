@@ -1,7 +1,8 @@
 //! Values that several commands take, checked as the arguments are parsed so that an error names
 //! its flag.
 
-use fuzzyset::SegmentId;
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
+use fuzzyset::{Layout, SegmentId};
 
 /// A rate or a saturation.
 #[derive(Clone, Copy, Debug)]
@@ -23,6 +24,21 @@ pub fn saturation(text: &str) -> Result<Share, &'static str> {
         (Ok(double), Ok(float)) if double > 0.0 && double <= 1.0 => Ok(Share { double, float }),
         _ => Err("must be a number between 0 and 1, such as 0.4 for 40%"),
     }
+}
+
+/// The name of a layout.
+pub fn layout() -> impl TypedValueParser<Value = Layout> {
+    PossibleValuesParser::new([
+        PossibleValue::new("line").help("A Bloom filter in blocks of 512 bits: the fastest"),
+        PossibleValue::new("page")
+            .help("One in blocks of 4 KiB: smaller, most of all at low rates"),
+        PossibleValue::new("ribbon").help("The smallest by far; it cannot be merged or downsized"),
+    ])
+    .map(|name| match &*name.to_ascii_lowercase() {
+        "page" => Layout::Page,
+        "ribbon" => Layout::Ribbon,
+        _ => Layout::Line,
+    })
 }
 
 /// A number of keys, such as `5000` or `1e9`.

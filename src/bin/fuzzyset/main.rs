@@ -2,18 +2,21 @@
 
 mod commands;
 mod destination;
-mod directory;
 mod flags;
-mod pipeline;
-mod records;
+mod keys;
+mod place;
 mod report;
+mod stdout;
 mod stored;
 mod ui;
 
+use std::io::{self, IsTerminal};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
+use signal_hook::consts::{SIGABRT, SIGXFSZ};
 
 /// Skip the files that cannot hold a key, with one small Bloom filter per file
 ///
@@ -26,6 +29,7 @@ struct Cli {
 }
 
 const AFTER_HELP: &str = "Examples:
+  fuzzyset index logs -w && fuzzyset find logs -w 10.251.43.115
   fuzzyset index orders --field id && fuzzyset find orders A-1042 --field id
   fuzzyset build users.txt -o users.fzs && echo ann | fuzzyset check users.fzs
 
@@ -48,19 +52,28 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    run(Cli::parse().command).unwrap_or_else(|error| {
+    // A panic has been reported by the time it gets here, from whichever thread.
+    let outcome = std::panic::catch_unwind(|| match Cli::try_parse() {
+        Ok(cli) => run(cli.command),
+        Err(help) if !help.use_stderr() && !io::stdout().is_terminal() => {
+            stdout::print(help.to_string()).map(|()| ExitCode::SUCCESS)
+        }
+        Err(usage) => usage.exit(),
+    });
+    outcome.unwrap_or(Ok(ui::failure())).unwrap_or_else(|error| {
         if ui::is_closed_pipe(&error) {
             return ExitCode::SUCCESS;
         }
-        ui::error(format_args!("{error:#}"));
+        ui::error(ui::describe(&error));
         ui::failure()
     })
 }
 
 fn run(command: Command) -> Result<ExitCode> {
     // With any handler in place, a write past the file-size limit fails instead of killing us.
-    #[cfg(unix)]
-    signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default())?;
+    signal_hook::flag::register(SIGXFSZ, Arc::default())?;
+    // Rust says that memory has run out, and then aborts.
+    signal_hook::flag::register_conditional_shutdown(SIGABRT, 2, Arc::new(true.into()))?;
     match command {
         Command::Index(args) => commands::index::run(args),
         Command::Find(args) => commands::find::run(args),

@@ -120,7 +120,11 @@ fn every_kernel_gives_the_portable_answers() {
         for cpu in Cpu::all() {
             let mut ones = 0;
             Kernels::on(cpu, shape).count_ones(words, |block| ones += block);
-            assert_eq!(ones, words.iter().map(|byte| byte.count_ones()).sum(), "{cpu:?} {shape:?}");
+            assert_eq!(
+                ones,
+                words.iter().map(|byte| byte.count_ones()).sum::<u32>(),
+                "{cpu:?} {shape:?}"
+            );
         }
     }
 }

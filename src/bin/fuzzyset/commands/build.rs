@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, bail};
+use fuzzyset::records::{Chunk, Inputs};
 use fuzzyset::{
     Builder, FuzzySet, HashBatch, HashFunction, Hasher, KeySchema, Layout, Options, SegmentId,
     Stats, lucene,
@@ -12,8 +13,7 @@ use fuzzyset::{
 
 use crate::destination::Destination;
 use crate::flags::{self, Share};
-use crate::pipeline::{self, lock};
-use crate::records::{Chunk, Inputs, KeyArgs};
+use crate::keys::{self, KeyArgs, Reading, lock};
 use crate::ui;
 
 /// The memory for hashes, over all threads, when the number of keys is unknown.
@@ -49,9 +49,9 @@ pub struct Args {
     #[arg(long, value_name = "S", value_parser = flags::saturation)]
     saturation: Option<Share>,
 
-    /// The block that holds a key's bits [default: line]
-    #[arg(long, value_enum, ignore_case = true)]
-    layout: Option<LayoutName>,
+    /// The kind of filter [default: line]
+    #[arg(long, value_parser = flags::layout(), ignore_case = true)]
+    layout: Option<Layout>,
 
     /// The hash function
     #[arg(long, value_enum, ignore_case = true, default_value = "xxh3")]
@@ -88,21 +88,13 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum LayoutName {
-    /// 512 bits: the fastest lookups
-    Line,
-    /// 4 KiB: the smallest file, most of all at low rates
-    Page,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
 enum HashName {
     Xxh3,
     Murmur3,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let inputs = Inputs::new(&args.key.rules()?, &args.keys, ui::warning)?;
+    let inputs = keys::inputs(&args.key.rules()?, &args.keys)?.keys_only();
     args.destination.prepare()?;
     match (args.lucene, args.capacity) {
         (Some(version), Some(capacity)) => args.build_lucene(inputs, capacity, version)?,
@@ -130,10 +122,7 @@ impl Args {
     fn options(&self) -> Result<Options> {
         let options = Options::new()
             .fpp(self.fpp.double)
-            .layout(match self.layout {
-                Some(LayoutName::Page) => Layout::Page,
-                Some(LayoutName::Line) | None => Layout::Line,
-            })
+            .layout(self.layout.unwrap_or_default())
             .hasher(self.hasher())
             .sketch(self.sketch)
             .segment_id(self.segment_id.unwrap_or_default())
@@ -145,13 +134,13 @@ impl Args {
         Ok(options)
     }
 
-    /// Each thread fills a builder of its own, so that they sort side by side.
+    /// Each thread fills a builder of its own, so that they work side by side.
     fn build_exactly(&self, inputs: Inputs, options: &Options) -> Result<Stats> {
-        let (directory, threads) = (self.destination.directory(), pipeline::threads());
+        let (directory, threads) = (self.destination.directory(), keys::workers());
         let builder =
             || Builder::new(options).map(|new| new.spill_to(directory, SPILL_BUDGET / threads));
         let builders = (0..threads).map(|_| builder()).collect::<Result<_, _>>()?;
-        let (_, builders) = add_all(inputs, builders, |builder, chunk| {
+        let (_, builders) = self.add_all(inputs, builders, |builder, chunk| {
             let keys = chunk.keys().map(|key| builder.add(key)).count();
             match builder.failure() {
                 Some(error) => bail!("cannot keep the keys' hashes: {error}"),
@@ -163,7 +152,10 @@ impl Args {
             all.merge(builder);
             all
         });
-        Ok(all.context("no thread read the keys")?.flush_to_path(self.destination.path()?)?)
+        Ok(all
+            .context("no thread read the keys")?
+            .threads(threads)
+            .flush_to_path(self.destination.path()?)?)
     }
 
     fn build_in_fixed_memory(
@@ -175,9 +167,8 @@ impl Args {
         let set = FuzzySet::with_capacity(capacity, options)
             .with_context(|| format!("--capacity {capacity}"))?;
         let set = Arc::new(Mutex::new(set));
-        let (shared, batches) =
-            (set.clone(), vec![HashBatch::new(self.hasher()); pipeline::threads()]);
-        let (read, _) = add_all(inputs, batches, move |batch, chunk| {
+        let (shared, batches) = (set.clone(), vec![HashBatch::new(self.hasher()); keys::workers()]);
+        let (read, _) = self.add_all(inputs, batches, move |batch, chunk| {
             batch.clear();
             chunk.keys().for_each(|key| batch.push(key));
             lock(&shared).add_hashes(batch)?;
@@ -194,7 +185,7 @@ impl Args {
             .with_context(|| format!("--capacity {capacity} with --fpp {}", self.fpp.double))?;
         let set = Arc::new(Mutex::new(set));
         let shared = set.clone();
-        let (read, _) = add_all(inputs, vec![(); pipeline::threads()], move |(), chunk| {
+        let (read, _) = self.add_all(inputs, vec![(); keys::workers()], move |(), chunk| {
             let mut set = lock(&shared);
             Ok(chunk.keys().map(|key| set.add(key)).count())
         })?;
@@ -230,6 +221,28 @@ impl Args {
         ));
     }
 
+    /// Runs `add`, which says how many keys a chunk had, on every chunk, with each of `states` on a
+    /// thread of its own. Returns the total, and the states.
+    fn add_all<S: Send + 'static>(
+        &self,
+        inputs: Inputs,
+        states: Vec<S>,
+        add: impl Fn(&mut S, &Chunk) -> Result<usize> + Clone + Send + 'static,
+    ) -> Result<(u64, Vec<S>)> {
+        let states: Vec<_> =
+            states.into_iter().map(|state| Arc::new(Mutex::new(Some(state)))).collect();
+        let workers = states.iter().cloned().zip(std::iter::repeat(add)).map(|(state, add)| {
+            move |chunk: &mut Chunk| lock(&state).as_mut().map_or(Ok(0), |state| add(state, chunk))
+        });
+        let mut reading = Reading::start(inputs, Some("reading"), workers)?;
+        let keys = reading.by_ref().map(|added| Ok(added?? as u64)).sum::<Result<u64>>()?;
+        reading.finish(self.key.strict)?;
+        if keys == 0 {
+            ui::warning("the input has no keys, so the filter answers NO to every key");
+        }
+        Ok((keys, states.iter().filter_map(|state| lock(state).take()).collect()))
+    }
+
     fn mention_page_layout(&self, options: Options, stats: Stats) {
         if self.layout.is_none()
             && self.saturation.is_none()
@@ -244,22 +257,4 @@ impl Args {
             ));
         }
     }
-}
-
-/// Runs `add`, which says how many keys a chunk had, on every chunk. Returns their total.
-fn add_all<S: Send + 'static>(
-    inputs: Inputs,
-    states: Vec<S>,
-    add: impl Fn(&mut S, &Chunk) -> Result<usize> + Send + Sync + 'static,
-) -> Result<(u64, Vec<S>)> {
-    let progress = ui::progress("reading", inputs.total_bytes());
-    let counted = states.into_iter().map(|state| (0, state)).collect();
-    let counted = pipeline::run(inputs, progress, counted, move |(keys, state), chunk, _| {
-        add(state, chunk).map(|added| *keys += added as u64)
-    })?;
-    let keys = counted.iter().map(|(keys, _)| keys).sum();
-    if keys == 0 {
-        ui::warning("the input has no keys, so the filter answers NO to every key");
-    }
-    Ok((keys, counted.into_iter().map(|(_, state)| state).collect()))
 }

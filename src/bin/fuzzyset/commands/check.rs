@@ -1,27 +1,28 @@
 //! `fuzzyset check`: an answer for each key.
 
+use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use fuzzyset::dedup::Snapshot;
 use fuzzyset::lucene::{self, FieldFilters, FileData, Segment};
+use fuzzyset::records::{Chunk, Rules};
 use fuzzyset::{Answer, HashBatch, Hasher, Reader};
-use indicatif::ProgressBar;
 
-use crate::pipeline::{self, Turns};
-use crate::records::{Chunk, Inputs, KeyArgs};
-use crate::stored::{FieldChoice, LuceneArgs, Stored, explain, pick_field};
-use crate::ui;
+use crate::keys::{self, KeyArgs, Reading};
+use crate::stdout::{self, Headers};
+use crate::stored::{FieldChoice, LuceneArgs, Stored, pick_field};
+use crate::ui::{self, explain};
 
 const PAGE_LEN: u64 = 4096;
 
 const EXAMPLES: &str = "Examples:
-  echo ann | fuzzyset check users.fzs
-  fuzzyset check users.fzs signups.csv --field email --only no
+  fuzzyset check users.fzs --key ann
+  fuzzyset check users.fzs signups.csv --field email --only no --whole-records
   fuzzyset check lucene-index/ ids.txt --field-name id";
 
 /// Ask a filter about keys
@@ -35,12 +36,21 @@ pub struct Args {
     /// A filter, a dedup state, or Lucene's set, .blm file, .cfs file or index directory
     file: PathBuf,
 
-    /// Files of keys; - or none means stdin
+    /// Files of keys; - means stdin, and so does none without --key
     keys: Vec<PathBuf>,
+
+    /// Ask about this key; repeat it for several
+    #[arg(long = "key", value_name = "K", allow_hyphen_values = true)]
+    given: Vec<OsString>,
 
     /// Print just the keys that get this answer
     #[arg(long, value_enum, value_name = "ANSWER", ignore_case = true)]
     only: Option<Only>,
+
+    /// With --only, print records in place of keys, under a table's header. A record gets NO if it
+    /// has keys and all of them do
+    #[arg(long, requires = "only", conflicts_with = "given")]
+    whole_records: bool,
 
     #[command(flatten)]
     key: KeyArgs,
@@ -59,25 +69,33 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let rules = args.key.rules()?;
     let stored = args.lucene.open(&args.file)?;
     let subject = Arc::new(Subject::new(stored, args.lucene.field(), &args.file)?);
-    let inputs = Inputs::new(&rules, &args.keys, ui::warning)?;
-    let progress = if io::stdout().is_terminal() {
-        ProgressBar::hidden()
-    } else {
-        ui::progress("checking", inputs.total_bytes())
-    };
+    let style = Style { only: args.only, hex: rules.hex, fields: rules.has_fields() };
+    let inputs =
+        (args.given.is_empty() || !args.keys.is_empty()).then(|| keys::inputs(&rules, &args.keys));
+    let inputs = inputs.transpose()?.map(|is| if args.whole_records { is } else { is.keys_only() });
+    stdout::print(subject.answer_given(&args.given, &rules, style)?)?;
 
-    let style = Style { only: args.only, hex: args.key.hex, fields: rules.field().is_some() };
-    let (shared, turns) = (subject.clone(), Turns::default());
-    let buffers = vec![Vec::new(); pipeline::threads()];
-    pipeline::run(inputs, progress, buffers, move |lines, chunk, number| {
-        lines.clear();
-        shared.answer(chunk, style, lines);
-        turns.take(number, || ui::print(lines))
-    })?;
+    let mut strictly = Ok(());
+    if let Some(inputs) = inputs {
+        let (shared, whole_records) = (subject.clone(), args.whole_records);
+        let answer = move |chunk: &mut Chunk| match whole_records {
+            true => (chunk.header().map(<[u8]>::to_vec), shared.pick_records(chunk, style)),
+            false => (None, shared.answer(chunk, style)),
+        };
+        let label = (!io::stdout().is_terminal()).then_some("checking");
+        let mut reading = Reading::start(inputs, label, vec![answer; keys::workers()])?;
+        let mut headers = Headers::default();
+        for answered in &mut reading {
+            let (header, lines) = answered?;
+            stdout::print(headers.line_for(header.as_deref()))?;
+            stdout::print(lines)?;
+        }
+        strictly = reading.finish(args.key.strict);
+    }
 
     let damage = subject.damage(&args.file);
     damage.iter().for_each(ui::error);
-    Ok(if damage.is_empty() { ExitCode::SUCCESS } else { ui::failure() })
+    strictly.map(|()| if damage.is_empty() { ExitCode::SUCCESS } else { ui::failure() })
 }
 
 /// What is asked.
@@ -111,11 +129,11 @@ impl Subject {
         })
     }
 
-    /// Appends the output for a chunk's keys to `lines`.
-    fn answer(&self, chunk: &Chunk, style: Style, lines: &mut Vec<u8>) {
-        let answers = match self {
+    /// The answer for each key.
+    fn answers<'k>(&self, keys: impl Iterator<Item = &'k [u8]>) -> Vec<Answer> {
+        match self {
             Self::Filter { reader, asked, verified } => {
-                let hashes = hash(reader.hasher(), chunk);
+                let hashes = hash(reader.hasher(), keys);
                 // By now most pages have been touched or soon will be, and one pass in order reads
                 // them far faster than a fault for each.
                 let asked = asked.fetch_add(hashes.len() as u64, Relaxed) + hashes.len() as u64;
@@ -124,34 +142,75 @@ impl Subject {
                 }
                 reader.contains_hashes(&hashes)
             }
-            Self::State(state) => state.contains_hashes(&hash(state.hasher(), chunk)),
-            Self::LuceneSet(set) => chunk.keys().map(|key| set.contains(key)).collect(),
+            Self::State(state) => state.contains_hashes(&hash(state.hasher(), keys)),
+            Self::LuceneSet(set) => keys.map(|key| set.contains(key)).collect(),
             Self::LuceneField(fields, number) => {
                 let set = number.and_then(|number| fields.field(number));
-                chunk
-                    .keys()
-                    .map(|key| set.as_ref().map_or(Answer::Maybe, |set| set.contains(key)))
+                keys.map(|key| set.as_ref().map_or(Answer::Maybe, |set| set.contains(key)))
                     .collect()
             }
-            Self::LuceneIndex(index, field) => {
-                return style.each_key(chunk, |key, text| {
-                    let names: Vec<_> = match field {
-                        FieldChoice::Name(name) => {
-                            index.candidates_by_name(name, key).map(Segment::name).collect()
-                        }
-                        FieldChoice::Number(number) => {
-                            index.candidates(*number, key).map(Segment::name).collect()
-                        }
-                    };
-                    let answer = if names.is_empty() { Answer::No } else { Answer::Maybe };
-                    style.write(lines, answer, text, &names.join(","));
-                });
+            Self::LuceneIndex(..) => keys
+                .map(|key| if self.segments(key).is_empty() { Answer::No } else { Answer::Maybe })
+                .collect(),
+        }
+    }
+
+    /// The segments of a Lucene index that may hold a key, with commas between.
+    #[inline]
+    fn segments(&self, key: &[u8]) -> String {
+        let names: Vec<_> = match self {
+            Self::LuceneIndex(index, FieldChoice::Name(name)) => {
+                index.candidates_by_name(name, key).map(Segment::name).collect()
             }
+            Self::LuceneIndex(index, FieldChoice::Number(number)) => {
+                index.candidates(*number, key).map(Segment::name).collect()
+            }
+            _ => return String::new(),
         };
-        let mut answers = answers.into_iter();
-        style.each_key(chunk, |_, text| {
-            style.write(lines, answers.next().unwrap_or(Answer::Maybe), text, "");
+        names.join(",")
+    }
+
+    /// The output for a chunk's keys.
+    fn answer(&self, chunk: &Chunk, style: Style) -> Vec<u8> {
+        let mut answers = self.answers(chunk.keys()).into_iter();
+        let text_len = chunk.plain_lines().map_or(0, <[u8]>::len);
+        let mut lines = Vec::with_capacity(text_len + answers.len() * "MAYBE\t".len());
+        style.each_key(chunk, |key, text| {
+            let answer = answers.next().unwrap_or(Answer::Maybe);
+            let segments = if answer.is_maybe() { self.segments(key) } else { String::new() };
+            style.write(&mut lines, answer, text, &segments);
         });
+        lines
+    }
+
+    /// The output for the keys in the arguments.
+    fn answer_given(&self, given: &[OsString], rules: &Rules, style: Style) -> Result<Vec<u8>> {
+        let mut lines = Vec::new();
+        for argument in given {
+            let text = argument.as_encoded_bytes();
+            let key = rules.key(text).with_context(|| format!("the key {}", argument.display()))?;
+            for answer in self.answers([&*key].into_iter()) {
+                style.write(&mut lines, answer, &ui::on_one_line(text), &self.segments(&key));
+            }
+        }
+        Ok(lines)
+    }
+
+    /// The chunk's records that get the answer of `--only`. One without a key is in doubt.
+    fn pick_records(&self, chunk: &Chunk, style: Style) -> Vec<u8> {
+        let (answers, mut lines) = (self.answers(chunk.keys()), Vec::new());
+        let mut rest = &answers[..];
+        for record in chunk.records() {
+            let own = rest.split_off(..record.keys().count()).unwrap_or_default();
+            let is_no = !own.is_empty() && own.iter().all(|answer| answer.is_no());
+            style.write(
+                &mut lines,
+                if is_no { Answer::No } else { Answer::Maybe },
+                record.text(),
+                "",
+            );
+        }
+        lines
     }
 
     /// A message for each fault that was met.
@@ -175,9 +234,9 @@ impl Subject {
     }
 }
 
-fn hash(hasher: Hasher, chunk: &Chunk) -> HashBatch {
+fn hash<'k>(hasher: Hasher, keys: impl Iterator<Item = &'k [u8]>) -> HashBatch {
     let mut hashes = HashBatch::new(hasher);
-    chunk.keys().for_each(|key| hashes.push(key));
+    keys.for_each(|key| hashes.push(key));
     hashes
 }
 
@@ -199,12 +258,7 @@ impl Style {
                 record.keys().for_each(|key| each(key, record.text()));
             }),
             (true, true) => chunk.keys().for_each(|key| each(key, hex::encode(key).as_bytes())),
-            (true, false) => {
-                chunk.keys().for_each(|key| match memchr::memchr2(b'\n', b'\r', key) {
-                    None => each(key, key),
-                    Some(_) => each(key, &escape_line_breaks(key)),
-                })
-            }
+            (true, false) => chunk.keys().for_each(|key| each(key, &ui::on_one_line(key))),
         }
     }
 
@@ -223,14 +277,4 @@ impl Style {
         }
         lines.push(b'\n');
     }
-}
-
-/// A line break in a quoted cell or a JSON string must not pass for another answer.
-fn escape_line_breaks(key: &[u8]) -> Vec<u8> {
-    let escape = |byte| match byte {
-        &b'\n' => b"\\n".as_slice(),
-        &b'\r' => b"\\r",
-        other => std::slice::from_ref(other),
-    };
-    key.iter().flat_map(escape).copied().collect()
 }

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap_complete::Shell;
 
-use crate::ui;
+use crate::stdout;
 
 const EXAMPLES: &str = "Examples:
   source <(fuzzyset completions bash)
@@ -24,6 +24,6 @@ pub fn run(args: Args, mut command: clap::Command) -> Result<ExitCode> {
     // The generator panics if its writer fails, so it does not get stdout.
     let mut script = Vec::new();
     clap_complete::generate(args.shell, &mut command, "fuzzyset", &mut script);
-    ui::print(script)?;
+    stdout::print(script)?;
     Ok(ExitCode::SUCCESS)
 }

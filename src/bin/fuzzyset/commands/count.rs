@@ -1,46 +1,85 @@
-//! `fuzzyset count`: the distinct keys of filters, from their headers and sketches alone.
+//! `fuzzyset count`: the distinct keys of data, and of filters from their headers and sketches.
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
-use fuzzyset::{KeyCount, Sketch};
+use fuzzyset::dedup::{self, Snapshot};
+use fuzzyset::records::Chunk;
+use fuzzyset::{Hasher, KeyCount, KeySchema, Sketch};
 
-use crate::{stored, ui};
+use crate::keys::{self, KeyArgs, Reading};
+use crate::{stdout, stored, ui};
 
-const EXAMPLES: &str = "Example:
+const EXAMPLES: &str = "Examples:
+  fuzzyset count orders-*.csv --field email
   fuzzyset build monday.txt --sketch -o monday.fzs
-  fuzzyset build tuesday.txt --sketch -o tuesday.fzs
-  fuzzyset count monday.fzs tuesday.fzs";
+  fuzzyset count monday.fzs tuesday.txt";
 
-/// Print the number of distinct keys in the union of filters
+/// Print the number of distinct keys in the union of files of keys and filters
 ///
-/// Several filters must each have been built with --sketch; the count then has a standard error
-/// under 1%. One filter needs no sketch.
+/// The count comes from a sketch of fixed size, and has a standard error under 1%. A filter must
+/// have been built with --sketch, unless it is counted alone.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// The filters, of any sizes
-    #[arg(value_name = "FILE", required = true)]
+    /// Files of keys, filters of any sizes, or one dedup state; - or none means stdin
+    #[arg(value_name = "FILE")]
     files: Vec<PathBuf>,
+
+    #[command(flatten)]
+    key: KeyArgs,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let keys = match args.files.as_slice() {
-        [] => 0,
-        [only] => count_one(only)?,
-        [first, others @ ..] => {
-            let mut union = sketch_of(first)?;
-            for path in others {
-                union.union(&sketch_of(path)?).with_context(|| {
-                    format!("{} cannot be counted with {}", path.display(), first.display())
-                })?;
+    let rules = args.key.rules()?;
+    // A filter whose first bytes are damaged must not be counted as text.
+    let is_filter = |path: &Path| {
+        path.extension() == Some("fzs".as_ref())
+            || path.is_file() && stored::is_filter(path).unwrap_or(false)
+    };
+    let (filters, data): (Vec<_>, Vec<_>) =
+        args.files.iter().cloned().partition(|path| is_filter(path));
+    let keys = match (&filters[..], &data[..]) {
+        ([only], []) => count_one(only)?,
+        ([], [only]) if dedup::is_state(only) => Snapshot::open(only)?.stats().keys,
+        _ => {
+            if let Some(state) = data.iter().find(|path| dedup::is_state(path)) {
+                bail!(
+                    "{}: a dedup state has no sketch, so it can only be counted alone",
+                    state.display()
+                );
+            }
+            let mut union = union_of(&filters)?;
+            if filters.is_empty() || !data.is_empty() {
+                let hasher = union.hasher();
+                let hash = move |chunk: &mut Chunk| hasher.hash_all(chunk.keys());
+                let inputs = keys::inputs(&rules, &data)?.keys_only();
+                let mut reading =
+                    Reading::start(inputs, Some("counting"), vec![hash; keys::workers()])?;
+                for hashes in &mut reading {
+                    union.add_hashes(&hashes?)?;
+                }
+                reading.finish(args.key.strict)?;
             }
             union.estimate()
         }
     };
-    ui::print(format!("{keys}\n"))?;
+    stdout::print(format!("{keys}\n"))?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn union_of(filters: &[PathBuf]) -> Result<Sketch> {
+    let [first, others @ ..] = filters else {
+        return Ok(Sketch::new(Hasher::default(), KeySchema::default()));
+    };
+    let mut union = sketch_of(first)?;
+    for path in others {
+        union.union(&sketch_of(path)?).with_context(|| {
+            format!("{} cannot be counted with {}", path.display(), first.display())
+        })?;
+    }
+    Ok(union)
 }
 
 fn count_one(path: &Path) -> Result<u64> {

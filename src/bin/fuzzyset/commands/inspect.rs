@@ -8,11 +8,13 @@ use anyhow::Result;
 use bytesize::ByteSize;
 use fuzzyset::dedup::{FilterStats, Snapshot};
 use fuzzyset::lucene::{self, FieldNames, OtherFormat, Version};
+use fuzzyset::search::{Directory, IndexInfo};
 use fuzzyset::{Catalog, Hasher, Header, KeyCount, Layout, Reader};
 
 use crate::report::Report;
-use crate::stored::{FieldChoice, LuceneArgs, Stored, explain, other_format_note};
-use crate::ui;
+use crate::stdout;
+use crate::stored::{self, FieldChoice, LuceneArgs, Stored, other_format_note};
+use crate::ui::{self, explain};
 
 /// From this saturation on a filter is called full, as the library does when it counts keys.
 const FULL: f64 = 0.99;
@@ -23,16 +25,22 @@ const EXAMPLES: &str = "Examples:
 
 /// Show how full a filter is, and what rate it really has
 ///
-/// The figures are measured on all of the bits, so the whole file is read and verified.
+/// The figures are measured on all of the bits, so the whole file is read and verified. For a
+/// directory, it lists what is indexed, and how fresh that is.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A filter, a catalog, a dedup state, or Lucene's set, .blm file, .cfs file or index directory
+    /// A filter, a catalog, an indexed directory, a dedup state, or Lucene's set, .blm file, .cfs
+    /// file or index directory
     file: PathBuf,
 
     /// Print one JSON object
     #[arg(long)]
     json: bool,
+
+    /// Where the directory's index is, if index was given --index-dir
+    #[arg(long, value_name = "D")]
+    index_dir: Option<PathBuf>,
 
     #[command(flatten)]
     lucene: LuceneArgs,
@@ -41,7 +49,28 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let (busy, picked) = (ui::busy("inspecting"), args.lucene.field());
     let mut damage = Vec::new();
-    let report = match args.lucene.open(&args.file)? {
+    let is_lucenes = args.lucene.version.is_some() || picked.is_some();
+    let is_indexed = args.index_dir.is_some() || stored::is_indexed(&args.file) && !is_lucenes;
+    let report = if is_indexed {
+        let directory =
+            args.index_dir.iter().fold(Directory::new(&args.file), Directory::index_dir);
+        kind("directory").parts("indexes", directory.indexes()?.iter().map(index))
+    } else {
+        stored_report(&args, picked, &mut damage)?
+    };
+    drop(busy);
+    damage.iter().for_each(ui::error);
+    stdout::print(if args.json { format!("{:#}\n", report.to_json()) } else { report.to_text(0) })?;
+    Ok(if damage.is_empty() { ExitCode::SUCCESS } else { ui::failure() })
+}
+
+/// Faults that leave something to report are added to `damage`.
+fn stored_report(
+    args: &Args,
+    picked: Option<FieldChoice>,
+    damage: &mut Vec<String>,
+) -> Result<Report> {
+    Ok(match args.lucene.open(&args.file)? {
         Stored::Filter(reader) => filter(&reader)?,
         Stored::Catalog(opened) => catalog(&opened, std::fs::metadata(&args.file)?.len())?,
         Stored::State(snapshot) => state(&snapshot),
@@ -67,11 +96,23 @@ pub fn run(args: Args) -> Result<ExitCode> {
                 index.segments().iter().map(|segment| lucene_segment(segment, picked.as_ref()));
             kind("lucene-index").parts("segments", segments)
         }
+    })
+}
+
+fn index(index: &IndexInfo) -> Report {
+    let report = Report::default().plain("options", ui::options_of(index));
+    let (Some(fpp), Some(layout)) = (index.fpp, index.layout) else {
+        return report.bytes(index.bytes, None);
     };
-    drop(busy);
-    damage.iter().for_each(ui::error);
-    ui::print(if args.json { format!("{:#}\n", report.to_json()) } else { report.to_text(0) })?;
-    Ok(if damage.is_empty() { ExitCode::SUCCESS } else { ui::failure() })
+    let globs: Vec<_> = index.scopes.iter().map(|globs| globs.join(" ")).collect();
+    report
+        .shown("globs", index.scopes.clone(), globs.join("; "))
+        .plain("layout", layout.to_string())
+        .shown("fpp", fpp, ui::rate(fpp))
+        .bytes(index.bytes, None)
+        .plain("parts", index.parts)
+        .plain("current_files", index.current)
+        .plain("stale_files", index.stale)
 }
 
 fn kind(name: &str) -> Report {

@@ -7,7 +7,7 @@ use anyhow::Result;
 use clap_mangen::Man;
 use clap_mangen::roff::{Roff, roman};
 
-use crate::ui;
+use crate::stdout;
 
 const EXAMPLES: &str = "Examples:
   fuzzyset man | man -l -
@@ -29,7 +29,7 @@ pub fn run(command: clap::Command) -> Result<ExitCode> {
         writeln!(page, ".SH \"FUZZYSET {}\"", subcommand.get_name().to_uppercase())?;
         page.extend(sections(subcommand)?.replace("\n.SH ", "\n.SS ").bytes());
     }
-    ui::print(page)?;
+    stdout::print(page)?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -7,9 +7,11 @@ use std::process::ExitCode;
 use anyhow::Result;
 use fuzzyset::dedup;
 use fuzzyset::lucene::Version;
+use fuzzyset::search::Directory;
 
+use crate::stdout;
 use crate::stored::{self, Stored};
-use crate::{directory, ui};
+use crate::ui;
 
 const EXAMPLES: &str = "Examples:
   fuzzyset verify *.fzs
@@ -38,13 +40,13 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let mut all_sound = true;
     for path in &args.paths {
         let sound = args.verify(path).unwrap_or_else(|error| {
-            ui::error(format_args!("{error:#}"));
+            ui::error(ui::describe(&error));
             false
         });
         all_sound &= sound;
         // The verdict is the exit code, so the work goes on when nobody reads the output.
         if sound
-            && let Err(error) = ui::print(format!("{}: ok\n", path.display()))
+            && let Err(error) = stdout::print(format!("{}: ok\n", path.display()))
             && !ui::is_closed_pipe(&error)
         {
             return Err(error);
@@ -56,21 +58,22 @@ pub fn run(args: Args) -> Result<ExitCode> {
 impl Args {
     /// Whether `path` is sound. Faults in a directory are reported here, as there may be several.
     fn verify(&self, path: &Path) -> Result<bool> {
-        if path.is_dir() && (self.index_dir.is_some() || directory::is_indexed(path)) {
-            let found = directory::verify(path, self.index_dir.as_deref())?;
-            if found.checked == 0 {
+        let _busy = ui::busy("verifying");
+        if path.is_dir() && (self.index_dir.is_some() || stored::is_indexed(path)) {
+            let indexes =
+                self.index_dir.iter().fold(Directory::new(path), Directory::index_dir).indexes()?;
+            if indexes.iter().all(|index| index.rules.is_some() && index.parts == 0) {
                 ui::warning(format_args!("{}: the index has no filters", path.display()));
             }
-            return Ok(report(found.damaged));
+            return Ok(report(indexes.iter().flat_map(|index| index.verify())));
         }
-        let _busy = ui::busy("verifying");
         if dedup::is_state(path) {
             return Ok(report(dedup::verify(path)));
         }
         match Stored::open(path, self.lucene)? {
             Stored::Filter(reader) => reader.verify()?,
             Stored::Catalog(catalog) => catalog.verify()?,
-            Stored::LuceneIndex(index) => return Ok(report(index.damage().map(stored::explain))),
+            Stored::LuceneIndex(index) => return Ok(report(index.damage().map(ui::explain))),
             Stored::LuceneSet(_) => ui::warning(format_args!(
                 "{}: a bare Lucene set has no checksum, so only its sizes were checked",
                 path.display()

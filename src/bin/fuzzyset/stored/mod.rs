@@ -9,9 +9,10 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use fuzzyset::dedup::{self, Snapshot};
 use fuzzyset::lucene::{self, FieldFilters, FileData, FileKind, OtherFormat, Version};
-use fuzzyset::{Catalog, ErrorKind, Header, OpenOptions, Reader, Remedy};
+use fuzzyset::search::Directory;
+use fuzzyset::{Catalog, ErrorKind, Header, OpenOptions, Reader};
 
-use crate::directory;
+use crate::ui::explain;
 pub use fields::{FieldChoice, other_format_note, pick_field};
 
 /// The flags that say how to read Lucene's files.
@@ -34,15 +35,6 @@ pub struct LuceneArgs {
 /// Parses the value of `--lucene`.
 pub fn lucene_version(text: &str) -> Result<Version, String> {
     text.parse().map_err(|error| explain(&error))
-}
-
-/// The library's message, with the flag that supplies what it asks for.
-pub fn explain(error: &fuzzyset::Error) -> String {
-    match error.remedy() {
-        Some(Remedy::NameLuceneVersion) => format!("{error} (--lucene VERSION)"),
-        Some(Remedy::AssumeLuceneVersion(version)) => format!("{error} (--lucene {version})"),
-        _ => error.to_string(),
-    }
 }
 
 impl LuceneArgs {
@@ -122,10 +114,8 @@ impl Stored {
         }
         match lucene::Index::open(path, version) {
             Err(error) if error.kind() != ErrorKind::NotAFilter => Err(error.into()),
-            Ok(index) if version.is_some() || !directory::is_indexed(path) => {
-                Ok(Self::LuceneIndex(index))
-            }
-            _ if directory::is_indexed(path) => {
+            Ok(index) if version.is_some() || !is_indexed(path) => Ok(Self::LuceneIndex(index)),
+            _ if is_indexed(path) => {
                 bail!("{name}: is an indexed directory, not a filter; search it with `find`")
             }
             _ => bail!(
@@ -149,7 +139,7 @@ impl Stored {
         match (kind, version) {
             (Some(FileKind::Blm | FileKind::CompoundData), _) => {
                 let filters = FieldFilters::open(path, version);
-                Ok(Self::LuceneFields(filters.map_err(|error| anyhow!(explain(&error)))?))
+                Ok(Self::LuceneFields(filters?))
             }
             (Some(FileKind::Set) | None, Some(version)) => {
                 Ok(Self::LuceneSet(lucene::FuzzySet::open(path, version)?))
@@ -180,6 +170,11 @@ pub fn open_filter(path: &Path) -> Result<Reader<'static>> {
         }
         error.into()
     })
+}
+
+/// Whether a directory has an index in the usual place.
+pub fn is_indexed(path: &Path) -> bool {
+    path.is_dir() && Directory::new(path).is_indexed()
 }
 
 /// Whether a regular file is one of our filters, sound or not, or a whole bare Lucene set.

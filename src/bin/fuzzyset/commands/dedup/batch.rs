@@ -1,38 +1,33 @@
 //! Records with the hashes of their keys, read ahead on a thread; and the text of the new ones.
 
 use std::ops::Range;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::thread;
-use std::time::Duration;
+use std::sync::mpsc::{self, Sender};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
+use fuzzyset::records::{Chunk, Inputs};
 use fuzzyset::{HashBatch, Hasher};
 
-use crate::records::{Chunk, Inputs};
-use crate::ui;
+use crate::keys::Reading;
+use crate::stdout::Headers;
 
-/// How many batches exist, which bounds how far reading runs ahead.
-const BATCHES: usize = 4;
+/// A chunk with more keys or text than this holds a long record, and its memory is not kept.
+const MAX_REUSED_LEN: usize = 1 << 20;
 
-pub struct Batch {
+pub struct Hashed {
     chunk: Chunk,
     hashes: HashBatch,
     /// Where each key is in the chunk, if it is plain lines.
     lines: Vec<Range<u32>>,
 }
 
-impl Batch {
+impl Hashed {
     pub fn hashes(&self) -> &HashBatch {
         &self.hashes
     }
 
-    pub fn input_bytes(&self) -> u64 {
-        self.chunk.input_bytes()
-    }
-
-    fn refill(&mut self, inputs: &mut Inputs) -> Result<bool> {
-        let more = inputs.read_chunk(&mut self.chunk)?;
+    /// Takes the records of `chunk`, and leaves it the memory of the last ones.
+    fn refill(&mut self, chunk: &mut Chunk) {
+        std::mem::swap(&mut self.chunk, chunk);
         self.hashes.clear();
         self.lines.clear();
         match self.chunk.plain_lines() {
@@ -43,61 +38,58 @@ impl Batch {
             }),
             None => self.hashes.extend(self.chunk.keys()),
         }
-        Ok(more)
     }
 }
 
-/// The batches of the inputs, in order.
-pub struct Batches {
-    filled: Receiver<Result<Batch>>,
-    spent: Sender<Batch>,
+/// Where batches go to be used again.
+pub struct Spares(Sender<Hashed>);
+
+impl Spares {
+    pub fn give_back(&self, batch: Hashed) {
+        if batch.hashes.len().max(batch.chunk.input_bytes() as usize) <= MAX_REUSED_LEN {
+            // The reader has gone once the input has ended.
+            let _ = self.0.send(batch);
+        }
+    }
 }
 
-impl Batches {
-    pub fn read(mut inputs: Inputs, hasher: Hasher) -> Result<Self> {
-        let ((fill, filled), (spent, reusable)) = (mpsc::channel(), mpsc::channel());
-        let fresh = (0..BATCHES).map(move |_| Batch {
+/// Reads and hashes the inputs on a thread.
+pub fn read(
+    inputs: Inputs,
+    label: Option<&'static str>,
+    hasher: Hasher,
+) -> Result<(Reading<Hashed>, Spares)> {
+    let (spent, spares) = mpsc::channel();
+    let hash = move |chunk: &mut Chunk| {
+        let fresh = |_| Hashed {
             chunk: Chunk::default(),
             hashes: HashBatch::new(hasher),
             lines: Vec::new(),
-        });
-        thread::Builder::new().spawn(move || {
-            for mut batch in fresh.chain(reusable) {
-                // A panic must not pass for the end of the input.
-                let more = catch_unwind(AssertUnwindSafe(|| batch.refill(&mut inputs)))
-                    .unwrap_or_else(|_| Err(anyhow!("reading the input failed")));
-                if matches!(more, Ok(false)) || fill.send(more.map(|_| batch)).is_err() {
-                    break;
-                }
-            }
-        })?;
-        Ok(Self { filled, spent })
-    }
-
-    /// The next batch; `Disconnected` at the end of the input.
-    pub fn next(&self, timeout: Duration) -> Result<Result<Batch>, RecvTimeoutError> {
-        self.filled.recv_timeout(timeout)
-    }
-
-    pub fn give_back(&self, batch: Batch) {
-        // The reader has gone once the input has ended.
-        let _ = self.spent.send(batch);
-    }
+        };
+        let mut batch = spares.try_recv().unwrap_or_else(fresh);
+        batch.refill(chunk);
+        batch
+    };
+    Ok((Reading::start(inputs, label, [hash])?, Spares(spent)))
 }
 
 /// Puts together the output for one batch after another.
 #[derive(Default)]
-pub struct Printer {
+pub struct NewRecords {
     text: Vec<u8>,
-    header: Option<Vec<u8>>,
+    headers: Headers,
+    /// How many records have been looked at, and how many of those printed.
+    pub read: usize,
+    pub new: usize,
 }
 
-impl Printer {
+impl NewRecords {
     /// The records that have a key among `new_keys`, or have no key.
-    pub fn text_of(&mut self, batch: &Batch, new_keys: &[usize]) -> &[u8] {
+    pub fn text_of(&mut self, batch: &Hashed, new_keys: &[usize]) -> &[u8] {
         self.text.clear();
         match batch.chunk.plain_lines() {
             Some(text) => {
+                self.read += batch.lines.len();
                 for line in new_keys.iter().map(|&index| &batch.lines[index]) {
                     self.push(&text[line.start as usize..line.end as usize]);
                 }
@@ -108,16 +100,12 @@ impl Printer {
     }
 
     fn push_records(&mut self, chunk: &Chunk, mut new_keys: &[usize]) {
-        if let Some(header) = chunk.header().filter(|&row| Some(row) != self.header.as_deref()) {
-            if self.header.replace(header.to_vec()).is_some() {
-                ui::warning("the tables' headers differ, so each is printed above its rows");
-            }
-            self.push(header);
-        }
+        self.text.extend(self.headers.line_for(chunk.header()));
         let mut end = 0;
         for record in chunk.records() {
             let keys = record.keys().count();
             end += keys;
+            self.read += 1;
             let new = new_keys.iter().take_while(|&&index| index < end).count();
             new_keys = &new_keys[new..];
             if new > 0 || keys == 0 {
@@ -130,5 +118,6 @@ impl Printer {
     fn push(&mut self, line: &[u8]) {
         self.text.extend_from_slice(line);
         self.text.push(b'\n');
+        self.new += 1;
     }
 }

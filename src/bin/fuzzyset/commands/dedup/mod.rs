@@ -12,16 +12,14 @@ mod signals;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
-use std::sync::mpsc::RecvTimeoutError;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use fuzzyset::dedup::DedupOptions;
-use indicatif::ProgressBar;
 
-use crate::records::{Inputs, KeyArgs};
+use crate::keys::{self, KeyArgs, Reading};
 use crate::{flags, ui};
-use batch::{Batches, Printer};
+use batch::{Hashed, NewRecords, Spares};
 use ledger::Ledger;
 use signals::Signals;
 
@@ -69,6 +67,10 @@ pub struct Args {
     #[arg(default_value = "1s")]
     checkpoint: Duration,
 
+    /// End stderr with the numbers of records read, new and dropped
+    #[arg(long)]
+    stats: bool,
+
     #[command(flatten)]
     key: KeyArgs,
 }
@@ -85,32 +87,36 @@ impl Args {
 const TICK: Duration = Duration::from_millis(50);
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let inputs = Inputs::new(&args.key.rules()?, &args.keys, ui::warning)?;
+    let inputs = keys::inputs(&args.key.rules()?, &args.keys)?;
     let ledger = Arc::new(Ledger::new(args.options().open(&args.state)?)?);
     let signals = Signals::catch(ledger.clone())?;
-    let progress = match inputs.total_bytes() {
-        Some(total) if !ledger.out.is_terminal() => ui::progress("reading", Some(total)),
-        _ => ProgressBar::hidden(),
-    };
-    let batches = Batches::read(inputs, ledger.state().hasher())?;
-    let outcome = print_new(&batches, &ledger, &signals, args.checkpoint, &progress);
-    drop(progress);
+    let label = (inputs.total_bytes().is_some() && !ledger.out.is_terminal()).then_some("reading");
+    let (mut batches, spares) = batch::read(inputs, label, ledger.state().hasher())?;
+    let mut printer = NewRecords::default();
+    let outcome =
+        print_new(&mut batches, &spares, &mut printer, &ledger, &signals, args.checkpoint);
+    let outcome = outcome.and(batches.finish(args.key.strict));
+    if args.stats && !outcome.as_ref().is_err_and(ui::is_closed_pipe) {
+        let NewRecords { read, new, .. } = printer;
+        ui::line(format_args!("read={read} new={new} dropped={}", read - new));
+    }
     signals.save_and_stop_if_caught(&ledger);
     outcome.map(|()| ExitCode::SUCCESS)
 }
 
 /// Runs until the input ends, a signal comes or something fails.
 fn print_new(
-    batches: &Batches,
+    batches: &mut Reading<Hashed>,
+    spares: &Spares,
+    printer: &mut NewRecords,
     ledger: &Ledger,
     signals: &Signals,
     interval: Duration,
-    progress: &ProgressBar,
 ) -> Result<()> {
-    let (mut printer, mut saved) = (Printer::default(), Instant::now());
+    let mut saved = Instant::now();
     while !signals.caught() {
-        match batches.next(TICK) {
-            Ok(Ok(batch)) => {
+        match batches.next_within(TICK) {
+            Some(Some(Ok(batch))) => {
                 let selection = ledger.state().select(batch.hashes())?;
                 // Lines in a pipe that has closed may never be read, so a failure here saves nothing.
                 ledger.out.print(printer.text_of(&batch, selection.new_keys()))?;
@@ -118,12 +124,11 @@ fn print_new(
                     .state()
                     .record(selection)
                     .context("cannot start a filter of --capacity or more")?;
-                progress.inc(batch.input_bytes());
-                batches.give_back(batch);
+                spares.give_back(batch);
             }
-            Ok(Err(unreadable)) => return ledger.save().and(Err(unreadable)),
-            Err(RecvTimeoutError::Disconnected) => return ledger.save(),
-            Err(RecvTimeoutError::Timeout) => {}
+            Some(Some(Err(unreadable))) => return ledger.save().and(Err(unreadable)),
+            None => return ledger.save(),
+            Some(None) => {}
         }
         if saved.elapsed() >= interval {
             ledger.save()?;

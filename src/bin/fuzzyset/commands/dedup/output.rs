@@ -12,7 +12,7 @@ use std::thread;
 use anyhow::{Context, Result, anyhow};
 use rustix::fs::{OFlags, fcntl_getfl};
 
-use crate::pipeline::lock;
+use crate::keys::lock;
 
 /// After this many bytes a thread syncs a file, so that a checkpoint has little left to wait for.
 const SYNC_AHEAD: u64 = 8 << 20;

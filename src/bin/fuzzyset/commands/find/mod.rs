@@ -1,0 +1,139 @@
+//! `fuzzyset find`.
+
+mod print;
+mod wanted;
+
+use std::collections::HashSet;
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use fuzzyset::search::{Query, SearchOutcome, UpdateOptions};
+
+use crate::keys::KeyArgs;
+use crate::place::{self, PlaceArgs};
+use crate::ui;
+use print::{OutputArgs, Printer};
+use wanted::WantedArgs;
+
+/// How many problems the summary names.
+const PROBLEMS_SHOWN: usize = 5;
+
+const EXAMPLES: &str = "\
+Examples:
+  fuzzyset find logs -w 10.251.43.115               Lines that hold that address, as for grep -wF
+  fuzzyset find orders A-1042 --field order_id      Rows and JSON records with that order_id
+  fuzzyset find lake --keys ids.txt --any-field -l  The files with any of the keys, in any field
+  fuzzyset find lists ann --update                  Index, then print the lines that are exactly ann
+
+Exit status: 0 if a record was found, 1 if none was, 2 after an error.";
+
+/// Print the records that have a key, reading only the parts of files that may hold it
+///
+/// A key is a whole line, as for grep -Fx, or with --field a whole cell or value. With -w it may be
+/// inside one. Prints PATH:RECORD, by path below DIR and then in file order. The records are the
+/// same with a fresh, stale, damaged or missing index: what has no sound filter is scanned.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(flatten)]
+    place: PlaceArgs,
+
+    #[command(flatten)]
+    wanted: WantedArgs,
+
+    /// Bring the index up to date first
+    #[arg(long)]
+    update: bool,
+
+    /// End stderr with the bytes and the segments that were scanned
+    #[arg(long)]
+    stats: bool,
+
+    #[command(flatten)]
+    output: OutputArgs,
+
+    #[command(flatten)]
+    key: KeyArgs,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let (rules, strict) = (args.key.rules()?, args.key.strict);
+    let keys = args.wanted.keys(&rules, strict)?;
+    let directory = args.place.directory(rules.clone());
+    // An index that cannot be written is an error, but no reason to withhold the records.
+    let mut errors: Vec<_> =
+        match args.update.then(|| place::update(&directory, &UpdateOptions::new())) {
+            None => Vec::new(),
+            Some(Ok(update)) => update.diagnostics.errors.iter().map(ui::explain).collect(),
+            Some(Err(error)) => vec![ui::describe(&error)],
+        };
+
+    let query = Query::new(keys).ignore_case(args.place.ignore_case).json(args.output.json);
+    let mut search = directory
+        .find(query.first_only(args.output.needs_one_match() && !strict).thorough(strict))?;
+    let (progress, mut printer) =
+        (ui::progress("scanning", None), Printer::new(&args.output, rules.hex));
+    for batch in &mut search {
+        progress.inc(batch.scanned_bytes());
+        if batch.matches().len() > 0 {
+            progress.suspend(|| printer.print(&batch))?;
+        }
+        if printer.found && args.output.quiet && !strict && !args.stats && errors.is_empty() {
+            return Ok(ExitCode::SUCCESS);
+        }
+    }
+    drop(progress);
+    let found = printer.finish(&search)?;
+
+    let outcome = search.finish();
+    errors.extend(outcome.diagnostics.errors.iter().map(ui::explain));
+    place::summarize(&outcome.diagnostics.problems, PROBLEMS_SHOWN);
+    if strict && errors.is_empty() && !outcome.diagnostics.is_complete() {
+        errors.push(ui::STRICT_FAILURE.to_owned());
+    }
+    // The update and the search may have met the same error.
+    let mut distinct = HashSet::new();
+    errors.iter().filter(|error| distinct.insert(*error)).for_each(ui::error);
+    if errors.is_empty() && !found && !args.place.words && io::stderr().is_terminal() {
+        let whole = if rules.has_fields() { "cells or values" } else { "lines" };
+        ui::note(format_args!(
+            "nothing found; keys are whole {whole}, and -w finds a key inside one"
+        ));
+    }
+    args.advise(&outcome);
+    Ok(if errors.is_empty() { u8::from(!found).into() } else { ui::failure() })
+}
+
+impl Args {
+    /// Says what would make the search faster, and then what it took.
+    fn advise(&self, outcome: &SearchOutcome) {
+        let SearchOutcome { skipped, scanned, unindexed, bytes, scanned_bytes, .. } = *outcome;
+        let segments = skipped + scanned;
+        if let Some(key) = &outcome.wordless_key {
+            let key = String::from_utf8_lossy(key);
+            ui::note(format_args!("the key {key:?} has no word in it, so everything is scanned"));
+        } else if outcome.index_is_behind && !self.update {
+            let cause = match unindexed {
+                0 => "the index is damaged".to_owned(),
+                _ => format!(
+                    "{unindexed} of {segments} files have no current filter for these options"
+                ),
+            };
+            let words = if self.place.words { ", given -w" } else { "" };
+            ui::note(format_args!("{cause}; `fuzzyset index` would speed this up{words}"));
+        } else if let Some(fpp) = outcome.better_fpp {
+            ui::note(format_args!(
+                "with so many keys the index's rate skips next to nothing; \
+                 `fuzzyset index --fpp {}` would skip most files that have none of them",
+                ui::rate(fpp)
+            ));
+        }
+        if self.stats {
+            ui::line(format_args!("bytes={bytes} scanned_bytes={scanned_bytes}"));
+            ui::line(format_args!(
+                "segments={segments} skipped={skipped} scanned={scanned} unindexed={unindexed}"
+            ));
+        }
+    }
+}

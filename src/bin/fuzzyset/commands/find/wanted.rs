@@ -1,0 +1,119 @@
+//! The keys that `find` is given.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use fuzzyset::Remedy;
+use fuzzyset::records::{Chunk, Format, Rules};
+
+use crate::keys::{self, Reading};
+use crate::ui;
+
+const HEADING: &str = "A list of keys";
+
+#[derive(clap::Args)]
+pub struct WantedArgs {
+    /// The keys to find; put -- before one that starts with a dash
+    #[arg(
+        value_name = "KEY",
+        required_unless_present = "key_files",
+        allow_negative_numbers = true
+    )]
+    keys: Vec<OsString>,
+
+    /// A file of keys to find, or - for stdin
+    #[arg(long = "keys", value_name = "KEYS", help_heading = HEADING)]
+    key_files: Vec<PathBuf>,
+
+    /// The column or member of KEYS that has the keys [default: --field]
+    #[arg(long, value_name = "NAME", requires = "key_files", help_heading = HEADING)]
+    keys_field: Option<String>,
+
+    /// The format of KEYS [default: its extension's, or --format for stdin, or else lines]
+    #[arg(long, value_name = "FORMAT", value_parser = keys::format(), ignore_case = true)]
+    #[arg(requires = "key_files", hide_possible_values = true, help_heading = HEADING)]
+    keys_format: Option<Format>,
+
+    /// The encoding of KEYS [default: --encoding]
+    #[arg(long, value_name = "NAME", requires = "key_files", help_heading = HEADING)]
+    keys_encoding: Option<String>,
+}
+
+impl WantedArgs {
+    /// The keys in the arguments, and then those in the files. `data` are the rules of the search.
+    pub fn keys(&self, data: &Rules, strict: bool) -> Result<Vec<Vec<u8>>> {
+        let mut keys = Vec::new();
+        for argument in self.keys.iter().filter(|argument| !argument.is_empty()) {
+            let key = data.key(argument.as_encoded_bytes());
+            keys.push(key.with_context(|| format!("the key {}", argument.display()))?.into_owned());
+        }
+        if let Some((_, name)) = data.settings().iter().find(|(name, _)| *name == "encoding")
+            && !self.key_files.is_empty()
+            && self.keys_encoding.is_none()
+        {
+            ui::note(format_args!(
+                "--keys is read as {name} too; if it is UTF-8, give --keys-encoding utf-8"
+            ));
+        }
+        for path in &self.key_files {
+            let rules = self.rules_for(path, data)?;
+            let inputs =
+                keys::inputs(&rules, std::slice::from_ref(path)).map_err(in_its_own_flags)?;
+            let copy = |chunk: &mut Chunk| Vec::from_iter(chunk.keys().map(<[u8]>::to_vec));
+            let mut reading = Reading::start(inputs.keys_only(), None, [copy])?;
+            for some in &mut reading {
+                keys.extend(some.map_err(in_its_own_flags)?);
+            }
+            reading.finish(strict)?;
+        }
+        Ok(keys)
+    }
+
+    /// A list with a field of its own is a table of its own, which shares no table flag.
+    fn rules_for(&self, path: &Path, data: &Rules) -> Result<Rules> {
+        let mut rules = match &self.keys_field {
+            Some(name) => Rules::field(name),
+            None => data.clone(),
+        };
+        rules.format = None;
+        let implied = if path == Path::new("-") { data.format } else { rules.format_of(path) };
+        match self.keys_format.or(implied).filter(|&format| format != Format::Lines) {
+            Some(format) => {
+                ensure!(rules.has_fields(), "this --keys-format needs --field or --keys-field");
+                ensure!(
+                    !rules.any_field,
+                    "{}: name its column of keys with --keys-field",
+                    path.display()
+                );
+                rules.format = Some(format);
+            }
+            None => {
+                ensure!(
+                    self.keys_field.is_none(),
+                    "{}: --keys-field needs its format: give --keys-format",
+                    path.display()
+                );
+                rules = Rules::default();
+            }
+        }
+        rules.encoding = self.keys_encoding.clone().or(data.encoding.clone());
+        rules.hex = data.hex;
+        Ok(rules)
+    }
+}
+
+/// Names the flag that sets something for the list, where the library would have us name the one
+/// that sets it for the data.
+fn in_its_own_flags(error: anyhow::Error) -> anyhow::Error {
+    let Some(cause) = error.downcast_ref::<fuzzyset::Error>() else { return error };
+    match cause.remedy() {
+        Some(Remedy::Setting(name @ ("field" | "format" | "encoding"))) => {
+            anyhow!("{cause} (--keys-{name})")
+        }
+        None if cause.kind() == fuzzyset::ErrorKind::InvalidParameter => {
+            anyhow!("{cause} (--keys-field)")
+        }
+        _ => error,
+    }
+}

@@ -1,0 +1,95 @@
+//! What `index` and `find` share: the flags that pick files and their index, and the summary of
+//! what stood in the way.
+
+use std::collections::HashSet;
+use std::fmt::Write;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use anyhow::Result;
+use fuzzyset::records::{Problem, Rules};
+use fuzzyset::search::{Directory, Update, UpdateOptions};
+
+use crate::{stdout, ui};
+
+#[derive(clap::Args)]
+pub struct PlaceArgs {
+    /// The directory, or one file
+    pub dir: PathBuf,
+
+    /// Keys are words inside lines, or inside the fields, as for grep -wF
+    #[arg(short, long, conflicts_with = "hex")]
+    pub words: bool,
+
+    /// ASCII letters match in either case; every index serves both ways
+    #[arg(short, long)]
+    pub ignore_case: bool,
+
+    /// Only the paths that match, as for ripgrep; ! excludes. Repeat it for several
+    #[arg(short, long)]
+    glob: Vec<String>,
+
+    /// Where the index is [default: DIR/.fuzzyset]
+    #[arg(long, value_name = "D")]
+    index_dir: Option<PathBuf>,
+}
+
+impl PlaceArgs {
+    pub fn directory(&self, rules: Rules) -> Directory {
+        let directory = Directory::new(&self.dir).rules(rules).words(self.words).globs(&self.glob);
+        let directory = self.index_dir.iter().fold(directory, Directory::index_dir);
+        stdout::file().cloned().into_iter().fold(directory, Directory::output)
+    }
+}
+
+/// Updates an index under a progress bar.
+pub fn update(directory: &Directory, options: &UpdateOptions) -> Result<Update> {
+    let bar = ui::progress("indexing", Some(0));
+    Ok(directory.update_with_progress(options, |done, total| {
+        bar.set_length(total);
+        bar.set_position(done);
+        ControlFlow::Continue(())
+    })?)
+}
+
+/// One warning for all the problems: how many there are, and the first `most`.
+pub fn summarize(problems: &[Problem], most: usize) {
+    let (losses, advice): (Vec<_>, Vec<_>) = problems.iter().partition(|problem| problem.is_loss());
+    let line = |problem: &Problem| {
+        let others = match problem.records() {
+            0 | 1 => String::new(),
+            records => format!(" [and {} like it]", ui::count(records - 1, "record")),
+        };
+        format!("{}{others}", ui::with_flag(problem, problem.remedy()))
+    };
+    if let [first, others @ ..] = &advice[..] {
+        let more = format!(" [and {} like it]", ui::count(others.len() as u64, "file"));
+        ui::warning(line(first) + if others.is_empty() { "" } else { &more });
+    }
+    if losses.is_empty() {
+        return;
+    }
+    let files = |whole: bool| {
+        let chosen = losses.iter().filter(|problem| problem.line().is_none() == whole);
+        chosen.map(|problem| problem.path()).collect::<HashSet<_>>().len() as u64
+    };
+    let (records, mut what) = (losses.iter().map(|problem| problem.records()).sum(), Vec::new());
+    if records > 0 {
+        what.push(format!(
+            "{} in {}",
+            ui::count(records, "record"),
+            ui::count(files(false), "file")
+        ));
+    }
+    if let whole @ 1.. = files(true) {
+        what.push(ui::count(whole, "whole file"));
+    }
+    let mut summary = format!("{} may have been missed:", what.join(" and "));
+    for problem in losses.iter().take(most) {
+        let _ = write!(summary, "\n  {}", line(problem));
+    }
+    if losses.len() > most {
+        let _ = write!(summary, "\n  and {} more; `fuzzyset index` lists all", losses.len() - most);
+    }
+    ui::warning(summary);
+}

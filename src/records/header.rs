@@ -1,0 +1,211 @@
+//! Finds a table's header row, and with it the separator.
+
+use std::cmp::Reverse;
+
+use super::census::{MAX_NAMES, Presence};
+use super::problem::printable;
+use super::row::{Dialect, Fed, Row};
+use super::rules::{Rules, column_number};
+
+/// How many rows that are not blank may come before the header.
+const MAX_ROWS_ABOVE: usize = 1000;
+
+/// How many rows tell which fields there are when the wanted ones are missing, and which separator
+/// a table has when no name can.
+pub(super) const SAMPLE_ROWS: usize = 20;
+
+/// What the top of a table settles.
+#[derive(Debug)]
+pub(super) struct TableHeader {
+    pub(super) dialect: Dialect,
+    /// The row as written, if the table has one.
+    pub(super) text: Option<Box<[u8]>>,
+    /// The column of each field that the table has, with the field's position.
+    pub(super) columns: Vec<(usize, u8)>,
+    pub(super) width: usize,
+    pub(super) filled_width: usize,
+    pub(super) names: Vec<String>,
+    /// The fields whose name a later column has too.
+    pub(super) repeated: Vec<u8>,
+}
+
+impl TableHeader {
+    /// A header with the shape of `row`, if the row can be one under `rules`.
+    fn of(row: &Row, rules: &Rules) -> Option<Self> {
+        let (mut columns, mut repeated) = (Vec::new(), Vec::new());
+        for (field, name) in (0..).zip(&rules.fields) {
+            let named = if rules.no_header {
+                column_number(name).map(|column| (column, false))
+            } else {
+                column_named(name, row.cells())
+            };
+            columns.extend(named.map(|(column, _)| (column, field)));
+            repeated.extend(named.filter(|&(_, again)| again).map(|_| field));
+        }
+        (rules.any_field || !columns.is_empty()).then(|| Self {
+            dialect: row.dialect,
+            text: None,
+            columns,
+            width: row.width(),
+            filled_width: if rules.no_header { row.width() } else { row.filled_width() },
+            names: match rules.no_header {
+                true => (1..=row.width().min(MAX_NAMES + 1)).map(|n| n.to_string()).collect(),
+                false => names_in(row),
+            },
+            repeated,
+        })
+    }
+
+    /// Whether `other`, a reading of the next row as a header, would give other keys.
+    pub(super) fn is_contradicted_by(&self, other: &Self) -> bool {
+        let split_otherwise = other.dialect != self.dialect && other.width > 1;
+        other.columns.iter().any(|&(column, field)| {
+            match self.columns.iter().find(|&&(_, ours)| ours == field) {
+                Some(&(ours, _)) => ours != column || split_otherwise,
+                None => other.filled_width > self.filled_width,
+            }
+        })
+    }
+}
+
+/// The first of `names` that is `field`, and whether a later one is too. A name in the field's own
+/// letter case is preferred to one in another.
+pub(super) fn column_named<'a>(
+    field: &str,
+    names: impl Iterator<Item = &'a [u8]> + Clone,
+) -> Option<(usize, bool)> {
+    let (field, lowercase) = (field.trim(), field.trim().to_lowercase());
+    let find = |is_field: &dyn Fn(&[u8]) -> bool| {
+        let mut columns = names.clone().enumerate().filter(|(_, name)| is_field(name));
+        Some((columns.next()?.0, columns.next().is_some()))
+    };
+    find(&|name| name == field.as_bytes()).or_else(|| {
+        find(&|name| str::from_utf8(name).is_ok_and(|name| name.to_lowercase() == lowercase))
+    })
+}
+
+fn names_in(row: &Row) -> Vec<String> {
+    row.cells().filter(|cell| !cell.is_empty()).take(MAX_NAMES + 1).map(printable).collect()
+}
+
+/// What a line above the body turned out to be.
+pub(super) enum Seen<P> {
+    Nothing,
+    /// The end of the header, which starts at this place.
+    Header(TableHeader, P),
+    /// Proof that the quote of the row at this place is never closed.
+    StrayQuote(P),
+}
+
+/// Reads the top of a table under every possible separator at once. `P` is a place in the text.
+pub(super) struct HeaderSearch<P> {
+    /// The row under each separator, and where it starts. The first wins a tie.
+    candidates: Vec<(Row, P)>,
+    /// How many filled cells make a header, where no name does.
+    least_cells: usize,
+    rows_above: usize,
+    /// The names in each of the first rows.
+    sample: Vec<Vec<String>>,
+}
+
+impl<P: Copy + Default + Ord> HeaderSearch<P> {
+    pub(super) fn new(rules: &Rules, usual_separator: u8) -> Self {
+        let mut separators = rules.separator.map_or(b",;\t|".to_vec(), |only| vec![only]);
+        separators.sort_by_key(|&separator| separator != usual_separator);
+        let candidate = |separator| (Row::new(Dialect::new(rules, separator)), P::default());
+        let candidates = separators.into_iter().map(candidate).collect();
+        Self { candidates, least_cells: 1, rows_above: 0, sample: Vec::new() }
+    }
+
+    /// Keeps the separator that gives most of `lines` one width, for a table in which no name can
+    /// tell. Returns whether another does as well.
+    pub(super) fn settle_separator<'a>(
+        &mut self,
+        lines: impl Iterator<Item = &'a [u8]> + Clone,
+    ) -> bool {
+        let agreement = |(row, _): &mut (Row, P)| {
+            let width = |line| (row.feed(line) == Fed::Complete).then(|| row.width());
+            let widths: Vec<_> = lines.clone().filter_map(width).collect();
+            row.reset();
+            let rows_of = |&width| (widths.iter().filter(|&&other| other == width).count(), width);
+            widths.iter().filter(|&&width| width > 1).map(rows_of).max().unwrap_or((0, 1))
+        };
+        let mut ranked: Vec<_> = self.candidates.iter_mut().map(agreement).zip(0..).collect();
+        ranked.sort_by_key(|&(agreement, _)| Reverse(agreement));
+        let ((rows, width), best) = ranked[0];
+        self.candidates = vec![self.candidates.swap_remove(best)];
+        // A title has one cell.
+        let is_usual = 2 * rows > lines.filter(|line| !line.trim_ascii().is_empty()).count();
+        self.least_cells = if is_usual { width.min(2) } else { 1 };
+        ranked.get(1).is_some_and(|&((as_many, _), _)| rows > 0 && as_many == rows)
+    }
+
+    /// Takes the line at `start`. If it is known to leave a quote open for good, it is a row alone.
+    pub(super) fn feed(&mut self, line: &[u8], start: P, alone: bool, rules: &Rules) -> Seen<P> {
+        let (opened, mut complete) = (self.open_since(), Vec::new());
+        let (mut strays, mut continued) = (0, 0);
+        for (row, row_start) in &mut self.candidates {
+            continued += usize::from(row.is_open());
+            if !row.is_open() {
+                *row_start = start;
+            }
+            let mut fed = row.feed(line);
+            if fed == Fed::Stray {
+                (strays, *row_start) = (strays + 1, start);
+                fed = row.feed(line);
+            }
+            if fed == Fed::Open && alone {
+                row.split(line);
+            }
+            if !row.is_open() {
+                complete.push((&*row, *row_start));
+            }
+        }
+        if let Some(opened) = opened.filter(|_| strays == continued) {
+            return Seen::StrayQuote(opened);
+        }
+        complete.sort_by_key(|(row, _)| Reverse(row.width()));
+        let is_settled = rules.no_header || rules.header_line.is_some();
+        let least_cells = if rules.any_field && !is_settled { self.least_cells } else { 1 };
+        for &(row, start) in &complete {
+            if row.cells().filter(|cell| !cell.is_empty()).nth(least_cells - 1).is_some()
+                && let Some(header) = TableHeader::of(row, rules)
+            {
+                return Seen::Header(header, start);
+            }
+        }
+        if let Some((widest, _)) = complete.first().filter(|(row, _)| !row.is_blank()) {
+            self.rows_above += 1;
+            if self.sample.len() < SAMPLE_ROWS {
+                self.sample.push(names_in(widest));
+            }
+        }
+        Seen::Nothing
+    }
+
+    /// Where the oldest row starts that is inside a quote.
+    pub(super) fn open_since(&self) -> Option<P> {
+        self.candidates.iter().filter(|(row, _)| row.is_open()).map(|&(_, start)| start).min()
+    }
+
+    pub(super) fn reset(&mut self) {
+        self.candidates.iter_mut().for_each(|(row, _)| row.reset());
+    }
+
+    pub(super) fn is_exhausted(&self, rules: &Rules) -> bool {
+        let most = if rules.header_line.is_some() { 0 } else { MAX_ROWS_ABOVE };
+        self.rows_above > most && self.open_since().is_none()
+    }
+
+    /// The likely header is the first row as wide as most are: a title is narrower.
+    pub(super) fn presence(&self) -> Presence {
+        let rows_of = |width| self.sample.iter().filter(|row| row.len() == width).count();
+        let usual = self.sample.iter().map(Vec::len).max_by_key(|&width| (rows_of(width), width));
+        let names = self.sample.iter().find(|row| Some(row.len()) >= usual).cloned();
+        Presence {
+            has_records: names.is_some(),
+            names: names.unwrap_or_default(),
+            ..Presence::default()
+        }
+    }
+}

@@ -1,0 +1,233 @@
+//! Files and streams of keys, read one after another.
+
+use std::collections::{HashSet, VecDeque};
+use std::fmt;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::buffer::LONG_LEN;
+use super::census::Census;
+use super::chunk::Chunk;
+use super::format::{Compression, Format};
+use super::parquet::ParquetFile;
+use super::problem::{Fatal, Problem, Trouble};
+use super::reader::{RecordReader, Want};
+use super::rules::Rules;
+use super::stream::Stream;
+use super::text::TextReader;
+use crate::error::{Error, Remedy, Result};
+use crate::parallel::{Ordered, Outlet};
+
+/// How many chunks [`Inputs::map`] reads ahead for each worker.
+const CHUNKS_AHEAD: usize = 2;
+
+struct Input {
+    name: PathBuf,
+    format: Format,
+    /// `None` for a file, which is opened in its turn.
+    stream: Option<Stream<'static>>,
+}
+
+struct Reading {
+    name: PathBuf,
+    reader: Box<dyn RecordReader>,
+    reported: HashSet<Trouble>,
+}
+
+/// A reader of the records and keys of files and streams, in the order in which they are added.
+///
+/// A name gives the [format](Format::of_path), unless the rules do, and the compression: `.gz`,
+/// `.zst`, `.xz`, `.bz2` or `.lz4`. On a live pipe, a chunk arrives as soon as the input pauses.
+pub struct Inputs {
+    rules: Arc<Rules>,
+    waiting: VecDeque<Input>,
+    current: Option<Reading>,
+    total_bytes: Option<u64>,
+    keys_only: bool,
+    census: Census,
+    /// The inputs that lack the fields. They are problems once another has them, and else one error.
+    lacking: Vec<Problem>,
+    ended: bool,
+}
+
+impl Inputs {
+    /// No inputs yet.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Rules::check`].
+    pub fn new(rules: &Rules) -> Result<Self> {
+        let rules = Arc::new(rules.checked()?);
+        Ok(Self {
+            census: Census::new(&rules),
+            rules,
+            waiting: VecDeque::new(),
+            current: None,
+            total_bytes: Some(0),
+            keys_only: false,
+            lacking: Vec::new(),
+            ended: false,
+        })
+    }
+
+    /// Lets the records' text be left empty, so that only the fields' columns of Parquet are read.
+    #[must_use]
+    pub fn keys_only(self) -> Self {
+        Self { keys_only: true, ..self }
+    }
+
+    /// Adds a file, which is opened in its turn.
+    ///
+    /// # Errors
+    ///
+    /// If it does not exist or is a directory, or if keys come from fields and its type has none.
+    pub fn add_file(&mut self, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        let metadata = fs::metadata(path).map_err(|cause| Error::from(cause).in_file(path))?;
+        if metadata.is_dir() {
+            let message = "is a directory, not a file of keys";
+            return Err(
+                Error::from(io::Error::new(io::ErrorKind::IsADirectory, message)).in_file(path)
+            );
+        }
+        self.add(path, self.rules.format_of(path), None)?;
+        let total = self.total_bytes.filter(|_| metadata.is_file());
+        self.total_bytes = total.map(|total| total.saturating_add(metadata.len()));
+        Ok(())
+    }
+
+    /// Adds a stream, under a name for messages.
+    ///
+    /// # Errors
+    ///
+    /// If keys come from fields and neither the rules nor the name give a format, or it is Parquet,
+    /// whose index is at its end.
+    pub fn add_stream(
+        &mut self,
+        name: impl AsRef<Path>,
+        stream: impl Read + Send + 'static,
+    ) -> Result<()> {
+        let (name, format) = (name.as_ref(), self.rules.format_by_name(name.as_ref()));
+        if format == Some(Format::Parquet) {
+            return Err(
+                Error::unsupported("Parquet is read from a file, not a stream").in_file(name)
+            );
+        }
+        self.total_bytes = None;
+        self.add(name, format, Some(Box::new(stream)))
+    }
+
+    fn add(
+        &mut self,
+        name: &Path,
+        format: Option<Format>,
+        stream: Option<Stream<'static>>,
+    ) -> Result<()> {
+        let format = format.ok_or_else(|| {
+            let message = format!("fields need a {} file, or a format", Format::EXTENSIONS);
+            Error::invalid(message).with_remedy(Remedy::Setting("format")).in_file(name)
+        })?;
+        self.waiting.push_back(Input { name: name.to_owned(), format, stream });
+        Ok(())
+    }
+
+    /// The size of all the inputs, as stored, unless one is a stream.
+    pub fn total_bytes(&self) -> Option<u64> {
+        self.total_bytes
+    }
+
+    /// Replaces `chunk` with the next records; `false` at the end, and after an error.
+    ///
+    /// # Errors
+    ///
+    /// If an input cannot be read, is not text, or has a record of over 32 MiB. If no input has one
+    /// of the fields, the end is an error that lists the fields found.
+    pub fn read_chunk(&mut self, chunk: &mut Chunk) -> Result<bool> {
+        let outcome = if self.ended { Ok(false) } else { self.advance(chunk) };
+        self.ended = !matches!(outcome, Ok(true));
+        outcome
+    }
+
+    fn advance(&mut self, chunk: &mut Chunk) -> Result<bool> {
+        let want = if self.keys_only { Want::Keys } else { Want::Records };
+        loop {
+            if let Some(Reading { name, reader, reported }) = &mut self.current {
+                if reader.read(chunk, want).map_err(|fatal| fatal.in_file(name, 0))? {
+                    let new =
+                        chunk.faults.0.drain(..).filter(|fault| reported.insert(fault.trouble));
+                    chunk.problems.extend(new.map(|fault| fault.in_file(name)));
+                    return Ok(true);
+                }
+                let lacks = self.census.count(name, &reader.presence());
+                self.lacking.extend(lacks.map(|fault| fault.in_file(name)));
+                self.current = None;
+                if self.census.found_any() && !self.lacking.is_empty() {
+                    chunk.problems.append(&mut self.lacking);
+                    return Ok(true);
+                }
+            }
+            let Some(input) = self.waiting.pop_front() else {
+                return self.census.require_fields().map(|()| false);
+            };
+            let name = input.name.clone();
+            let reader = self.open(input).map_err(|fatal| fatal.in_file(&name, 0))?;
+            self.current = Some(Reading { name, reader, reported: HashSet::new() });
+        }
+    }
+
+    fn open(&self, Input { name, format, stream }: Input) -> Result<Box<dyn RecordReader>, Fatal> {
+        let source = match stream {
+            Some(stream) => stream,
+            None if format == Format::Parquet => {
+                let (file, len) = crate::fs::open_regular(&name)?;
+                let parquet = ParquetFile::open(Arc::new(file), len, &self.rules)?;
+                return Ok(parquet.reader(0..parquet.row_groups()));
+            }
+            None => Box::new(File::open(&name)?),
+        };
+        Ok(Box::new(TextReader::new(source, format, Compression::of_path(&name), &self.rules)?))
+    }
+
+    /// Gives each chunk to one of `workers`, each on a thread of its own, and returns what they
+    /// make of the chunks, in order. While one thread reads, the others work. A failed read is the
+    /// last item.
+    ///
+    /// # Errors
+    ///
+    /// If there is no worker, or no thread can be started.
+    pub fn map<T: Send + 'static>(
+        mut self,
+        workers: Vec<impl FnMut(&mut Chunk) -> T + Send + 'static>,
+    ) -> Result<Ordered<Result<T>>> {
+        let (window, mut idle_turns) = (CHUNKS_AHEAD * workers.len(), 0);
+        let next = move |chunk: &mut Chunk| {
+            if idle_turns > 0 {
+                idle_turns -= 1;
+                return Some(Ok(false));
+            }
+            let outcome = self.read_chunk(chunk);
+            // Empty turns fill the window after a long record, so that only one is in memory.
+            idle_turns = if chunk.len > LONG_LEN { window + 1 } else { 0 };
+            Some(outcome).filter(|outcome| !matches!(outcome, Ok(false)))
+        };
+        let workers = workers.into_iter().map(|mut work| {
+            move |read: Result<bool>, chunk: &mut Chunk, outlet: &Outlet<Result<T>>| {
+                if !matches!(read, Ok(false)) {
+                    outlet.send(read.map(|_| work(chunk)));
+                }
+                if chunk.len > LONG_LEN {
+                    *chunk = Chunk::default();
+                }
+            }
+        });
+        Ordered::start(window, next, workers)
+    }
+}
+
+impl fmt::Debug for Inputs {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Inputs").field("rules", &self.rules).finish_non_exhaustive()
+    }
+}

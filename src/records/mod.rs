@@ -1,0 +1,66 @@
+//! Turns users' files into records, and records into keys.
+//!
+//! [`Rules`] say what a key is, and [`Inputs`] reads files or streams under them, a [`Chunk`] of
+//! whole records at a time. [`search`](crate::search) reads with the same code, so a filter and a
+//! scan cannot disagree about a file's keys.
+//!
+//! ```
+//! use fuzzyset::records::{Chunk, Inputs, Rules};
+//!
+//! let mut inputs = Inputs::new(&Rules::field("id"))?;
+//! inputs.add_stream("people.csv", &b"Export of May\nName;ID\nAda;7\nBo;8\n"[..])?;
+//! let (mut chunk, mut keys) = (Chunk::default(), Vec::new());
+//! while inputs.read_chunk(&mut chunk)? {
+//!     keys.extend(chunk.keys().map(<[u8]>::to_vec));
+//!     assert!(chunk.problems().is_empty());
+//! }
+//! assert_eq!(keys, [b"7", b"8"]);
+//! # Ok::<(), fuzzyset::Error>(())
+//! ```
+//!
+//! Nothing is left out in silence. What cannot be read at all is an error, and what may have been
+//! misread is a [`Problem`]. `docs/keys.md` has the rules for each format.
+
+mod binary;
+mod buffer;
+mod census;
+mod chunk;
+mod document;
+mod format;
+mod header;
+mod inputs;
+mod json;
+mod lines;
+mod objects;
+mod parquet;
+mod parts;
+mod problem;
+mod reader;
+mod regular;
+mod row;
+mod rows;
+mod rules;
+mod stream;
+mod table;
+#[cfg(test)]
+mod tests;
+mod text;
+mod vector;
+mod words;
+
+pub use crate::parallel::Ordered;
+pub use chunk::{Chunk, Record};
+pub use format::Format;
+pub use inputs::Inputs;
+pub use problem::Problem;
+pub use rules::Rules;
+
+pub(crate) use census::{Census, Presence};
+pub(crate) use format::{Compression, is_marker};
+pub(crate) use lines::{count_lines, line_around};
+pub(crate) use objects::ObjectWriter;
+pub(crate) use parts::{DataFile, Digest, PART_LEN};
+pub(crate) use problem::{Fatal, Fault, Faults, Trouble};
+pub(crate) use reader::{Extent, Sieve, Want};
+pub(crate) use row::trim;
+pub(crate) use words::{each_token, stands_alone};

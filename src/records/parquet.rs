@@ -1,0 +1,32 @@
+//! What stands for Parquet in a build without it: a refusal.
+
+use std::fs::File;
+use std::ops::Range;
+use std::sync::Arc;
+
+use xxhash_rust::xxh3::Xxh3;
+
+use super::problem::Fatal;
+use super::reader::RecordReader;
+use super::rules::Rules;
+use crate::error::Error;
+
+pub(super) enum ParquetFile {}
+
+impl ParquetFile {
+    pub(super) fn open(_: Arc<File>, _: u64, _: &Arc<Rules>) -> Result<Arc<Self>, Fatal> {
+        Err(Error::unsupported("it is Parquet, and this build lacks the feature `parquet`").into())
+    }
+
+    pub(super) fn row_groups(&self) -> u64 {
+        match *self {}
+    }
+
+    pub(super) fn hash(&self, _: Range<u64>, _: &mut Xxh3) -> Result<(), Fatal> {
+        match *self {}
+    }
+
+    pub(super) fn reader(self: &Arc<Self>, _: Range<u64>) -> Box<dyn RecordReader> {
+        match **self {}
+    }
+}

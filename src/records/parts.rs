@@ -1,0 +1,272 @@
+//! Cuts a file into parts that can be read, and recognised, each on its own.
+//!
+//! A plain file has a *slot* for every [`PART_LEN`] bytes, and a part holds the records that start
+//! in one slot. So an append moves no cut, and a cut is found without reading what is before it.
+//! A line break in a table may be inside quotes, so there a slot's first line is only a guess at
+//! its first record: the part before it tells where it really starts.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use encoding_rs::{Encoding, UTF_8};
+use xxhash_rust::xxh3::Xxh3;
+
+use super::binary::{SIGNATURE_LEN, require_text};
+use super::buffer::READ_LEN;
+use super::chunk::Chunk;
+use super::format::{Compression, Format};
+use super::header::TableHeader;
+use super::parquet::ParquetFile;
+use super::problem::{Fatal, Faults, Trouble};
+use super::reader::{Extent, RecordReader, Want};
+use super::rules::Rules;
+use super::text::TextReader;
+
+pub(crate) const PART_LEN: u64 = 4 << 20;
+
+/// A file is cut only if this much of its top shows how the rest is read.
+const MAX_TOP_LEN: u64 = 1 << 20;
+
+/// Each read in search of a line's end, or of a header.
+const SHORT_READ_LEN: usize = 4096;
+
+/// A hash of a part's bytes, and of all else that decides its keys under given rules.
+pub(crate) type Digest = [u8; 12];
+
+enum Cut {
+    /// One part: a small, compressed or decoded file, or a JSON document.
+    None,
+    AtLines {
+        part_len: u64,
+        header: Option<Arc<TableHeader>>,
+    },
+    AtRowGroups(Arc<ParquetFile>),
+}
+
+/// A regular file of records. A *span* of it is a range of bytes, or of Parquet's row groups.
+pub(crate) struct DataFile {
+    file: Arc<File>,
+    len: u64,
+    format: Format,
+    compression: Compression,
+    rules: Arc<Rules>,
+    cut: Cut,
+}
+
+impl DataFile {
+    /// Whether a file has one slot, as far as can be told without opening it.
+    pub(crate) fn is_one_part(name: &Path, len: u64, format: Format, part_len: u64) -> bool {
+        format != Format::Parquet
+            && (len <= part_len
+                || format == Format::Json
+                || Compression::of_path(name) != Compression::None)
+    }
+
+    /// Takes the first `len` bytes of `file`, whatever is appended meanwhile.
+    pub(crate) fn new(
+        file: File,
+        name: &Path,
+        len: u64,
+        format: Format,
+        rules: &Arc<Rules>,
+        part_len: u64,
+    ) -> Result<Self, Fatal> {
+        let (file, rules, compression) =
+            (Arc::new(file), rules.clone(), Compression::of_path(name));
+        let mut data = Self { file, len, format, compression, rules, cut: Cut::None };
+        if format == Format::Parquet {
+            data.cut = Cut::AtRowGroups(ParquetFile::open(data.file.clone(), len, &data.rules)?);
+        } else if !Self::is_one_part(name, len, format, part_len) {
+            // Whatever is wrong with the top is met again when the file is read.
+            data.cut = data.cut_by_top(part_len).unwrap_or(Cut::None);
+        }
+        Ok(data)
+    }
+
+    fn cut_by_top(&self, part_len: u64) -> Option<Cut> {
+        let mut start = Vec::new();
+        self.bytes(0..SIGNATURE_LEN as u64).read_to_end(&mut start).ok()?;
+        let marked = Encoding::for_bom(&start).map(|(encoding, _)| encoding);
+        if self.rules.decoder().ok()?.or(marked).is_some_and(|is| is != UTF_8) {
+            return None;
+        }
+        require_text(&start).ok()?;
+        if self.format == Format::Lines {
+            return Some(Cut::AtLines { part_len, header: None });
+        }
+        let top = FileRange {
+            most: SHORT_READ_LEN,
+            cut: true,
+            ..self.bytes(0..MAX_TOP_LEN.min(part_len))
+        };
+        let mut reader = TextReader::new(top, self.format, self.compression, &self.rules).ok()?;
+        let mut chunk = Chunk::default();
+        while !reader.can_resume() {
+            reader.read(&mut chunk, Want::Keys).ok().filter(|&more| more)?;
+        }
+        Some(Cut::AtLines { part_len, header: chunk.header })
+    }
+
+    pub(crate) fn file(&self) -> &File {
+        &self.file
+    }
+
+    pub(crate) fn slots(&self) -> u64 {
+        match &self.cut {
+            Cut::None => 1,
+            Cut::AtLines { part_len, .. } => self.len.div_ceil(*part_len),
+            Cut::AtRowGroups(parquet) => parquet.row_groups().max(1),
+        }
+    }
+
+    /// A record that starts here or later belongs to a later slot.
+    pub(crate) fn slot_end(&self, slot: u64) -> u64 {
+        match &self.cut {
+            Cut::None => u64::MAX,
+            Cut::AtLines { part_len, .. } => ((slot + 1) * part_len).min(self.len),
+            Cut::AtRowGroups(_) => slot + 1,
+        }
+    }
+
+    /// The span of a slot's part, from `start` if that is known. Its last record may go on past it.
+    /// It is empty, at the slot's end, if no line starts in the slot.
+    pub(crate) fn span(&self, slot: u64, start: Option<u64>) -> io::Result<Range<u64>> {
+        let end = self.slot_end(slot);
+        Ok(match &self.cut {
+            Cut::None => 0..self.len,
+            Cut::AtRowGroups(_) => slot..end,
+            Cut::AtLines { part_len, .. } => {
+                match start.map_or_else(|| self.line_start(slot * part_len..end), Ok)? {
+                    start if start >= end => end..end,
+                    start => start..self.line_start(end..self.len)?,
+                }
+            }
+        })
+    }
+
+    /// The first start of a line `within`, or else its end.
+    fn line_start(&self, within: Range<u64>) -> io::Result<u64> {
+        let Some(mut at) = within.start.checked_sub(1) else { return Ok(0) };
+        let (mut bytes, mut buffer) = (self.bytes(at..within.end), [0; SHORT_READ_LEN]);
+        while let len @ 1.. = bytes.read(&mut buffer)? {
+            if let Some(end) = memchr::memchr(b'\n', &buffer[..len]) {
+                return Ok(at + end as u64 + 1);
+            }
+            at += len as u64;
+        }
+        Ok(within.end)
+    }
+
+    /// Hashes a span. If it is of an ordinary size, `copy` is left with its bytes, so that the very
+    /// bytes that were hashed can be read; otherwise it is left empty.
+    pub(crate) fn digest(
+        &self,
+        span: &Range<u64>,
+        seed: u64,
+        copy: &mut Vec<u8>,
+    ) -> Result<Digest, Fatal> {
+        let mut hasher = Xxh3::with_seed(seed);
+        let is_cut = matches!(self.cut, Cut::AtLines { .. });
+        let place = u8::from(is_cut) + u8::from(is_cut && span.start > 0);
+        hasher.update(format!("{} {:?} {place}\0", self.format, self.compression).as_bytes());
+        copy.clear();
+        if let Cut::AtRowGroups(parquet) = &self.cut {
+            parquet.hash(span.clone(), &mut hasher)?;
+        } else {
+            if let Cut::AtLines { header: Some(header), .. } = &self.cut {
+                let text = header.text.as_deref().unwrap_or_default();
+                hasher.update(
+                    &[header.width as u64, text.len() as u64].map(u64::to_le_bytes).concat(),
+                );
+                hasher.update(&[text, &[header.dialect.separator]].concat());
+            }
+            let (mut bytes, keep) =
+                (self.bytes(span.clone()), span.end - span.start <= 2 * PART_LEN);
+            copy.reserve_exact(if keep { (span.end - span.start) as usize } else { READ_LEN });
+            while let len @ 1.. = bytes.by_ref().take(READ_LEN as u64).read_to_end(copy)? {
+                hasher.update(&copy[copy.len() - len..]);
+                copy.truncate(if keep { copy.len() } else { 0 });
+            }
+        }
+        let hash = hasher.digest128().to_le_bytes();
+        Ok(std::array::from_fn(|at| hash[at]))
+    }
+
+    /// Whether `copy`, from [`DataFile::digest`], has all that the span's reader takes its keys from.
+    pub(crate) fn is_copy(&self, span: &Range<u64>, copy: &[u8]) -> bool {
+        !copy.is_empty() && copy.len() as u64 == span.end - span.start
+    }
+
+    /// Reads the records that start in `span`, whose first bytes are `copy`.
+    pub(crate) fn reader<'a>(
+        &'a self,
+        span: &Range<u64>,
+        copy: &'a [u8],
+    ) -> Result<Box<dyn RecordReader + 'a>, Fatal> {
+        // Files such as those of /proc have text and no length.
+        let end = if self.len == 0 { u64::MAX } else { self.len };
+        let source = copy.chain(self.bytes(span.start + copy.len() as u64..end));
+        let reader = match &self.cut {
+            Cut::AtRowGroups(parquet) => return Ok(parquet.reader(span.clone())),
+            Cut::AtLines { header, .. } if span.start > 0 => {
+                TextReader::resume(source, span.start, self.format, header.clone(), &self.rules)
+            }
+            Cut::None if span.start > 0 => {
+                return Err(
+                    io::Error::other("it cannot be read in the parts that its index has").into()
+                );
+            }
+            _ => TextReader::new(source, self.format, self.compression, &self.rules)?,
+        };
+        let is_inner = matches!(self.cut, Cut::AtLines { .. }) && span.end < self.len;
+        Ok(Box::new(reader.until(if is_inner { span.end } else { u64::MAX })))
+    }
+
+    /// The extent of a part, given that of the reader of its span.
+    pub(crate) fn extent(&self, span: &Range<u64>, read: Extent) -> Extent {
+        match self.cut {
+            Cut::AtLines { .. } => read,
+            _ => Extent { end: span.end, ..read },
+        }
+    }
+
+    /// Whether the keys of a part follow from its span alone. To find a quote unclosed, or to close
+    /// one, its reader may have looked further.
+    pub(crate) fn is_self_contained(&self, span: &Range<u64>, end: u64, faults: &Faults) -> bool {
+        !matches!(self.cut, Cut::AtLines { .. })
+            || end == span.end
+                && !faults.has(Trouble::OpenQuote)
+                && !faults.has(Trouble::OpenEscapedQuote)
+    }
+
+    fn bytes(&self, range: Range<u64>) -> FileRange<'_> {
+        FileRange { file: &self.file, range, most: usize::MAX, cut: false }
+    }
+}
+
+/// Reads without a position in the file, which threads could not share.
+struct FileRange<'a> {
+    file: &'a File,
+    range: Range<u64>,
+    /// The most that one read gives.
+    most: usize,
+    /// Whether the range ends in the middle of the text, so that reaching its end is an error.
+    cut: bool,
+}
+
+impl Read for FileRange<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let left = self.range.end.saturating_sub(self.range.start);
+        if left == 0 {
+            return if self.cut { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(0) };
+        }
+        let len = (buffer.len().min(self.most) as u64).min(left) as usize;
+        let len = self.file.read_at(&mut buffer[..len], self.range.start)?;
+        self.range.start += len as u64;
+        Ok(len)
+    }
+}

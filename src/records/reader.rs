@@ -1,0 +1,54 @@
+//! What every reader of records does, whatever its format.
+
+use std::ops::Range;
+
+use super::census::Presence;
+use super::chunk::Chunk;
+use super::problem::Fatal;
+
+/// Reads one input, or one part of it. Lines count from where it starts.
+pub(crate) trait RecordReader: Send {
+    /// Replaces `chunk` with the next records and their faults; `false` at the end.
+    fn read(&mut self, chunk: &mut Chunk, want: Want<'_>) -> Result<bool, Fatal>;
+
+    /// How far it has come.
+    fn extent(&self) -> Extent;
+
+    /// Which fields it has met.
+    fn presence(&self) -> Presence;
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Extent {
+    /// Where the next record starts: a byte of a plain file, or a row group.
+    pub(crate) end: u64,
+    /// The lines, or Parquet's rows, that were passed.
+    pub(crate) lines: u64,
+}
+
+/// What the caller needs of the records. A reader may give more.
+#[derive(Clone, Copy)]
+pub(crate) enum Want<'a> {
+    /// Every key, and no text.
+    Keys,
+    /// Every record.
+    Records,
+    /// The records that pass a sieve.
+    Matches(&'a dyn Sieve),
+    /// The same, and the faults of every record.
+    MatchesAndFaults(#[cfg_attr(not(feature = "parquet"), expect(dead_code))] &'a dyn Sieve),
+}
+
+/// Tells a reader which records a search cannot want, so that it need not take them apart.
+pub(crate) trait Sieve {
+    /// Whether a record with this key is wanted.
+    #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
+    fn wants(&self, key: &[u8]) -> bool;
+
+    /// Whether [`Sieve::each_line`] can narrow a search of text.
+    fn narrows(&self) -> bool;
+
+    /// Gives `each` the lines of `text` that hold bytes of a wanted key, each with the position of
+    /// its LF.
+    fn each_line(&self, text: &[u8], each: &mut dyn FnMut(Range<usize>, usize));
+}

@@ -1,0 +1,177 @@
+//! The cells of one table row, fed a line at a time.
+
+use std::ops::Range;
+
+use csv_core::{ReadFieldResult, ReaderBuilder};
+use memchr::{memchr, memchr_iter};
+
+use super::rules::Rules;
+
+/// Cells past this many are not kept, so a field must be in an earlier column.
+const MAX_COLUMNS: usize = 1 << 20;
+
+/// How a table marks its cells.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Dialect {
+    pub(super) separator: u8,
+    pub(super) escape: Option<u8>,
+    pub(super) quoting: bool,
+}
+
+impl Dialect {
+    pub(super) fn new(rules: &Rules, separator: u8) -> Self {
+        Self { separator, escape: rules.escape, quoting: !rules.no_quotes }
+    }
+}
+
+/// What a line did to the row.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Fed {
+    /// The row is whole.
+    Complete,
+    /// The line ends inside a quoted cell.
+    Open,
+    /// A cell that spans lines does not end at a closing quote, so its opening one was a stray.
+    Stray,
+}
+
+pub(super) struct Row {
+    pub(super) dialect: Dialect,
+    /// Made for the first row with a quote.
+    parser: Option<Box<csv_core::Reader>>,
+    /// The cells, unquoted, are in `text[..len]`.
+    text: Vec<u8>,
+    len: usize,
+    cells: Vec<Range<u32>>,
+    open: bool,
+}
+
+impl Row {
+    pub(super) fn new(dialect: Dialect) -> Self {
+        Self { dialect, parser: None, text: Vec::new(), len: 0, cells: Vec::new(), open: false }
+    }
+
+    /// Whether the next line continues a quoted cell.
+    pub(super) fn is_open(&self) -> bool {
+        self.open
+    }
+
+    /// Drops an unfinished row.
+    pub(super) fn reset(&mut self) {
+        self.parser.iter_mut().for_each(|parser| parser.reset());
+        self.open = false;
+    }
+
+    /// Takes a line, with its final CR or LF, as a whole row in which quotes are text.
+    pub(super) fn split(&mut self, line: &[u8]) {
+        self.reset();
+        self.text.clear();
+        self.text.extend_from_slice(line);
+        self.cells.clear();
+        let (separators, mut start) = (memchr_iter(self.dialect.separator, line), 0);
+        for end in separators.take(MAX_COLUMNS).chain([line.len() - 1]) {
+            self.cells.push(std::mem::replace(&mut start, end as u32 + 1)..end as u32);
+        }
+        self.cells.truncate(MAX_COLUMNS);
+    }
+
+    /// Takes one line, with its final CR or LF. Unless the row is open, this starts a new row.
+    pub(super) fn feed(&mut self, mut line: &[u8]) -> Fed {
+        let Dialect { separator, escape, quoting } = self.dialect;
+        if !self.open {
+            if !quoting || memchr(b'"', line).is_none() {
+                self.split(line);
+                return Fed::Complete;
+            }
+            self.len = 0;
+            self.cells.clear();
+        }
+        if self.text.len() < self.len + line.len() {
+            self.text.resize(self.len + line.len(), 0);
+        }
+        let build = || Box::new(ReaderBuilder::new().delimiter(separator).escape(escape).build());
+        let parser = self.parser.get_or_insert_with(build);
+        loop {
+            // The parser takes a quote after a space as text.
+            while let (false, [b' ', rest @ ..]) = (self.open || separator == b' ', line) {
+                line = rest;
+            }
+            let output = &mut self.text[self.len..];
+            let (result, read, mut len) = parser.read_field(line, output);
+            let ReadFieldResult::Field { record_end } = result else {
+                self.len += len;
+                self.open = true;
+                return Fed::Open;
+            };
+            let written = &line[..read - 1];
+            if std::mem::take(&mut self.open) {
+                if !closes(written, escape) {
+                    self.reset();
+                    return Fed::Stray;
+                }
+            } else if written.strip_prefix(b"\"").is_some_and(|rest| !closes(rest, escape)) {
+                // Quotes that do not enclose the cell are part of it, as in `"Heroes" live`.
+                len = written.len();
+                output[..len].copy_from_slice(written);
+            }
+            self.len += len;
+            if self.cells.len() < MAX_COLUMNS {
+                self.cells.push(self.cells.last().map_or(0, |cell| cell.end)..self.len as u32);
+            }
+            if record_end {
+                return Fed::Complete;
+            }
+            line = &line[read..];
+        }
+    }
+
+    pub(super) fn width(&self) -> usize {
+        self.cells.len()
+    }
+
+    /// The width without the empty cells at the end.
+    pub(super) fn filled_width(&self) -> usize {
+        (0..self.width()).rfind(|&column| !self.cell(column).is_empty()).map_or(0, |last| last + 1)
+    }
+
+    /// The trimmed cell; empty if the row is shorter.
+    #[inline]
+    pub(super) fn cell(&self, column: usize) -> &[u8] {
+        trim(self.untrimmed(column))
+    }
+
+    #[inline]
+    pub(super) fn untrimmed(&self, column: usize) -> &[u8] {
+        self.cells
+            .get(column)
+            .map_or(&[], |cell| &self.text[cell.start as usize..cell.end as usize])
+    }
+
+    pub(super) fn cells(&self) -> impl Iterator<Item = &[u8]> + Clone {
+        (0..self.width()).map(|column| self.cell(column))
+    }
+
+    pub(super) fn is_blank(&self) -> bool {
+        self.cells().all(<[u8]>::is_empty)
+    }
+}
+
+/// Whether `written`, which starts inside quotes, ends with the quote that closes them.
+fn closes(mut written: &[u8], escape: Option<u8>) -> bool {
+    while let Some(at) = written.iter().position(|&byte| byte == b'"' || Some(byte) == escape) {
+        if written[at] == b'"' && written.get(at + 1) != Some(&b'"') {
+            return trim(&written[at + 1..]).is_empty();
+        }
+        written = written.get(at + 2..).unwrap_or_default();
+    }
+    false
+}
+
+/// Trims white space, the no-break spaces of spreadsheets included.
+#[inline]
+pub(crate) fn trim(cell: &[u8]) -> &[u8] {
+    match cell.trim_ascii() {
+        cell @ ([] | [..128] | [..128, .., ..128]) => cell,
+        cell => str::from_utf8(cell).map_or(cell, |text| text.trim().as_bytes()),
+    }
+}

@@ -1,0 +1,107 @@
+//! The keys of a table's rows below its header, and the signs that a row was misread.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use memchr::{memchr_iter, memmem};
+
+use super::chunk::Sink;
+use super::header::TableHeader;
+use super::lines::{count_lines, survey};
+use super::problem::{Faults, Trouble};
+use super::reader::Sieve;
+use super::regular::{may_have_cell, regular_separators};
+use super::row::Row;
+
+pub(super) struct Body {
+    pub(super) header: Arc<TableHeader>,
+    pub(super) row: Row,
+    /// The fields that some row, or the header, has been wide enough for.
+    pub(super) found: u64,
+}
+
+impl Body {
+    pub(super) fn new(header: Arc<TableHeader>, any_field: bool) -> Self {
+        let found = (header.columns.iter().filter(|&&(column, _)| column < header.width))
+            .fold(u64::from(any_field), |found, (_, field)| found | 1 << field);
+        Self { row: Row::new(header.dialect), header, found }
+    }
+
+    /// Gives `sink` the row that has just been completed, which is at `span` and on `line`.
+    pub(super) fn take_row(&mut self, text: &[u8], span: Range<usize>, line: u64, sink: &mut Sink) {
+        let (row, header) = (&self.row, &*self.header);
+        if row.is_blank() {
+            return;
+        }
+        if sink.rules.any_field {
+            row.cells().for_each(|cell| sink.key(cell, 0, line));
+        } else if row.width() > header.filled_width && row.filled_width() > header.filled_width {
+            let message = "the row has more cells than the header, so they may be out of place; \
+                quote a cell that holds the separator, or name the character that escapes a quote";
+            sink.faults.report(Trouble::ExtraCells, line, message);
+        }
+        for &(column, field) in &header.columns {
+            self.found |= u64::from(column < row.width()) << field;
+            sink.key(row.cell(column), field, line);
+            let name = sink.rules.fields[usize::from(field)].trim().as_bytes();
+            let names_it = |at| row.untrimmed(at).trim_ascii().eq_ignore_ascii_case(name);
+            if header.text.is_some() && (0..row.width()).any(names_it) && !names_it(column) {
+                let message = "this row names the field too, in another column than the header \
+                    does; if the header is here, give its line";
+                sink.faults.report_in(Some(field), Trouble::SecondHeader, line, message);
+            }
+        }
+        if header.dialect.quoting && self.has_lost_cells(&text[span.clone()]) {
+            let message = "quotes join cells or lines into one, though the table has all its \
+                columns without them; if quotes are text in this table, turn quoting off";
+            sink.faults.report(Trouble::QuotesJoin, line, message);
+        }
+        sink.record(span, line);
+    }
+
+    /// Whether each line of a row is as wide as the header by its separators alone, and the row as
+    /// read is not. Many programs write TSV with no quoting.
+    fn has_lost_cells(&self, written: &[u8]) -> bool {
+        let (separator, width) = (self.header.dialect.separator, self.header.width);
+        let spans_lines = || memchr::memchr2(b'\r', b'\n', written).is_some();
+        let mut lines =
+            written.split(|byte| b"\r\n".contains(byte)).filter(|line| !line.is_empty());
+        (self.row.width() < width || separator == b'\t' && width > 1 && spans_lines())
+            && lines.all(|line| memchr_iter(separator, line).count() == width - 1)
+    }
+
+    /// If each line of `text` is a row with nothing doubtful about it, gives `sink` those that pass
+    /// the sieve, and returns the number of lines.
+    pub(super) fn sift(
+        &mut self,
+        text: &[u8],
+        first_line: u64,
+        sieve: &dyn Sieve,
+        sink: &mut Sink,
+    ) -> Option<u64> {
+        let (dialect, (lines, is_utf8)) = (self.header.dialect, survey(text));
+        let named = |name: &String| may_have_cell(text, name.trim().as_bytes(), dialect.separator);
+        if !is_utf8
+            || regular_separators(text, dialect)? != lines * (self.header.width as u64 - 1)
+            || self.header.text.is_some() && sink.rules.fields.iter().any(named)
+        {
+            return None;
+        }
+        let (mut line, mut counted) = (first_line, 0);
+        sieve.each_line(text, &mut |span, end| {
+            line += count_lines(&text[std::mem::replace(&mut counted, end)..end]);
+            self.row.feed(&text[span.start..=span.end]);
+            self.take_row(text, span, line, sink);
+        });
+        Some(lines)
+    }
+}
+
+pub(super) fn report_open_quote(row: &[u8], line: u64, faults: &mut Faults) {
+    let (trouble, hint) = match memmem::find(row, b"\\\"") {
+        Some(_) => (Trouble::OpenEscapedQuote, "if a backslash escapes quotes, name it"),
+        None => (Trouble::OpenQuote, "if all are text in this table, turn quoting off"),
+    };
+    let message = "a quote is not closed, so the row's quotes are read as text";
+    faults.report(trouble, line, format_args!("{message}; {hint}"));
+}

@@ -1,0 +1,198 @@
+//! The settings that decide what a key is.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::path::Path;
+
+use encoding_rs::{Encoding, UTF_8};
+
+use super::binary::is_parquet;
+use super::format::Format;
+use crate::error::{Error, Remedy, Result};
+
+/// A set of fields is a word of bits.
+const MAX_FIELDS: usize = 64;
+
+/// What a key is. By default each line of UTF-8 is one.
+///
+/// ```
+/// let mut rules = fuzzyset::records::Rules::field("id");
+/// rules.separator = Some(b';');
+/// assert!(rules.check().is_ok());
+/// ```
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Rules {
+    /// Keys come from these columns or members, up to 64, and not from whole lines. `a.b` names a
+    /// nested one.
+    pub fields: Vec<String>,
+    /// Keys come from every column or member.
+    pub any_field: bool,
+    /// The format of every file, whatever its name.
+    pub format: Option<Format>,
+    /// The WHATWG label of the encoding of text without a byte-order mark, if it is not UTF-8.
+    pub encoding: Option<String>,
+    /// Keys are binary, and written in hexadecimal.
+    pub hex: bool,
+    /// The path of the array whose elements are a JSON document's records, such as `Records`.
+    pub records: Option<String>,
+    /// The line of a table's header, from 1. Without it, the first row that names a field is.
+    pub header_line: Option<u64>,
+    /// Tables have no header, and a field is a column's number, from 1.
+    pub no_header: bool,
+    /// The separator of tables. Without it, `,` `;` tab and `|` are tried.
+    pub separator: Option<u8>,
+    /// Inside quotes, this makes the next character text.
+    pub escape: Option<u8>,
+    /// Quotes in tables are text like any other.
+    pub no_quotes: bool,
+}
+
+impl Rules {
+    /// Keys come from one column or member.
+    pub fn field(name: impl Into<String>) -> Self {
+        Self { fields: vec![name.into()], ..Self::default() }
+    }
+
+    /// Whether keys come from fields, and not from whole lines.
+    pub fn has_fields(&self) -> bool {
+        self.any_field || !self.fields.is_empty()
+    }
+
+    /// Checks the settings against each other, as everything that takes them does.
+    ///
+    /// # Errors
+    ///
+    /// [`InvalidParameter`](crate::ErrorKind::InvalidParameter), whose [`Remedy`] names a setting.
+    pub fn check(&self) -> Result<()> {
+        let needs_field = |(name, _): &(&str, String)| !["encoding", "hex"].contains(name);
+        let unfit =
+            |character: Option<u8>| matches!(character, Some(b'"' | b'\r' | b'\n' | 0 | 128..));
+        let (setting, message) = if self.fields.iter().any(|field| field.trim().is_empty()) {
+            ("field", "a field needs a name".to_owned())
+        } else if self.fields.len() > MAX_FIELDS {
+            ("any-field", format!("there are more than {MAX_FIELDS} fields; take any field"))
+        } else if self.any_field && !self.fields.is_empty() {
+            ("any-field", "name fields or take any field, not both".to_owned())
+        } else if self.has_fields() && self.format == Some(Format::Lines) {
+            ("format", "plain lines have no fields: drop the field, or give another format".into())
+        } else if let Some((name, _)) = self.settings().into_iter().find(needs_field)
+            && !self.has_fields()
+        {
+            ("field", format!("with `{name}` set, name the column or member that has the keys"))
+        } else if self.no_header && self.fields.iter().any(|field| column_number(field).is_none()) {
+            ("field", "with no header, a field is a column's number, from 1".to_owned())
+        } else if self.header_line == Some(0) || self.header_line.is_some() && self.no_header {
+            ("header-line", "the header's line counts from 1, and needs a header".to_owned())
+        } else if unfit(self.separator) {
+            ("separator", "the separator must be ASCII, and no quote or line ending".to_owned())
+        } else if unfit(self.escape) || self.escape.is_some() && self.escape == self.separator {
+            ("escape", "the escape must be ASCII, and no quote, separator or line ending".into())
+        } else if self.escape.is_some() && self.no_quotes {
+            ("escape", "an escape works only inside quotes".to_owned())
+        } else {
+            return self.decoder().map(drop);
+        };
+        Err(Error::invalid(message).with_remedy(Remedy::Setting(setting)))
+    }
+
+    /// The key that `text` spells: itself, or under [`Rules::hex`] the bytes of its digits.
+    ///
+    /// # Errors
+    ///
+    /// If it should be hexadecimal and is not.
+    #[inline]
+    pub fn key<'a>(&self, text: &'a [u8]) -> Result<Cow<'a, [u8]>> {
+        if !self.hex {
+            return Ok(text.into());
+        }
+        let text = text.trim_ascii();
+        match hex::decode(text.strip_prefix(b"0x").or(text.strip_prefix(b"0X")).unwrap_or(text)) {
+            Ok(key) if key.is_empty() => Err(Error::invalid("not hexadecimal: no digits")),
+            Ok(key) => Ok(key.into()),
+            Err(cause) => Err(Error::invalid(format!("not hexadecimal: {cause}"))),
+        }
+    }
+
+    /// The format of the file at `path`: the one that is set, or its extension's, or Parquet by its
+    /// content. `None` if keys come from fields and the file's type has none.
+    pub fn format_of(&self, path: &Path) -> Option<Format> {
+        // Opening a FIFO would wait for a writer, and reading it would use up its start.
+        let parquet = || {
+            path.is_file() && File::open(path).and_then(|file| is_parquet(&file)).unwrap_or(false)
+        };
+        self.format_by_name(path).or_else(|| parquet().then_some(Format::Parquet))
+    }
+
+    pub(super) fn format_by_name(&self, name: &Path) -> Option<Format> {
+        if self.has_fields() { self.format.or(Format::of_path(name)) } else { Some(Format::Lines) }
+    }
+
+    /// A bit for each field.
+    pub(crate) fn all_fields(&self) -> u64 {
+        u64::MAX >> (MAX_FIELDS - self.fields.len().max(1))
+    }
+
+    /// The same rules, checked, with each field once.
+    pub(crate) fn checked(&self) -> Result<Self> {
+        let fields: indexmap::IndexSet<_> = self.fields.iter().cloned().collect();
+        let rules = Self { fields: fields.into_iter().collect(), ..self.clone() };
+        rules.check().map(|()| rules)
+    }
+
+    /// `None` is UTF-8, which needs no decoding.
+    pub(crate) fn decoder(&self) -> Result<Option<&'static Encoding>> {
+        let Some(name) = &self.encoding else { return Ok(None) };
+        let encoding = Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(|| {
+            let known = "utf-8, utf-16le, windows-1252, latin1, shift_jis and gbk";
+            Error::invalid(format!("unknown encoding {name}; known names include {known}"))
+                .with_remedy(Remedy::Setting("encoding"))
+        })?;
+        Ok(Some(encoding).filter(|&encoding| encoding != UTF_8))
+    }
+
+    /// The name and value of each setting that is not the default, in a fixed order and spelling.
+    /// Names have hyphens, and a switch has an empty value.
+    pub fn settings(&self) -> Vec<(&'static str, String)> {
+        let switch = |on: bool| on.then(String::new);
+        let character = |byte: Option<u8>| byte.map(|byte| char::from(byte).to_string());
+        let others = [
+            ("any-field", switch(self.any_field)),
+            ("format", self.format.filter(|&is| is != Format::Lines).map(|is| is.to_string())),
+            ("encoding", self.decoder().ok().flatten().map(|is| is.name().to_owned())),
+            ("hex", switch(self.hex)),
+            ("records", self.records.clone()),
+            ("header-line", self.header_line.map(|line| line.to_string())),
+            ("no-header", switch(self.no_header)),
+            ("separator", character(self.separator)),
+            ("escape", character(self.escape)),
+            ("no-quotes", switch(self.no_quotes)),
+        ];
+        let fields = self.fields.iter().map(|field| ("field", field.clone()));
+        fields.chain(others.into_iter().filter_map(|(name, value)| Some((name, value?)))).collect()
+    }
+
+    /// Takes one of [`Rules::settings`] back; `None` if it is not one.
+    pub(crate) fn set(&mut self, name: &str, value: &str) -> Option<()> {
+        match name {
+            "field" => self.fields.push(value.to_owned()),
+            "any-field" => self.any_field = true,
+            "format" => self.format = Some(value.parse().ok()?),
+            "encoding" => self.encoding = Some(value.to_owned()),
+            "hex" => self.hex = true,
+            "records" => self.records = Some(value.to_owned()),
+            "header-line" => self.header_line = Some(value.parse().ok()?),
+            "no-header" => self.no_header = true,
+            "separator" => self.separator = Some(value.bytes().next()?),
+            "escape" => self.escape = Some(value.bytes().next()?),
+            "no-quotes" => self.no_quotes = true,
+            _ => return None,
+        }
+        Some(())
+    }
+}
+
+/// The position of the column that a field names in a table with no header.
+pub(super) fn column_number(field: &str) -> Option<usize> {
+    field.trim().parse::<usize>().ok()?.checked_sub(1)
+}

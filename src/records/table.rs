@@ -1,0 +1,307 @@
+//! Cuts a CSV or TSV table into rows: its titles, its header, and then its body.
+
+use std::sync::Arc;
+
+use memchr::{memchr2, memrchr};
+
+use super::census::Presence;
+use super::chunk::Sink;
+use super::header::{HeaderSearch, SAMPLE_ROWS, Seen, TableHeader};
+use super::lines::debris;
+use super::problem::{Fatal, MAX_RECORD_LEN, Trouble};
+use super::reader::Sieve;
+use super::row::Fed;
+use super::rows::{Body, report_open_quote};
+use super::rules::Rules;
+use crate::error::Error;
+
+/// A quote above the header that is open for more lines than this is a stray one.
+const MAX_TITLE_LINES: u64 = 100;
+
+/// The most text in which the rows that settle a separator are looked for.
+const MAX_SAMPLE_LEN: usize = 64 << 10;
+
+/// A place in the text, and the number of the line that it is on.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Position {
+    offset: usize,
+    line: u64,
+    /// Whether a CR comes just before, so that an LF here ends no further line.
+    after_cr: bool,
+}
+
+impl Position {
+    /// The start of the next line, given the offset of this one's CR or LF.
+    fn past(self, text: &[u8], end: usize) -> Self {
+        let rest_of_crlf = self.after_cr && text[self.offset] == b'\n';
+        let line = self.line + u64::from(!rest_of_crlf);
+        Self { offset: end + 1, line, after_cr: text[end] == b'\r' }
+    }
+}
+
+pub(super) struct Table {
+    usual_separator: u8,
+    search: HeaderSearch<Position>,
+    /// Whether the first rows must settle the separator, as no name can.
+    needs_sample: bool,
+    gave_up: bool,
+    body: Option<Body>,
+    /// The header's line, until the next row has shown that it is not a title.
+    doubted_line: Option<u64>,
+    row_start: Position,
+    next: Position,
+    /// There is no line ending between `next` and here.
+    searched: usize,
+    /// Lines before here are read again after a stray quote. Each is taken as one row, so that
+    /// nothing is read again and again.
+    reread_end: usize,
+}
+
+impl Table {
+    /// With a `header`, the text starts at a row of the body.
+    pub(super) fn new(
+        rules: &Rules,
+        usual_separator: u8,
+        header: Option<Arc<TableHeader>>,
+    ) -> Self {
+        let start = Position { offset: 0, line: 1, after_cr: false };
+        Self {
+            usual_separator,
+            search: HeaderSearch::new(rules, usual_separator),
+            needs_sample: header.is_none()
+                && (rules.any_field && !rules.no_header
+                    || rules.no_header && rules.separator.is_none()),
+            gave_up: false,
+            body: header.map(|header| Body::new(header, rules.any_field)),
+            doubted_line: None,
+            row_start: start,
+            next: start,
+            searched: 0,
+            reread_end: 0,
+        }
+    }
+
+    pub(super) fn header(&self) -> Option<&Arc<TableHeader>> {
+        self.body.as_ref().filter(|_| self.doubted_line.is_none()).map(|body| &body.header)
+    }
+
+    /// Whether it is too late for a header, so that the rest need not be read.
+    pub(super) fn lacks_fields(&self) -> bool {
+        self.gave_up
+    }
+
+    pub(super) fn lines(&self) -> u64 {
+        self.row_start.line - 1
+    }
+
+    pub(super) fn presence(&self) -> Presence {
+        let Some(body) = &self.body else { return self.search.presence() };
+        let names = body.header.names.clone();
+        Presence { found: body.found, has_records: true, names, ..Presence::default() }
+    }
+
+    /// The next call's text starts anew, without the line that the last one ended in.
+    pub(super) fn forget_unfinished_line(&mut self) {
+        self.searched = 0;
+    }
+
+    /// Parses the whole rows of `text`, up to the first that starts a line at or after `stop`, and
+    /// returns where they end. The next call's text begins there. The `last` text ends a line.
+    pub(super) fn parse(
+        &mut self,
+        text: &[u8],
+        last: bool,
+        stop: usize,
+        sieve: Option<&dyn Sieve>,
+        sink: &mut Sink,
+    ) -> Result<usize, Fatal> {
+        if let Some(sieve) = sieve.filter(|_| text.len() <= stop.min(MAX_RECORD_LEN)) {
+            self.sift(text, sieve, sink);
+        }
+        while !self.gave_up && !self.can_stop(text, stop) {
+            let found = memchr2(b'\r', b'\n', &text[self.searched..]);
+            let end = found.map_or(text.len(), |len| self.searched + len);
+            self.check_length(end)?;
+            if self.needs_sample && self.next.line >= sink.rules.header_line.unwrap_or(1) {
+                if !self.take_sample(&text[self.next.offset..], last, sink) {
+                    self.searched = end;
+                    break;
+                }
+            } else if found.is_some() {
+                let line_start = self.next;
+                self.next = line_start.past(text, end);
+                match self.body {
+                    None => self.line_above_body(text, line_start, sink),
+                    Some(_) => self.line_of_body(text, line_start, sink)?,
+                }
+            } else if let Some(opened) = self.open_since().filter(|_| last) {
+                self.reread(text, opened, text.len(), sink);
+            } else {
+                self.searched = end;
+                break;
+            }
+            self.searched = self.next.offset;
+        }
+        self.doubted_line = self.doubted_line.filter(|_| !last);
+        let done = self.row_start.offset;
+        self.row_start.offset = 0;
+        self.next.offset -= done;
+        self.searched -= done;
+        self.reread_end = self.reread_end.saturating_sub(done);
+        Ok(done)
+    }
+
+    /// Whether a reader that started at the next row would read on as this one does.
+    fn can_stop(&self, text: &[u8], stop: usize) -> bool {
+        let at = self.row_start.offset;
+        at >= stop.max(self.reread_end).max(1) && text[at - 1] == b'\n' && self.header().is_some()
+    }
+
+    fn sift(&mut self, text: &[u8], sieve: &dyn Sieve, sink: &mut Sink) {
+        let is_between_rows = self.next.offset == 0 && self.reread_end == 0;
+        let start = usize::from(self.next.after_cr && text.first() == Some(&b'\n'));
+        if let Some(body) = self.body.as_mut().filter(|_| is_between_rows && start == 0)
+            && self.doubted_line.is_none()
+            && let Some(last) = memrchr(b'\n', &text[self.searched..])
+            && let offset = self.searched + last + 1
+            && let Some(lines) = body.sift(&text[..offset], self.next.line, sieve, sink)
+        {
+            self.next = Position { offset, line: self.next.line + lines, after_cr: false };
+            (self.row_start, self.searched) = (self.next, offset);
+        }
+    }
+
+    fn check_length(&mut self, end: usize) -> Result<(), Fatal> {
+        if end - self.next.offset > MAX_RECORD_LEN {
+            Err(Fatal::too_long(self.next.line, "", None))
+        } else if self.body.is_some() && end - self.row_start.offset > MAX_RECORD_LEN {
+            let (hint, remedy) = ("; is a closing quote missing?", Trouble::OpenQuote.remedy());
+            Err(Fatal::too_long(self.row_start.line, hint, remedy))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Settles the separator from the first lines of `text`, if enough of them are there.
+    fn take_sample(&mut self, text: &[u8], last: bool, sink: &mut Sink) -> bool {
+        let lines = (text[..text.len().min(MAX_SAMPLE_LEN)]
+            .split_inclusive(|b| b"\r\n".contains(b)))
+        .filter(|line| line.len() > 1 && b"\r\n".contains(&line[line.len() - 1]))
+        .map(|line| &line[debris(line)..])
+        .take(SAMPLE_ROWS);
+        self.needs_sample =
+            !last && text.len() < MAX_SAMPLE_LEN && lines.clone().count() < SAMPLE_ROWS;
+        if !self.needs_sample && self.search.settle_separator(lines) {
+            let message = "the first rows fit more than one separator; name the right one";
+            sink.faults.report(Trouble::UnclearSeparator, 0, message);
+        }
+        !self.needs_sample
+    }
+
+    fn line_above_body(&mut self, text: &[u8], start: Position, sink: &mut Sink) {
+        let (rules, end) = (sink.rules, self.next.offset);
+        if start.line < rules.header_line.unwrap_or(1) {
+            self.row_start = self.next;
+            return;
+        }
+        let line = &text[start.offset..end];
+        // All that is above the header stays in memory until it is found, and must not move.
+        let start = Position { offset: start.offset - self.row_start.offset, ..start };
+        let alone = end <= self.reread_end;
+        let (mut header, start) = match self.search.feed(&line[debris(line)..], start, alone, rules)
+        {
+            Seen::Header(header, start) => (header, self.absolute(start)),
+            Seen::StrayQuote(opened) => {
+                return self.reread(text, self.absolute(opened), end - line.len(), sink);
+            }
+            Seen::Nothing => {
+                match self.open_since() {
+                    Some(opened) if self.next.line - opened.line > MAX_TITLE_LINES => {
+                        self.reread(text, opened, end, sink);
+                    }
+                    _ => self.gave_up = self.search.is_exhausted(rules) || end > MAX_RECORD_LEN,
+                }
+                return;
+            }
+        };
+        for &field in &header.repeated {
+            let message = "several columns have the field's name; only the first is read";
+            sink.faults.report_in(Some(field), Trouble::RepeatedColumn, start.line, message);
+        }
+        if rules.no_header {
+            self.next = start;
+        } else {
+            let row = &text[start.offset..end - 1];
+            header.text = Some(row[debris(row)..].into());
+            let is_settled = rules.any_field || rules.header_line.is_some();
+            self.doubted_line = (!is_settled).then_some(start.line);
+        }
+        self.body = Some(Body::new(Arc::new(header), rules.any_field));
+        self.row_start = self.next;
+    }
+
+    /// The search for the header counts offsets from the first line that it was given.
+    fn absolute(&self, in_search: Position) -> Position {
+        Position { offset: self.row_start.offset + in_search.offset, ..in_search }
+    }
+
+    fn line_of_body(&mut self, text: &[u8], start: Position, sink: &mut Sink) -> Result<(), Fatal> {
+        let Some(body) = &mut self.body else { return Ok(()) };
+        let (end, number) = (self.next.offset, self.row_start.line);
+        let row_start = self.row_start.offset + debris(&text[self.row_start.offset..end]);
+        let line = &text[start.offset.max(row_start)..end];
+        match body.row.feed(line) {
+            Fed::Complete => {}
+            Fed::Open if start.offset < self.reread_end => {
+                report_open_quote(line, number, sink.faults);
+                body.row.split(line);
+            }
+            Fed::Open => return Ok(()),
+            Fed::Stray => {
+                self.reread(text, self.row_start, start.offset, sink);
+                return Ok(());
+            }
+        }
+        if let Some(header_line) = self.doubted_line.take_if(|_| !body.row.is_blank())
+            && let mut search = HeaderSearch::new(sink.rules, self.usual_separator)
+            && let Seen::Header(rival, ()) =
+                search.feed(&text[row_start..end], (), true, sink.rules)
+            && body.header.is_contradicted_by(&rival)
+        {
+            let error = Error::invalid(format!(
+                "line {header_line} and line {number} both name the field, in different columns; \
+                 give the line of the header"
+            ));
+            return Err(Trouble::SecondHeader
+                .remedy()
+                .into_iter()
+                .fold(error, Error::with_remedy)
+                .into());
+        }
+        body.take_row(text, row_start..end - 1, number, sink);
+        self.row_start = self.next;
+        Ok(())
+    }
+
+    /// Where the row starts that is inside a quote.
+    fn open_since(&self) -> Option<Position> {
+        match &self.body {
+            Some(body) => body.row.is_open().then_some(self.row_start),
+            None => self.search.open_since().map(|opened| self.absolute(opened)),
+        }
+    }
+
+    /// Goes back to a row that opens a quote and has not closed it by `end`.
+    fn reread(&mut self, text: &[u8], opened: Position, end: usize, sink: &mut Sink) {
+        match &mut self.body {
+            Some(body) => body.row.reset(),
+            None => {
+                self.search.reset();
+                let rest = &text[opened.offset..];
+                let line = &rest[..memchr2(b'\r', b'\n', rest).unwrap_or(rest.len())];
+                report_open_quote(line, opened.line, sink.faults);
+            }
+        }
+        (self.next, self.reread_end) = (opened, end);
+    }
+}

@@ -1,0 +1,297 @@
+//! Text of any format, read as chunks of whole records.
+
+use std::io::{self, Read};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use memchr::{memchr, memrchr};
+
+use super::buffer::READ_LEN;
+use super::census::Presence;
+use super::chunk::{Chunk, NOT_UTF8, Sink};
+use super::document::Document;
+use super::format::{Compression, Format};
+use super::header::TableHeader;
+use super::json::{self, JsonKeys};
+use super::lines::{debris, line_spans, survey};
+use super::problem::{Fatal, Faults, MAX_RECORD_LEN, Trouble};
+use super::reader::{Extent, RecordReader, Sieve, Want};
+use super::rules::Rules;
+use super::stream::{self, Counted, Stream};
+use super::table::Table;
+
+/// A search parses this much of every file whole, whatever its keys, so that a file which is
+/// misread throughout is noticed.
+const UNSIEVED_LEN: usize = 32 << 10;
+
+enum Parser {
+    Lines,
+    JsonLines(JsonKeys),
+    Document(Box<Document>),
+    Table(Box<Table>),
+}
+
+pub(super) struct TextReader<'a> {
+    rules: Arc<Rules>,
+    text: Stream<'a>,
+    is_compressed: bool,
+    parser: Parser,
+    /// The start of a record whose end has not been read yet.
+    pending: Vec<u8>,
+    /// Where `pending` is in the text.
+    offset: u64,
+    /// The reading ends with the first record that ends here or later.
+    stop: u64,
+    /// How many lines have gone into chunks. Tables and documents count their own.
+    lines: u64,
+    /// Whether the next line is the file's first.
+    at_top: bool,
+    stored_bytes: Arc<AtomicU64>,
+    counted_bytes: u64,
+    ended: bool,
+}
+
+impl<'a> TextReader<'a> {
+    /// Reads `source` from its start.
+    pub(super) fn new(
+        source: impl Read + Send + 'a,
+        format: Format,
+        compression: Compression,
+        rules: &Arc<Rules>,
+    ) -> Result<Self, Fatal> {
+        let count = Arc::<AtomicU64>::default();
+        let source = Counted { source, count: count.clone() };
+        let text = stream::text_of(source, compression, rules.decoder()?)?;
+        let is_compressed = compression != Compression::None;
+        Ok(Self { is_compressed, ..Self::with(text, count, format, None, rules) })
+    }
+
+    /// Reads plain UTF-8 from `offset` on, where a record starts. A table needs its header.
+    pub(super) fn resume(
+        source: impl Read + Send + 'a,
+        offset: u64,
+        format: Format,
+        header: Option<Arc<TableHeader>>,
+        rules: &Arc<Rules>,
+    ) -> Self {
+        let count = Arc::<AtomicU64>::default();
+        let text = Box::new(Counted { source, count: count.clone() });
+        Self { offset, at_top: false, ..Self::with(text, count, format, header, rules) }
+    }
+
+    fn with(
+        text: Stream<'a>,
+        stored_bytes: Arc<AtomicU64>,
+        format: Format,
+        header: Option<Arc<TableHeader>>,
+        rules: &Arc<Rules>,
+    ) -> Self {
+        let parser = match format {
+            // Parquet that comes this way is refused by its first bytes.
+            Format::Lines | Format::Parquet => Parser::Lines,
+            Format::Jsonl => Parser::JsonLines(JsonKeys::default()),
+            Format::Json => Parser::Document(Box::default()),
+            Format::Csv => Parser::Table(Box::new(Table::new(rules, b',', header))),
+            Format::Tsv => Parser::Table(Box::new(Table::new(rules, b'\t', header))),
+        };
+        Self {
+            rules: rules.clone(),
+            text,
+            is_compressed: false,
+            parser,
+            pending: Vec::new(),
+            offset: 0,
+            stop: u64::MAX,
+            lines: 0,
+            at_top: true,
+            stored_bytes,
+            counted_bytes: 0,
+            ended: false,
+        }
+    }
+
+    pub(super) fn until(self, stop: u64) -> Self {
+        Self { stop, ..self }
+    }
+
+    /// Whether the top of the file has shown that records start on lines of their own, and how
+    /// they are read.
+    pub(super) fn can_resume(&self) -> bool {
+        match &self.parser {
+            Parser::Lines => true,
+            Parser::JsonLines(_) => !self.at_top,
+            Parser::Document(_) => false,
+            Parser::Table(table) => table.header().is_some(),
+        }
+    }
+
+    /// Reads until a record is complete or the input ends.
+    fn fill(&mut self, chunk: &mut Chunk, sieve: Option<&dyn Sieve>) -> Result<(), Fatal> {
+        let (mut filled, mut end) = (self.pending.len(), 0);
+        chunk.buffer.restart_with(&self.pending);
+        while end == 0 && !self.ended {
+            let (old, position) = (filled, self.offset + filled as u64);
+            let unsieved = sieve.is_some() && position < UNSIEVED_LEN as u64;
+            let limit = if unsieved { UNSIEVED_LEN as u64 } else { self.stop };
+            let room = match limit.min(self.stop).saturating_sub(position) {
+                0 => READ_LEN,
+                room => room.min(READ_LEN as u64) as usize,
+            };
+            chunk.buffer.make_room(old);
+            match self.text.read(&mut chunk.buffer[old..old + room]) {
+                Ok(0) => {
+                    (self.ended, self.stop) = (true, position);
+                    chunk.buffer[old] = b'\n';
+                    filled += usize::from(old > 0);
+                }
+                Ok(len) => filled += len,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                Err(error) => return Err(error.into()),
+            }
+            if !matches!(self.parser, Parser::Document(_))
+                && !self.ended
+                && chunk.buffer[..filled].iter().all(|&byte| byte == 0)
+            {
+                // Debris of any length. A table has only looked for its end.
+                if let Parser::Table(table) = &mut self.parser {
+                    table.forget_unfinished_line();
+                }
+                self.offset += std::mem::take(&mut filled) as u64;
+                continue;
+            }
+            end = self.parse(chunk, old, filled, sieve.filter(|_| !unsieved))?;
+        }
+        chunk.len = end;
+        self.offset += end as u64;
+        if self.ended {
+            // The last line's LF may be one that the file lacks.
+            self.offset = self.offset.min(self.stop);
+        }
+        self.ended |= self.offset >= self.stop && chunk.buffer[..end].ends_with(b"\n");
+        self.pending = chunk.buffer[end..filled].to_vec();
+        Ok(())
+    }
+
+    /// Parses the records that the bytes from `old` to `filled` complete; returns their end.
+    fn parse(
+        &mut self,
+        chunk: &mut Chunk,
+        old: usize,
+        filled: usize,
+        sieve: Option<&dyn Sieve>,
+    ) -> Result<usize, Fatal> {
+        let text = &mut chunk.buffer[..filled];
+        let rules = &*self.rules;
+        let mut sink = Sink { rules, parsed: &mut chunk.parsed, faults: &mut chunk.faults };
+        match &mut self.parser {
+            Parser::Table(table) => {
+                let stop = usize::try_from(self.stop.saturating_sub(self.offset));
+                let stop = if self.ended { usize::MAX } else { stop.unwrap_or(usize::MAX) };
+                let end = table.parse(text, self.ended, stop, sieve, &mut sink)?;
+                self.ended |= table.lacks_fields();
+                return Ok(end);
+            }
+            Parser::Document(document) => return document.parse(text, self.ended, &mut sink),
+            Parser::Lines | Parser::JsonLines(_) => {}
+        }
+
+        // Only the first line can be longer than one read.
+        let first = &text[..memchr(b'\n', &text[old..]).map_or(filled, |end| old + end)];
+        let too_long = first.strip_suffix(b"\r").unwrap_or(first).len() > MAX_RECORD_LEN;
+        let end = memrchr(b'\n', &text[old..]).map_or(0, |last| old + last + 1);
+        let mut lines = line_spans(&text[..end]).map(|span| &text[span]);
+        if self.at_top
+            && let Some(top) = (too_long.then(|| &first[debris(first)..]))
+                .or_else(|| lines.find(|line| !line.trim_ascii().is_empty()))
+        {
+            self.at_top = false;
+            if matches!(self.parser, Parser::JsonLines(_)) && json::starts_a_document(top) {
+                self.parser = Parser::Document(Box::new(Document::after(self.lines)));
+                drop(lines);
+                return self.parse(chunk, 0, filled, None);
+            }
+            check_first_line(top, self.ended, sink.faults);
+        }
+        if too_long {
+            return Err(Fatal::too_long(self.lines + 1, "", None));
+        }
+        let text = &text[..end];
+        let (lines, is_utf8) = survey(text);
+        match &mut self.parser {
+            Parser::JsonLines(json) => {
+                json.parse_lines(text, self.lines, sieve.filter(|_| is_utf8), &mut sink);
+            }
+            _ if chunk.is_plain && is_utf8 => {}
+            _ => {
+                for (span, number) in line_spans(text).zip(self.lines + 1..) {
+                    let line = &text[span.clone()];
+                    if chunk.is_plain && str::from_utf8(line).is_err() {
+                        sink.faults.report(Trouble::NotUtf8, number, NOT_UTF8);
+                    } else if !chunk.is_plain && !line.trim_ascii().is_empty() {
+                        sink.key(line, 0, number);
+                        sink.record(span, number);
+                    }
+                }
+            }
+        }
+        self.lines += lines;
+        Ok(text.len())
+    }
+}
+
+impl RecordReader for TextReader<'_> {
+    fn read(&mut self, chunk: &mut Chunk, want: Want<'_>) -> Result<bool, Fatal> {
+        chunk.clear(matches!(self.parser, Parser::Lines) && !self.rules.hex);
+        if self.ended {
+            return Ok(false);
+        }
+        chunk.lines_before = self.lines;
+        let sieve = match want {
+            Want::Matches(sieve) if !chunk.is_plain && sieve.narrows() => Some(sieve),
+            _ => None,
+        };
+        self.fill(chunk, sieve).inspect_err(|_| self.ended = true)?;
+        let stored_bytes = self.stored_bytes.load(Ordering::Relaxed);
+        chunk.input_bytes = stored_bytes - std::mem::replace(&mut self.counted_bytes, stored_bytes);
+        if self.is_compressed && stored_bytes == 0 {
+            let message = "it is empty, which no compressed file is; was its writing cut short?";
+            chunk.faults.report(Trouble::EmptyArchive, 0, message);
+        }
+        if let Parser::Table(table) = &self.parser {
+            chunk.header = table.header().cloned();
+        }
+        Ok(true)
+    }
+
+    fn extent(&self) -> Extent {
+        let lines = match &self.parser {
+            Parser::Table(table) => table.lines(),
+            Parser::Document(document) => document.lines(),
+            Parser::Lines | Parser::JsonLines(_) => self.lines,
+        };
+        Extent { end: self.offset, lines }
+    }
+
+    fn presence(&self) -> Presence {
+        let presence = match &self.parser {
+            Parser::Lines => Presence::default(),
+            Parser::JsonLines(json) => Presence { arrays: Vec::new(), ..json.presence.clone() },
+            Parser::Document(document) => document.presence().clone(),
+            Parser::Table(table) => table.presence(),
+        };
+        presence.settled(&self.rules)
+    }
+}
+
+/// Names the two ways in which a whole file can be misread while being valid UTF-8.
+fn check_first_line(line: &[u8], is_only_line: bool, faults: &mut Faults) {
+    if memchr(0, line).is_some() {
+        let message =
+            "the text has NUL bytes; if it is UTF-16, name its encoding, such as utf-16le";
+        faults.report(Trouble::NulBytes, 0, message);
+    } else if is_only_line && memchr(b'\r', line.trim_ascii_end()).is_some() {
+        let message = "a lone CR does not end a line, so the file is read as one line; \
+            save it with LF or CRLF line endings";
+        faults.report(Trouble::LoneCr, 0, message);
+    }
+}

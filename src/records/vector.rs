@@ -1,0 +1,73 @@
+//! Text as blocks of 64 bytes, each of which a comparison turns into a word of bits. The callers
+//! are compiled once for each kind of vector unit, and chosen at run time.
+
+use fearless_simd::prelude::*;
+use fearless_simd::u8x64;
+
+/// 64 bytes of text, or its last few followed by spaces.
+#[derive(Clone, Copy)]
+pub(super) struct TextBlock<S: Simd> {
+    pub(super) bytes: u8x64<S>,
+    pub(super) offset: usize,
+    /// A bit for each byte that is in the text.
+    pub(super) in_text: u64,
+}
+
+impl<S: Simd> TextBlock<S> {
+    /// The bytes that equal `byte`.
+    #[inline(always)]
+    pub(super) fn is(self, byte: u8) -> u64 {
+        self.bytes.simd_eq(byte).to_bitmask()
+    }
+
+    /// The bytes that are `byte` in either letter case, and for other bytes a few false ones.
+    #[inline(always)]
+    pub(super) fn resembles(self, byte: u8) -> u64 {
+        (self.bytes | 0x20).simd_eq(byte | 0x20).to_bitmask()
+    }
+
+    /// The ASCII letters, digits and underscores.
+    #[inline(always)]
+    pub(super) fn word_bytes(self) -> u64 {
+        let letters = ((self.bytes | 0x20) - b'a').simd_le(b'z' - b'a');
+        (letters | (self.bytes - b'0').simd_le(9) | self.bytes.simd_eq(b'_')).to_bitmask()
+    }
+}
+
+/// Gives `each` the blocks of `text`. The last is never full, so the end of the text is in one.
+#[inline(always)]
+pub(super) fn each_block<S: Simd>(simd: S, text: &[u8], mut each: impl FnMut(TextBlock<S>)) {
+    let (whole, rest) = text.as_chunks::<64>();
+    for (index, bytes) in whole.iter().enumerate() {
+        each(TextBlock { bytes: u8x64::from_slice(simd, bytes), offset: index * 64, in_text: !0 });
+    }
+    let mut last = [b' '; 64];
+    last[..rest.len()].copy_from_slice(rest);
+    let bytes = u8x64::from_slice(simd, &last);
+    each(TextBlock { bytes, offset: whole.len() * 64, in_text: (1 << rest.len()) - 1 });
+}
+
+/// Moves the bits of one block after another on by a byte.
+#[derive(Default)]
+pub(super) struct Following(u64);
+
+impl Following {
+    /// As if the byte before the text were one of those marked.
+    pub(super) const AT_START: Self = Self(1);
+
+    /// The bytes that come just after those of `marked`.
+    #[inline(always)]
+    pub(super) fn next(&mut self, marked: u64) -> u64 {
+        marked << 1 | std::mem::replace(&mut self.0, marked >> 63)
+    }
+}
+
+/// The positions of the bits that are set, from the lowest.
+#[inline(always)]
+pub(super) fn positions(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (bits != 0).then(|| bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        lowest
+    })
+}

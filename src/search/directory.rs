@@ -1,0 +1,90 @@
+//! Which files are searched, by which keys, and where their index is.
+
+use std::fs::Metadata;
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, Remedy, Result};
+use crate::records::{PART_LEN, Rules};
+
+const DEFAULT_INDEX_DIR: &str = ".fuzzyset";
+
+/// A directory of files to index and search, or one such file.
+///
+/// This holds only settings: each [`update`](Directory::update) and [`find`](Directory::find) lists
+/// the files anew. Hidden files are passed over, and links below the directory are not followed.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Directory {
+    pub(super) path: PathBuf,
+    pub(super) rules: Rules,
+    pub(super) words: bool,
+    pub(super) index_dir: Option<PathBuf>,
+    pub(super) globs: Vec<String>,
+    pub(super) output: Option<Metadata>,
+    pub(super) part_len: u64,
+}
+
+impl Directory {
+    /// The files at or below `path`, in which each line is a key.
+    pub fn new(path: impl Into<PathBuf>) -> Self {
+        Self {
+            path: path.into(),
+            rules: Rules::default(),
+            words: false,
+            index_dir: None,
+            globs: Vec::new(),
+            output: None,
+            part_len: PART_LEN,
+        }
+    }
+
+    /// What a key is. Each field has an index of its own, which serves it alone or among others.
+    pub fn rules(self, rules: Rules) -> Self {
+        Self { rules, ..self }
+    }
+
+    /// Whether a key is found inside a line or field, wherever it has no ASCII letter, digit or
+    /// underscore directly before or after it.
+    pub fn words(self, words: bool) -> Self {
+        Self { words, ..self }
+    }
+
+    /// Keeps the index here, and not in `.fuzzyset` in the directory, or beside the one file.
+    pub fn index_dir(self, index_dir: impl Into<PathBuf>) -> Self {
+        Self { index_dir: Some(index_dir.into()), ..self }
+    }
+
+    /// Takes only the paths that match these globs, as ripgrep does: one that starts with `!`
+    /// excludes, and the last that matches counts.
+    pub fn globs(self, globs: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { globs: globs.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Names the file that results are written to, which a search would never finish reading. It is
+    /// left out, and that is an error unless it was empty.
+    pub fn output(self, file: Metadata) -> Self {
+        Self { output: Some(file), ..self }
+    }
+
+    /// Whether there is a folder for its index.
+    pub fn is_indexed(&self) -> bool {
+        self.index_path().is_dir()
+    }
+
+    /// The folder that the files' names are relative to.
+    pub(super) fn root(&self) -> &Path {
+        self.path.parent().filter(|_| self.path.is_file()).unwrap_or(&self.path)
+    }
+
+    pub(super) fn index_path(&self) -> PathBuf {
+        self.index_dir.clone().unwrap_or_else(|| self.root().join(DEFAULT_INDEX_DIR))
+    }
+
+    pub(super) fn checked_rules(&self) -> Result<Rules> {
+        if self.words && self.rules.hex {
+            let error = Error::invalid("binary keys have no words");
+            return Err(error.with_remedy(Remedy::Setting("words")));
+        }
+        self.rules.checked()
+    }
+}

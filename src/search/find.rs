@@ -1,0 +1,234 @@
+//! A search from its start to its outcome.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::diagnostics::{Diagnostics, Findings};
+use super::directory::Directory;
+use super::found::{Batch, Hits};
+use super::listing::Listing;
+use super::manifest::recall;
+use super::pass::{Pass, Segments, Step, Task};
+use super::query::{Query, Wanted};
+use super::scan::{Depth, Scanner};
+use super::skip::Skipper;
+use super::store::{Store, settings_of};
+use crate::error::Result;
+use crate::records::Census;
+
+/// With this many false positives a part expected, 95% of the parts are read.
+const HOPELESS_FALSE_POSITIVES: f64 = 3.0;
+
+/// With this many, 90% are skipped.
+const USEFUL_FALSE_POSITIVES: f64 = 0.1;
+
+impl Directory {
+    /// Starts a search for the records that have any of a query's keys, on all cores.
+    ///
+    /// # Errors
+    ///
+    /// If the settings are wrong or the directory is missing. A file that cannot be read does not
+    /// stop the others: it is in the [outcome](Search::finish).
+    pub fn find(&self, query: Query) -> Result<Search> {
+        let depth = if query.first_only { Depth::FirstMatch } else { Depth::AllMatches };
+        Search::start(self, query, depth)
+    }
+
+    /// The paths of the files that may hold any of a query's keys, as they would be opened, by the
+    /// index alone. A file that is not indexed is always among them.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Directory::find`].
+    pub fn candidates(&self, query: Query) -> Result<(Vec<PathBuf>, SearchOutcome)> {
+        let mut search = Search::start(self, query, Depth::Candidates)?;
+        search.by_ref().for_each(drop);
+        let files = search.segments.list.iter().zip(&search.files);
+        let paths =
+            files.filter(|(_, file)| file.is_scanned).map(|(is, _)| is.path.clone()).collect();
+        Ok((paths, search.finish()))
+    }
+}
+
+/// A search at work: an iterator over its matches, by the byte order of their paths and then in
+/// file order. Dropping it stops the work.
+///
+/// [`Search::finish`] tells whether anything was left out.
+#[must_use]
+pub struct Search {
+    segments: Arc<Segments>,
+    pass: Pass<Scanner>,
+    files: Vec<FileState>,
+    /// Whether each spelling has been met.
+    met: Vec<bool>,
+    diagnostics: Diagnostics,
+    scanned_bytes: u64,
+    /// Whether some records were passed over because a match was enough.
+    left_early: bool,
+}
+
+#[derive(Clone, Default)]
+struct FileState {
+    is_scanned: bool,
+    has_damaged_filter: bool,
+    findings: Findings,
+}
+
+/// How a search went.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct SearchOutcome {
+    /// What could not be read, and what may have been misread.
+    pub diagnostics: Diagnostics,
+    /// The files that were not read at all.
+    pub skipped: usize,
+    /// The files that were read, in whole or in part.
+    pub scanned: usize,
+    /// Those of the scanned files whose index is missing, stale or damaged.
+    pub unindexed: usize,
+    /// The size of all the files, as stored.
+    pub bytes: u64,
+    /// How much of that was read.
+    pub scanned_bytes: u64,
+    /// Whether an update would make the next search faster.
+    pub index_is_behind: bool,
+    /// A key with no word in it, because of which no index could skip anything.
+    pub wordless_key: Option<Vec<u8>>,
+    /// A rate at which the index would skip most files, if at its own the keys are too many for it.
+    pub better_fpp: Option<f64>,
+}
+
+impl Search {
+    fn start(directory: &Directory, query: Query, depth: Depth) -> Result<Self> {
+        let rules = Arc::new(directory.checked_rules()?);
+        let Listing { segments: list, diagnostics, .. } = Listing::of(directory, &rules)?;
+        let (json, thorough) = (query.json, query.thorough);
+        let wanted = Arc::new(Wanted::new(query, &rules, directory.words)?);
+        let (settings, index_dir) = (settings_of(&rules, directory.words), directory.index_path());
+        let stores = settings.iter().map(|settings| Store::new(&index_dir, settings)).collect();
+        let skipper = Skipper::new(stores, &list, wanted.clone(), rules.has_fields());
+
+        let (mut tasks, mut files) = (Vec::new(), vec![FileState::default(); list.len()]);
+        for (segment, file) in files.iter_mut().enumerate() {
+            file.is_scanned = skipper.indexed(segment).is_none();
+            skipper.plan(segment, &mut tasks);
+        }
+        tasks.retain(|(_, task)| depth != Depth::Candidates || !matches!(task, Task::Whole));
+        let met = vec![false; wanted.spellings.len()];
+        let segments =
+            Arc::new(Segments { list, rules: rules.clone(), part_len: directory.part_len });
+        let pass = Pass::start(
+            Scanner { wanted, skipper, rules, depth, json, thorough },
+            &segments,
+            tasks,
+        )?;
+        Ok(Self { segments, pass, files, met, diagnostics, scanned_bytes: 0, left_early: false })
+    }
+
+    /// The distinct keys that no match so far has had, in the order in which they were given.
+    pub fn unmatched_keys(&self) -> impl Iterator<Item = &[u8]> {
+        let wanted = &self.pass.work().wanted;
+        // Repeats and empty keys have no spelling, and stay `None`.
+        let mut is_met = vec![None; wanted.keys.len()];
+        for (&met, spelling) in self.met.iter().zip(0..) {
+            for &key in wanted.keys_of(spelling) {
+                is_met[key as usize] = is_met[key as usize].max(Some(met));
+            }
+        }
+        wanted
+            .keys
+            .iter()
+            .zip(is_met)
+            .filter(|(_, met)| *met == Some(false))
+            .map(|(key, _)| &key[..])
+    }
+
+    /// Runs the search to its end, dropping any matches that have not been taken, and tells how it
+    /// went.
+    pub fn finish(mut self) -> SearchOutcome {
+        self.by_ref().for_each(drop);
+        let Scanner { wanted, skipper, rules, depth, .. } = self.pass.work();
+        let (mut census, mut diagnostics) = (Census::new(rules), self.diagnostics);
+        let (scanned, mut unindexed) =
+            (self.files.iter().filter(|file| file.is_scanned).count(), 0);
+        for (at, (segment, file)) in self.segments.list.iter().zip(self.files).enumerate() {
+            let remembered = skipper.indexed(at).map(|files| recall(files.map(Some)));
+            unindexed += usize::from(remembered.is_none() || file.has_damaged_filter);
+            diagnostics.add(segment, remembered.unwrap_or(file.findings), &mut census);
+        }
+        // What was not read may have had a field.
+        if self.left_early || *depth == Depth::Candidates && unindexed > 0 {
+            census = Census::new(rules);
+        }
+        diagnostics.conclude(&census);
+
+        let (keys, skipped) = (wanted.spellings.len() as f64, self.segments.list.len() - scanned);
+        let bytes = self.segments.list.iter().map(|segment| segment.metadata.len()).sum();
+        let is_hopeless = skipper.fpp().is_some_and(|fpp| keys * fpp >= HOPELESS_FALSE_POSITIVES);
+        let read_most = scanned > skipped && (self.scanned_bytes > bytes / 2 || skipped == 0);
+        let better_fpp = 1.0 / 10f64.powf((keys / USEFUL_FALSE_POSITIVES).log10().ceil());
+        let unstamped = self.segments.list.iter().filter(|segment| segment.stamp.is_none()).count();
+        SearchOutcome {
+            diagnostics,
+            skipped,
+            scanned,
+            unindexed,
+            bytes,
+            scanned_bytes: self.scanned_bytes.min(bytes),
+            index_is_behind: unindexed > unstamped || skipper.met_damaged_catalog,
+            wordless_key: skipper.wordless_key.map(|spelling| wanted.spelling(spelling).to_vec()),
+            better_fpp: (is_hopeless && read_most).then_some(better_fpp),
+        }
+    }
+}
+
+impl Iterator for Search {
+    type Item = Batch;
+
+    fn next(&mut self) -> Option<Batch> {
+        let step = self.pass.next()?;
+        let (segments, wanted) = (self.segments.clone(), self.pass.work().wanted.clone());
+        let idle = Batch {
+            segments,
+            wanted,
+            segment: 0,
+            lines_before: 0,
+            hits: Hits::default(),
+            scanned_bytes: 0,
+        };
+        Some(match step {
+            Step::Idle => idle,
+            Step::Failed { error, .. } => {
+                self.diagnostics.errors.push(error);
+                idle
+            }
+            Step::Item { segment, lines_before, item } => {
+                let file = &mut self.files[segment];
+                file.is_scanned = true;
+                file.has_damaged_filter |= item.has_damaged_filter;
+                file.findings.presence.join(&item.findings.presence);
+                file.findings.faults.append(&item.findings.faults, lines_before);
+                item.hits.spellings.iter().for_each(|&spelling| self.met[spelling as usize] = true);
+                self.scanned_bytes += item.scanned_bytes;
+                if self.pass.work().depth == Depth::FirstMatch && !item.hits.is_empty() {
+                    self.pass.abandon(segment);
+                    self.left_early = true;
+                }
+                Batch {
+                    segment,
+                    lines_before,
+                    hits: item.hits,
+                    scanned_bytes: item.scanned_bytes,
+                    ..idle
+                }
+            }
+        })
+    }
+}
+
+impl fmt::Debug for Search {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Search").field("scanned_bytes", &self.scanned_bytes).finish_non_exhaustive()
+    }
+}

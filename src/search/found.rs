@@ -1,0 +1,144 @@
+//! The records that a search has found.
+
+use std::fmt;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::listing::Segment;
+use super::pass::Segments;
+use super::query::{Spellings, Wanted};
+use crate::records::{Format, stands_alone};
+
+/// Matching records, one after another.
+#[derive(Default)]
+pub(super) struct Hits {
+    pub(super) text: Vec<u8>,
+    pub(super) spellings: Vec<u32>,
+    ends: Vec<HitEnd>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct HitEnd {
+    text: usize,
+    spellings: usize,
+    line: u64,
+}
+
+impl Hits {
+    /// Ends a record, which is the text added since the last.
+    pub(super) fn end_record(&mut self, line: u64, spellings: &Spellings) {
+        self.spellings.extend(spellings);
+        self.ends.push(HitEnd { text: self.text.len(), spellings: self.spellings.len(), line });
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.ends.is_empty()
+    }
+
+    pub(super) fn memory_used(&self) -> usize {
+        self.text.len() + size_of_val(&self.spellings[..]) + size_of_val(&self.ends[..])
+    }
+}
+
+/// Some matches of one file, in order. A batch with none shows that the search is still at work.
+pub struct Batch {
+    pub(super) segments: Arc<Segments>,
+    pub(super) wanted: Arc<Wanted>,
+    pub(super) segment: usize,
+    pub(super) lines_before: u64,
+    pub(super) hits: Hits,
+    pub(super) scanned_bytes: u64,
+}
+
+impl Batch {
+    /// The matches.
+    pub fn matches(&self) -> impl ExactSizeIterator<Item = Match<'_>> {
+        (0..self.hits.ends.len()).map(|at| {
+            let start =
+                at.checked_sub(1).map_or_else(HitEnd::default, |before| self.hits.ends[before]);
+            Match { batch: self, start, end: self.hits.ends[at] }
+        })
+    }
+
+    /// How many bytes, as stored, were read since the batch before.
+    pub fn scanned_bytes(&self) -> u64 {
+        self.scanned_bytes
+    }
+}
+
+impl fmt::Debug for Batch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.matches()).finish()
+    }
+}
+
+/// A record that has a wanted key.
+#[derive(Clone, Copy)]
+pub struct Match<'a> {
+    batch: &'a Batch,
+    start: HitEnd,
+    end: HitEnd,
+}
+
+impl<'a> Match<'a> {
+    /// The path of its file, below the directory.
+    pub fn path(self) -> &'a Path {
+        &self.segment().name
+    }
+
+    /// The format of its file.
+    pub fn format(self) -> Format {
+        self.segment().format
+    }
+
+    /// The line that it starts on, or its row in Parquet, from 1.
+    pub fn line(self) -> u64 {
+        self.batch.lines_before.saturating_add(self.end.line)
+    }
+
+    /// Its [text](crate::records::Record::text), or its JSON if the query [asks](super::Query::json).
+    pub fn record(self) -> &'a [u8] {
+        &self.batch.hits.text[self.start.text..self.end.text]
+    }
+
+    /// The wanted keys that it has, each once, as they were given.
+    pub fn keys(self) -> impl Iterator<Item = &'a [u8]> {
+        let wanted = &*self.batch.wanted;
+        let mut keys: Vec<_> = self.spellings().iter().flat_map(|&at| wanted.keys_of(at)).collect();
+        keys.sort_unstable();
+        keys.dedup();
+        keys.into_iter().map(|&key| &wanted.keys[key as usize][..])
+    }
+
+    /// Where its keys stand alone in [`Match::record`], in order and apart, to highlight them.
+    pub fn places(self) -> Vec<Range<usize>> {
+        let (wanted, mut text) = (&self.batch.wanted, self.record().to_vec());
+        if wanted.ignore_case {
+            text.make_ascii_lowercase();
+        }
+        let mut places = Vec::new();
+        for key in self.spellings().iter().map(|&at| wanted.spelling(at)) {
+            let found = memchr::memmem::find_iter(&text, key).map(|at| at..at + key.len());
+            places.extend(found.filter(|place| stands_alone(&text, place.clone())));
+        }
+        places.sort_unstable_by_key(|place| (place.start, usize::MAX - place.end));
+        places.dedup_by(|later, earlier| later.start < earlier.end);
+        places
+    }
+
+    fn spellings(self) -> &'a [u32] {
+        &self.batch.hits.spellings[self.start.spellings..self.end.spellings]
+    }
+
+    fn segment(self) -> &'a Segment {
+        &self.batch.segments.list[self.batch.segment]
+    }
+}
+
+impl fmt::Debug for Match<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let record = String::from_utf8_lossy(self.record());
+        write!(f, "{}:{}:{record}", self.path().display(), self.line())
+    }
+}

@@ -1,0 +1,170 @@
+//! One store, while it is brought up to date.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs;
+use std::path::Path;
+
+use super::catalogs::{self, LineFilter};
+use super::directory::Directory;
+use super::manifest::{IndexedFile, Manifest, Part};
+use super::store::{Settings, Store, filter_id, filter_name, fpp_in};
+use super::writer::Shelf;
+use crate::error::{Error, Remedy, Result};
+use crate::records::Digest;
+use crate::{Builder, Layout, Options, parallel};
+
+pub(super) const DEFAULT_FPP: f64 = 0.001;
+
+/// How many filters one job verifies.
+const FILTERS_PER_JOB: usize = 32;
+
+/// The filters that an update writes. What is not set stays as the index has it.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct UpdateOptions {
+    pub(super) fpp: Option<f64>,
+    pub(super) layout: Option<Layout>,
+}
+
+impl UpdateOptions {
+    /// A new index gets a rate of 0.001, and the layout `line`, or `ribbon` for words.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The share of the parts without a key that a search for it still reads.
+    pub fn fpp(self, fpp: f64) -> Self {
+        Self { fpp: Some(fpp), ..self }
+    }
+
+    /// The filters' layout. Only `line` filters get a catalog, which pays with thousands of parts.
+    pub fn layout(self, layout: Layout) -> Self {
+        Self { layout: Some(layout), ..self }
+    }
+}
+
+/// An index of words is large enough for its size to matter.
+pub(super) fn usual_layout(directory: &Directory) -> Layout {
+    if directory.words { Layout::Ribbon } else { Layout::Line }
+}
+
+pub(super) fn layout_named(name: &str) -> Option<Layout> {
+    [Layout::Line, Layout::Page, Layout::Ribbon].into_iter().find(|is| is.to_string() == name)
+}
+
+pub(super) fn cannot_keep(index_dir: &Path, cause: std::io::Error) -> Error {
+    let error = Error::from(cause).about("cannot keep the index here; name another place");
+    error.with_remedy(Remedy::Setting("index-dir")).in_file(index_dir)
+}
+
+pub(super) struct Renewal {
+    pub(super) store: Store,
+    pub(super) is_new: bool,
+    /// What is on the disk.
+    pub(super) saved: Option<Manifest>,
+    /// What is to be, but for its files.
+    pub(super) manifest: Manifest,
+    layout: Layout,
+    pub(super) files: BTreeMap<Vec<u8>, IndexedFile>,
+    /// The parts that have a sound filter of the right rate and layout, and its length.
+    pub(super) sound: HashMap<Digest, (Part, u64)>,
+}
+
+impl Renewal {
+    pub(super) fn open(
+        directory: &Directory,
+        settings: Settings,
+        options: &UpdateOptions,
+    ) -> Result<Self> {
+        let index_dir = directory.index_path();
+        let store = Store::new(&index_dir, &settings);
+        let is_new = !store.dir.exists();
+        fs::create_dir_all(&store.dir).map_err(|cause| cannot_keep(&index_dir, cause))?;
+        crate::fs::remove_dead_temporaries(&store.dir)?;
+        let saved = Manifest::load(&store).ok();
+        let mut manifest = Manifest { settings, ..saved.clone().unwrap_or_default() };
+        let layout = options.layout.or(layout_named(&manifest.layout));
+        let layout = layout.unwrap_or(usual_layout(directory));
+        let had = saved
+            .as_ref()
+            .map(|saved| saved.fpp)
+            .or_else(|| outdated_fpp(&index_dir, &manifest.settings));
+        let is_valid = |&fpp: &f64| Builder::new(&Options::new().fpp(fpp).layout(layout)).is_ok();
+        manifest.fpp = options.fpp.or(had.filter(is_valid)).unwrap_or(DEFAULT_FPP);
+        manifest.layout = layout.to_string();
+        let files = std::mem::take(&mut manifest.files);
+        let sound = sound_parts(&store, &files, manifest.fpp, layout)?;
+        let files = files.into_iter().map(|file| (file.name.clone(), file)).collect();
+        Ok(Self { store, is_new, saved, manifest, layout, files, sound })
+    }
+
+    pub(super) fn shelf(&self) -> Shelf {
+        let (store, fpp) = (self.store.clone(), self.manifest.fpp);
+        let options = Options::new().fpp(fpp).layout(self.layout).key_schema(store.schema);
+        Shelf { store, fpp, options, known: self.sound.clone() }
+    }
+
+    pub(super) fn save(&mut self) -> Result<()> {
+        let manifest =
+            Manifest { files: self.files.values().cloned().collect(), ..self.manifest.clone() };
+        if self.saved.as_ref() != Some(&manifest) {
+            manifest.save(&self.store)?;
+            self.saved = Some(manifest);
+        }
+        Ok(())
+    }
+
+    /// Saves the manifest, renews the catalogs, and removes all that is not in use.
+    pub(super) fn conclude(&mut self, index_dir: &Path) -> Result<()> {
+        self.save()?;
+        let digests = self.files.values().flat_map(|file| &file.parts).map(|part| &part.digest);
+        let filter = |digest| {
+            Some(LineFilter {
+                id: filter_id(digest, self.manifest.fpp),
+                len: self.sound.get(digest)?.1,
+            })
+        };
+        let filters: Vec<_> =
+            digests.filter(|_| self.layout == Layout::Line).filter_map(filter).collect();
+        self.manifest.catalogs = catalogs::maintain(&self.store, &filters)?;
+        self.save()?;
+        self.saved.iter().try_for_each(|manifest| remove_unused_filters(&self.store, manifest))?;
+        Store::outdated(index_dir, &self.manifest.settings).map_or(Ok(()), |store| store.discard())
+    }
+}
+
+/// The rate of the filters that these settings had under the first version of the rules.
+fn outdated_fpp(index_dir: &Path, settings: &Settings) -> Option<f64> {
+    let store = Store::outdated(index_dir, settings)?;
+    let open = |name| store.opener().open_unmapped(store.dir.join(name)).ok();
+    let id = store.files().ok()?.filters.iter().find_map(open)?.header().segment_id();
+    // The id holds the rate as an `f32`, whose shortest digits are those that were typed.
+    (fpp_in(id) as f32).to_string().parse().ok()
+}
+
+/// Checks every byte of the filters of `files`.
+fn sound_parts(
+    store: &Store,
+    files: &[IndexedFile],
+    fpp: f64,
+    layout: Layout,
+) -> Result<HashMap<Digest, (Part, u64)>> {
+    let parts: HashMap<_, _> =
+        files.iter().flat_map(|file| &file.parts).map(|part| (part.digest, part.clone())).collect();
+    let (parts, store) = (Vec::from_iter(parts.into_values()), store.clone());
+    let check = move |part: Part| {
+        let opener = store.opener().segment_id(filter_id(&part.digest, fpp));
+        let filter = opener.open_unmapped(store.filter_path(&part.digest)).ok()?;
+        let is_sound = filter.header().layout() == layout && filter.verify().is_ok();
+        is_sound.then(|| (part.digest, (part, filter.header().file_len())))
+    };
+    let check_all = move |parts: Vec<Part>| Vec::from_iter(parts.into_iter().filter_map(&check));
+    Ok(parallel::map(parts.chunks(FILTERS_PER_JOB).map(<[Part]>::to_vec).collect(), check_all)?
+        .flatten()
+        .collect())
+}
+
+pub(super) fn remove_unused_filters(store: &Store, manifest: &Manifest) -> Result<()> {
+    let used = manifest.parts().map(|part| filter_name(&part.digest)).collect();
+    store.files()?.filters.difference(&used).try_for_each(|name| store.remove(name))
+}

@@ -1,0 +1,121 @@
+//! A search's work on one part.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use super::diagnostics::Findings;
+use super::found::Hits;
+use super::matcher::Matcher;
+use super::pass::{Job, Scratch, Work};
+use super::query::{Spellings, Wanted};
+use super::skip::{Skipper, Verdict};
+use crate::records::{Extent, Fatal, ObjectWriter, PART_LEN, Rules, Want};
+
+/// Matches are handed over when they take this much memory.
+const MAX_BATCH_LEN: usize = 128 << 10;
+
+/// How much of a part a search needs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Depth {
+    /// Only whether the index rules it out.
+    Candidates,
+    FirstMatch,
+    AllMatches,
+}
+
+pub(super) struct Scanner {
+    pub(super) wanted: Arc<Wanted>,
+    pub(super) skipper: Skipper,
+    pub(super) rules: Arc<Rules>,
+    pub(super) depth: Depth,
+    pub(super) json: bool,
+    /// Whether every record is parsed, so that every problem is met.
+    pub(super) thorough: bool,
+}
+
+/// What some of a part has given. A part that is skipped gives none.
+#[derive(Default)]
+pub(super) struct Yield {
+    pub(super) hits: Hits,
+    pub(super) findings: Findings,
+    pub(super) scanned_bytes: u64,
+    pub(super) has_damaged_filter: bool,
+}
+
+impl Work for Scanner {
+    type Item = Yield;
+
+    const WINDOW: usize = 64;
+
+    fn run(
+        &self,
+        job: &Job,
+        scratch: &mut Scratch,
+        send: &mut dyn FnMut(Yield) -> bool,
+    ) -> Result<Extent, Fatal> {
+        let mut next = Yield::default();
+        let possible =
+            match job.part.map(|part| self.skipper.ask(job.position(), job.segment(), part)) {
+                Some(Verdict::Possible(none)) if none.is_empty() => return Ok(Extent::default()),
+                Some(Verdict::Possible(some)) => Some(some),
+                verdict => {
+                    next.has_damaged_filter = matches!(verdict, Some(Verdict::Damaged));
+                    None
+                }
+            };
+        let outcome = match self.depth {
+            Depth::Candidates => Ok(Extent::default()),
+            _ => self.scan(job, possible.as_ref(), scratch, &mut next, send),
+        };
+        let outcome = outcome.or_else(|fatal| {
+            next.findings.faults.0.push(fatal.into_fault()?);
+            Ok(Extent { end: u64::MAX, lines: 0 })
+        });
+        // The matches before a failure still count.
+        send(next);
+        outcome
+    }
+}
+
+impl Scanner {
+    fn scan(
+        &self,
+        job: &Job,
+        possible: Option<&Spellings>,
+        Scratch { chunk, .. }: &mut Scratch,
+        next: &mut Yield,
+        send: &mut dyn FnMut(Yield) -> bool,
+    ) -> Result<Extent, Fatal> {
+        let (data, format) = (job.open()?, job.segment().format);
+        let matcher = Matcher::new(&self.wanted, possible, format, &self.rules)?;
+        let want = if self.thorough && job.part.is_none() {
+            Want::MatchesAndFaults(&matcher)
+        } else {
+            Want::Matches(&matcher)
+        };
+        let (mut reader, mut objects) = (data.reader(&job.span, &[])?, ObjectWriter::default());
+        while reader.read(chunk, want)? {
+            next.scanned_bytes += chunk.input_bytes();
+            next.findings.faults.append(&chunk.faults, 0);
+            let flow = matcher.each_match(chunk, |record, line, spellings| {
+                match self.json {
+                    true => objects.write(chunk, format, record, &mut next.hits.text),
+                    false => next.hits.text.extend_from_slice(record),
+                }
+                next.hits.end_record(line, spellings);
+                if self.depth == Depth::FirstMatch {
+                    ControlFlow::Break(())
+                } else {
+                    ControlFlow::Continue(())
+                }
+            });
+            let is_due =
+                next.hits.memory_used() >= MAX_BATCH_LEN || next.scanned_bytes > 2 * PART_LEN;
+            if flow.is_break() || is_due && !send(std::mem::take(next)) {
+                break;
+            }
+        }
+        next.findings.presence = reader.presence();
+        Ok(data.extent(&job.span, reader.extent()))
+    }
+}

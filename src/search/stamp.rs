@@ -1,0 +1,147 @@
+//! Ties what an index knows to one state of one file.
+
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use borsh::{BorshDeserialize, BorshSerialize};
+use xxhash_rust::xxh3::xxh3_128;
+
+const STAMP_LEN: usize = 12;
+
+/// Twice the slowest Linux timer tick, and more than exFAT's step of 10 ms on top of one.
+const FINE_TICK: Duration = Duration::from_millis(25);
+
+/// Times without a fraction come from a file system that counts seconds, or on FAT pairs of them.
+const COARSE_TICK: Duration = Duration::from_millis(2025);
+
+/// How far a file server's clock may be behind ours.
+const MAX_CLOCK_SKEW_SECONDS: i64 = 3600;
+
+/// A hash of a file's name, size, modification time, change time and inode.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
+pub(super) struct Stamp([u8; STAMP_LEN]);
+
+impl Stamp {
+    pub(super) fn of(name: &Path, file: &Metadata) -> Self {
+        let times = [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()];
+        Self::from_parts(name, file.size(), times, file.ino())
+    }
+
+    fn from_parts(name: &Path, size: u64, times: [i64; 4], inode: u64) -> Self {
+        let name = name.as_os_str().as_encoded_bytes();
+        let mut bytes = Vec::with_capacity(48 + name.len());
+        bytes.extend(size.to_le_bytes());
+        bytes.extend(times.map(i64::to_le_bytes).as_flattened());
+        bytes.extend(inode.to_le_bytes());
+        bytes.extend(name);
+        let hash = xxh3_128(&bytes).to_le_bytes();
+        Self(std::array::from_fn(|at| hash[at]))
+    }
+}
+
+/// How long after `file` was seen a change is sure to alter its stamp. Within the clock tick of
+/// its last change, another one would leave its times as they are.
+pub(super) fn settling_time(file: &Metadata) -> Duration {
+    let now = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs() as i64);
+    tick(now.saturating_sub(file.ctime()), file.ctime_nsec())
+}
+
+fn tick(age_seconds: i64, nanoseconds: i64) -> Duration {
+    match (age_seconds > MAX_CLOCK_SKEW_SECONDS, nanoseconds) {
+        (true, _) => Duration::ZERO,
+        (false, 0) => COARSE_TICK,
+        (false, _) => FINE_TICK,
+    }
+}
+
+/// Whether `file` changed so lately that it could change again and keep its times.
+pub(super) fn has_just_changed(file: &Metadata) -> bool {
+    let changed = Duration::new(file.ctime().max(0) as u64, file.ctime_nsec() as u32);
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    now.abs_diff(changed) < settling_time(file)
+}
+
+/// Whether other bytes at a file's path could have the very same stamp. An image's maker chooses
+/// its times and inodes, and two images in turn at one path often have the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Repeats {
+    Never,
+    /// The file system may be showing an image, and does not say.
+    Perhaps,
+    Often,
+}
+
+impl Repeats {
+    /// Asks about the file system that `path` is on.
+    #[cfg(target_os = "linux")]
+    pub(super) fn at(path: &Path, file: &Metadata) -> Self {
+        let Ok(system) = rustix::fs::statfs(path) else { return Self::Never };
+        let read_only = system.f_flags as u64 & rustix::fs::StatVfsMountFlags::RDONLY.bits() != 0;
+        Self::judge(system.f_type as u32, read_only || system.f_blocks == 0, file.ctime_nsec())
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    pub(super) fn at(path: &Path, file: &Metadata) -> Self {
+        let flags = rustix::fs::statvfs(path).map(|system| system.f_flag);
+        let read_only = flags.is_ok_and(|is| is.contains(rustix::fs::StatVfsMountFlags::RDONLY));
+        Self::judge(0, read_only, file.ctime_nsec())
+    }
+
+    /// `magic` is the file system's number in `linux/magic.h`.
+    fn judge(magic: u32, read_only: bool, nanoseconds: i64) -> Self {
+        /// squashfs, EROFS, ISO 9660, UDF, cramfs and romfs.
+        const IMAGES: [u32; 6] =
+            [0x7371_7368, 0xe0f5_e1e2, 0x9660, 0x1501_3346, 0x28cd_3d45, 0x7275];
+        const OVERLAY: u32 = 0x794c_7630;
+        if IMAGES.contains(&magic) {
+            Self::Often
+        } else if nanoseconds == 0 && (read_only || magic == OVERLAY) {
+            Self::Perhaps
+        } else {
+            Self::Never
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_part_of_a_files_state_is_in_its_stamp() {
+        let stamp =
+            |name, size, times, inode| Stamp::from_parts(Path::new(name), size, times, inode);
+        let stamps = [
+            stamp("a", 1, [2, 3, 4, 5], 6),
+            stamp("b", 1, [2, 3, 4, 5], 6),
+            stamp("a", 0, [2, 3, 4, 5], 6),
+            stamp("a", 1, [0, 3, 4, 5], 6),
+            stamp("a", 1, [2, 0, 4, 5], 6),
+            stamp("a", 1, [2, 3, 0, 5], 6),
+            stamp("a", 1, [2, 3, 4, 0], 6),
+            stamp("a", 1, [2, 3, 4, 5], 0),
+        ];
+        assert_eq!(std::collections::HashSet::from(stamps).len(), stamps.len());
+        let golden = include_str!("../../testdata/golden/v1/index/segment-id.txt");
+        assert!(golden.lines().last().unwrap().starts_with(&hex::encode(stamps[0].0)));
+    }
+
+    #[test]
+    fn only_a_long_settled_file_is_read_without_waiting() {
+        assert!(tick(0, 7) >= Duration::from_millis(20));
+        assert!(tick(1, 0) > Duration::from_secs(2));
+        assert!(tick(-86_400, 7) >= Duration::from_millis(20));
+        assert_eq!(tick(86_400, 0), Duration::ZERO);
+    }
+
+    #[test]
+    fn images_are_told_from_disks() {
+        let (squashfs, ext4, fuse) = (0x7371_7368, 0xef53, 0x6573_5546);
+        assert_eq!(Repeats::judge(squashfs, true, 5), Repeats::Often);
+        assert_eq!(Repeats::judge(fuse, true, 0), Repeats::Perhaps);
+        assert_eq!(Repeats::judge(fuse, false, 0), Repeats::Never);
+        assert_eq!(Repeats::judge(ext4, true, 5), Repeats::Never);
+    }
+}

@@ -1,0 +1,185 @@
+//! Where an index's files are, and which files are ours. `spec/index.md` has the names.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::fs;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
+
+use crate::error::{Error, Result};
+use crate::records::{Digest, Rules};
+use crate::{KeySchema, OpenOptions, SegmentId};
+
+/// Raised by any change that takes other keys from the same file, so that filters made under the
+/// old rules are not trusted.
+const RULES_VERSION: u32 = 2;
+
+pub(super) const MANIFEST: &str = "parts.fzp";
+
+/// What decides the keys of a store's filters: settings of [`Rules`], with one field at most, and
+/// `words`.
+pub(super) type Settings = Vec<(String, String)>;
+
+/// The settings of each store that serves these rules, in the order of their fields.
+pub(super) fn settings_of(rules: &Rules, words: bool) -> Vec<Settings> {
+    let alone = |field: Option<&String>| {
+        let rules = Rules { fields: field.into_iter().cloned().collect(), ..rules.clone() };
+        let settings = rules.settings().into_iter().chain(words.then(|| ("words", String::new())));
+        settings.map(|(name, value)| (name.to_owned(), value)).collect()
+    };
+    (0..rules.fields.len().max(1)).map(|field| alone(rules.fields.get(field))).collect()
+}
+
+/// A folder with the manifest, filters and catalogs of one key schema.
+#[derive(Clone, Debug)]
+pub(super) struct Store {
+    pub(super) dir: PathBuf,
+    pub(super) schema: KeySchema,
+}
+
+/// The names of a store's files.
+#[derive(Default)]
+pub(super) struct StoreFiles {
+    pub(super) filters: HashSet<String>,
+    /// Sorted.
+    pub(super) catalogs: Vec<String>,
+}
+
+impl Store {
+    pub(super) fn new(index_dir: &Path, settings: &Settings) -> Self {
+        let listed = settings.iter().map(|(name, value)| format!("\0{name}\0{value}"));
+        Self::named(index_dir, format!("keys {RULES_VERSION}{}", listed.collect::<String>()))
+    }
+
+    /// The store that the same settings had under the first version of the rules, if it knew them.
+    pub(super) fn outdated(index_dir: &Path, settings: &Settings) -> Option<Self> {
+        let [mut format, mut encoding, mut hex, mut field] = ["", "UTF-8", "0", ""];
+        for (name, value) in settings {
+            match name.as_str() {
+                "format" => format = value,
+                "encoding" => encoding = value,
+                "hex" => hex = "1",
+                "field" => field = value,
+                _ => return None,
+            }
+        }
+        Some(Self::named(index_dir, format!("keys 1\0{format}\0{encoding}\0{hex}\0{field}")))
+    }
+
+    fn named(index_dir: &Path, description: String) -> Self {
+        Self::within(index_dir, xxh3_64(description.as_bytes()))
+    }
+
+    fn within(index_dir: &Path, schema: u64) -> Self {
+        Self {
+            dir: index_dir.join(format!("keys-{schema:016x}.fuzzyset")),
+            schema: KeySchema(schema),
+        }
+    }
+
+    /// Every store of an index directory.
+    pub(super) fn all_in(index_dir: &Path) -> io::Result<Vec<Self>> {
+        let mut schemas = Vec::new();
+        for entry in fs::read_dir(index_dir)? {
+            schemas.extend(schema_in(&entry?.file_name()));
+        }
+        schemas.sort_unstable();
+        Ok(schemas.into_iter().map(|schema| Self::within(index_dir, schema)).collect())
+    }
+
+    /// Opens only filters of this store's key schema.
+    pub(super) fn opener(&self) -> OpenOptions {
+        OpenOptions::new().key_schema(self.schema)
+    }
+
+    pub(super) fn filter_path(&self, digest: &Digest) -> PathBuf {
+        self.dir.join(filter_name(digest))
+    }
+
+    pub(super) fn files(&self) -> Result<StoreFiles> {
+        let (mut files, named) =
+            (StoreFiles::default(), |cause| Error::from(cause).in_file(&self.dir));
+        for entry in fs::read_dir(&self.dir).map_err(named)? {
+            match entry.map_err(named)?.file_name().into_string() {
+                Ok(name) if is_ours(&name, ".fzs") => drop(files.filters.insert(name)),
+                Ok(name) if is_ours(&name, ".fzc") => files.catalogs.push(name),
+                _ => {}
+            }
+        }
+        files.catalogs.sort_unstable();
+        Ok(files)
+    }
+
+    /// Removes one of the store's files, unless another run has.
+    pub(super) fn remove(&self, file_name: &str) -> Result<()> {
+        let path = self.dir.join(file_name);
+        match fs::remove_file(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            outcome => {
+                outcome.map_err(|cause| Error::from(cause).about("cannot remove").in_file(path))
+            }
+        }
+    }
+
+    /// Removes the store, if there is one. A file that is not ours stays, with its folder.
+    pub(super) fn discard(&self) -> Result<()> {
+        if !self.dir.is_dir() {
+            return Ok(());
+        }
+        let files = self.files()?;
+        self.remove(MANIFEST)?;
+        files.filters.iter().chain(&files.catalogs).try_for_each(|name| self.remove(name))?;
+        crate::fs::remove_dead_temporaries(&self.dir)?;
+        let _ = fs::remove_dir(&self.dir);
+        Ok(())
+    }
+}
+
+pub(super) fn filter_name(digest: &Digest) -> String {
+    hex::encode(digest) + ".fzs"
+}
+
+/// The segment id of a part's filter: the part's digest, then the rate that was asked for.
+pub(super) fn filter_id(digest: &Digest, fpp: f64) -> SegmentId {
+    let mut id = [0; 16];
+    id[..digest.len()].copy_from_slice(digest);
+    id[digest.len()..].copy_from_slice(&(fpp as f32).to_le_bytes());
+    SegmentId(id)
+}
+
+pub(super) fn digest_in(id: SegmentId) -> Digest {
+    std::array::from_fn(|at| id.0[at])
+}
+
+pub(super) fn fpp_in(id: SegmentId) -> f64 {
+    f32::from_le_bytes(std::array::from_fn(|at| id.0[size_of::<Digest>() + at])).into()
+}
+
+/// The file name of the catalog whose members have these segment ids.
+pub(super) fn catalog_name(members: &[[u8; 16]]) -> String {
+    format!("catalog.{:032x}.fzc", xxh3_128(members.as_flattened()))
+}
+
+pub(super) fn is_store_name(name: &OsStr) -> bool {
+    schema_in(name).is_some()
+}
+
+fn schema_in(name: &OsStr) -> Option<u64> {
+    let digits = name.to_str()?.strip_prefix("keys-")?.strip_suffix(".fuzzyset")?;
+    u64::from_str_radix(digits, 16).ok().filter(|_| is_hex(digits, 16))
+}
+
+/// A part's filter has its digest for a name. Catalogs, and filters made under the first version of
+/// the rules, have a label and a hash.
+fn is_ours(name: &str, extension: &str) -> bool {
+    name.strip_suffix(extension).is_some_and(|stem| match stem.rsplit_once('.') {
+        Some((_, hash)) => is_hex(hash, 32),
+        None => is_hex(stem, 2 * size_of::<Digest>()),
+    })
+}
+
+fn is_hex(digits: &str, len: usize) -> bool {
+    digits.len() == len && digits.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'))
+}

@@ -1,0 +1,327 @@
+//! Brings an index up to date.
+
+use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
+use std::ops::ControlFlow;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::diagnostics::Diagnostics;
+use super::directory::Directory;
+use super::listing::{Listing, Scope};
+use super::manifest::{IndexedFile, Manifest, recall};
+use super::pass::{Pass, Segments, Step, Task};
+use super::renewal::{
+    DEFAULT_FPP, Renewal, UpdateOptions, cannot_keep, remove_unused_filters, usual_layout,
+};
+use super::store::{Store, settings_of};
+use super::writer::{PartWriter, Written};
+use crate::error::{Remedy, Result};
+use crate::records::{Census, Rules};
+use crate::{Builder, Options};
+
+/// How often the manifests are saved, so that a run which is killed keeps most of its work.
+const SAVE_INTERVAL: Duration = Duration::from_secs(10);
+
+const LOCK: &str = ".fuzzyset-lock";
+
+/// How an update went.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Update {
+    /// What could not be read or written, and what may have been misread, in any indexed file.
+    pub diagnostics: Diagnostics,
+    /// The files that were listed.
+    pub segments: usize,
+    /// Those that were new or had changed, and are now indexed.
+    pub written: usize,
+    /// Those that were up to date.
+    pub kept: usize,
+    /// The files that have gone from the directory, and now from the index.
+    pub dropped: usize,
+    /// The parts of the written files.
+    pub parts: usize,
+    /// Those among them whose bytes had a filter already.
+    pub known_parts: usize,
+    /// The files that changed while they were read. A search scans them until the next update.
+    pub changing: Vec<PathBuf>,
+}
+
+impl Directory {
+    /// Indexes the files that are new or have changed, mends what is damaged, and forgets the files
+    /// that have gone. A part whose bytes have been seen before, in any file, keeps its filter.
+    ///
+    /// It uses all cores, waits for any other update, and may be killed at any moment.
+    ///
+    /// # Errors
+    ///
+    /// If the settings are wrong, or the index cannot be written. A file that fails does not stop
+    /// the others: it is in the [diagnostics](Update::diagnostics).
+    pub fn update(&self, options: &UpdateOptions) -> Result<Update> {
+        self.update_with_progress(options, |_, _| ControlFlow::Continue(()))
+    }
+
+    /// Like [`Directory::update`]. Several times a second, `progress` gets the bytes that are done
+    /// and the total. If it breaks, the update keeps the files that it has finished, and returns.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Directory::update`].
+    pub fn update_with_progress(
+        &self,
+        options: &UpdateOptions,
+        mut progress: impl FnMut(u64, u64) -> ControlFlow<()>,
+    ) -> Result<Update> {
+        let (rules, index_dir) = (self.checked_rules()?, self.index_path());
+        let asked = Options::new().fpp(options.fpp.unwrap_or(DEFAULT_FPP));
+        Builder::new(&asked.layout(options.layout.unwrap_or(usual_layout(self))))
+            .map_err(|error| error.with_remedy(Remedy::Setting("fpp")))?;
+        let listing = Listing::of(self, &rules)?;
+        let is_new = !index_dir.exists();
+        fs::create_dir_all(&index_dir).map_err(|cause| cannot_keep(&index_dir, cause))?;
+        // Two updates would remove each other's new filters. That would only cost scans, so where
+        // there are no locks the update goes on.
+        let lock = File::options().append(true).create(true).open(index_dir.join(LOCK));
+        let _lock = lock.and_then(|file| file.lock().map(|()| file));
+
+        let mut round = Round::prepare(self, &rules, options, listing)?;
+        let flow = round.write(&mut progress)?;
+        let deferred = std::mem::take(&mut round.deferred);
+        let update = round.conclude(self, flow.is_continue())?;
+        for field in deferred.into_iter().filter(|_| flow.is_continue() && index_dir.exists()) {
+            let alone = Rules { fields: vec![rules.fields[field].clone()], ..rules.clone() };
+            if Store::new(&index_dir, &settings_of(&alone, self.words)[0]).dir.exists() {
+                let mut round = Round::prepare(self, &alone, options, Listing::of(self, &alone)?)?;
+                let flow = round.write(&mut progress)?;
+                round.conclude(self, flow.is_continue())?;
+            }
+        }
+        if Store::all_in(&index_dir).is_ok_and(|stores| stores.is_empty()) {
+            let _ = fs::remove_file(index_dir.join(LOCK));
+            let _ = is_new.then(|| fs::remove_dir(&index_dir));
+        }
+        Ok(update)
+    }
+}
+
+/// One pass over the files, for the stores of some fields.
+struct Round {
+    renewals: Vec<Renewal>,
+    segments: Arc<Segments>,
+    words: bool,
+    listed: Instant,
+    scope: Scope,
+    /// The names and inodes of all the files that are there; `None` if some could not be listed.
+    present: Option<(HashSet<Vec<u8>>, HashSet<u64>)>,
+    /// The positions of the fields that need a pass of their own.
+    deferred: HashSet<usize>,
+    update: Update,
+}
+
+impl Round {
+    fn prepare(
+        directory: &Directory,
+        rules: &Rules,
+        options: &UpdateOptions,
+        listing: Listing,
+    ) -> Result<Self> {
+        let Listing { segments: list, others, diagnostics, scope, time: listed } = listing;
+        let open = |settings| Renewal::open(directory, settings, options);
+        let mut renewals: Vec<_> =
+            settings_of(rules, directory.words).into_iter().map(open).collect::<Result<_>>()?;
+        // With one seed, a part is hashed once for all the stores, now and in later passes.
+        let others_seed = || {
+            Store::all_in(&directory.index_path())
+                .ok()?
+                .iter()
+                .find_map(|is| Manifest::load(is).ok())
+        };
+        let seed = renewals.iter().find_map(|is| is.saved.as_ref().map(|saved| saved.seed));
+        let seed = seed
+            .or_else(|| Some(others_seed()?.seed))
+            .unwrap_or_else(|| RandomState::new().hash_one(0));
+        let globs = match &scope {
+            Scope::File(name) => vec![format!(
+                "/{}",
+                name.to_string_lossy().chars().flat_map(|c| ['\\', c]).collect::<String>()
+            )],
+            Scope::Globs(_) => directory.globs.clone(),
+        };
+        for Renewal { manifest, .. } in &mut renewals {
+            manifest.seed = seed;
+            manifest.scopes.retain(|other| !globs.is_empty() && *other != globs);
+            if manifest.scopes.iter().all(|other| !other.is_empty()) {
+                manifest.scopes.push(globs.clone());
+            }
+        }
+        let names = list
+            .iter()
+            .map(|is| (&is.name, is.metadata.ino()))
+            .chain(others.iter().map(|(name, inode)| (name, *inode)));
+        let present =
+            names.map(|(name, inode)| (name.as_os_str().as_bytes().to_vec(), inode)).unzip();
+        Ok(Self {
+            renewals,
+            words: directory.words,
+            listed,
+            scope,
+            present: diagnostics.errors.is_empty().then_some(present),
+            deferred: HashSet::new(),
+            update: Update { diagnostics, segments: list.len(), ..Update::default() },
+            segments: Arc::new(Segments {
+                list,
+                rules: Arc::new(rules.clone()),
+                part_len: directory.part_len,
+            }),
+        })
+    }
+
+    /// What each store knows of a segment's present state.
+    fn current(&self, segment: usize) -> impl Iterator<Item = Option<(&Renewal, &IndexedFile)>> {
+        let segment = &self.segments.list[segment];
+        self.renewals.iter().map(|renewal| {
+            let file =
+                renewal.files.get(segment.key()).filter(|file| Some(file.stamp) == segment.stamp);
+            file.map(|file| (renewal, file))
+        })
+    }
+
+    /// Indexes the segments that need it.
+    fn write(
+        &mut self,
+        progress: &mut dyn FnMut(u64, u64) -> ControlFlow<()>,
+    ) -> Result<ControlFlow<()>> {
+        let is_sound = |(renewal, file): (&Renewal, &IndexedFile)| {
+            file.parts.iter().all(|part| renewal.sound.contains_key(&part.digest))
+        };
+        let stamped =
+            (0..self.segments.list.len()).filter(|&at| self.segments.list[at].stamp.is_some());
+        let (kept, stale): (Vec<_>, Vec<_>) =
+            stamped.partition(|&at| self.current(at).all(|is| is.is_some_and(is_sound)));
+        self.update.kept = kept.len();
+        let total = stale.iter().map(|&at| self.segments.list[at].metadata.len()).sum();
+
+        // glibc gives freed memory back to the kernel until it has seen a larger block freed.
+        // Without this, each part's builder would fault its pages in anew.
+        drop(std::hint::black_box(Vec::<u8>::with_capacity(16 << 20)));
+
+        let writer = PartWriter {
+            shelves: self.renewals.iter().map(Renewal::shelf).collect(),
+            rules: self.segments.rules.clone(),
+            words: self.words,
+            seed: self.renewals[0].manifest.seed,
+            listed: self.listed,
+        };
+        let tasks = stale.into_iter().map(|segment| (segment, Task::Whole)).collect();
+        let (mut done, mut saved, mut open) = (0, Instant::now(), None::<(usize, Vec<Written>)>);
+        for step in Pass::start(writer, &self.segments, tasks)? {
+            match step {
+                Step::Item { segment, item, .. } => {
+                    done += item.stored_bytes;
+                    self.enter(open.take_if(|(other, _)| *other != segment));
+                    open.get_or_insert((segment, Vec::new()))
+                        .1
+                        .extend(Some(item).filter(|is| !is.parts.is_empty()));
+                }
+                Step::Failed { segment, error } => {
+                    self.enter(open.take().filter(|(other, _)| *other != segment));
+                    self.update.diagnostics.errors.push(error);
+                }
+                Step::Idle => {}
+            }
+            if progress(u64::min(done, total), total).is_break() {
+                return Ok(ControlFlow::Break(()));
+            }
+            if saved.elapsed() >= SAVE_INTERVAL {
+                self.renewals.iter_mut().try_for_each(Renewal::save)?;
+                saved = Instant::now();
+            }
+        }
+        self.enter(open);
+        Ok(ControlFlow::Continue(()))
+    }
+
+    /// Records a segment, all of whose parts are written.
+    fn enter(&mut self, finished: Option<(usize, Vec<Written>)>) {
+        let Some((segment, mut written)) = finished else { return };
+        let segment = &self.segments.list[segment];
+        let Some(stamp) = segment.stamp else { return };
+        self.update.written += 1;
+        self.update.parts += written.len();
+        self.update.known_parts += written.iter().filter(|part| part.was_known).count();
+        if written.iter().any(|part| part.file_has_changed) {
+            self.update.changing.push(segment.path.clone());
+        }
+        for (field, renewal) in self.renewals.iter_mut().enumerate() {
+            let Some(parts) =
+                written.iter_mut().map(|part| part.parts[field].take()).collect::<Option<Vec<_>>>()
+            else {
+                self.deferred.insert(field);
+                continue;
+            };
+            renewal.sound.extend(parts.iter().map(|sized| (sized.0.digest, sized.clone())));
+            let parts = parts.into_iter().map(|(part, _)| part).collect();
+            let file = IndexedFile {
+                name: segment.key().to_vec(),
+                stamp,
+                inode: segment.metadata.ino(),
+                parts,
+            };
+            renewal.files.insert(file.name.clone(), file);
+        }
+    }
+
+    /// Reports on every indexed file, and saves the stores. Unless `is_whole`, some are unread.
+    fn conclude(mut self, directory: &Directory, is_whole: bool) -> Result<Update> {
+        let (mut census, mut diagnostics) =
+            (Census::new(&self.segments.rules), std::mem::take(&mut self.update.diagnostics));
+        for (at, segment) in self.segments.list.iter().enumerate() {
+            let files: Vec<_> = self.current(at).map(|known| known.map(|(_, file)| file)).collect();
+            diagnostics.add(segment, recall(files.into_iter()), &mut census);
+        }
+        if !is_whole {
+            census = Census::new(&self.segments.rules);
+        }
+        diagnostics.conclude(&census);
+        self.update.diagnostics = diagnostics;
+        // A mistyped field leaves nothing behind.
+        if census.require_fields().is_err() {
+            self.renewals.iter().filter(|is| is.is_new).try_for_each(|is| is.store.discard())?;
+            self.renewals.retain(|renewal| !renewal.is_new);
+        }
+
+        let index_dir = directory.index_path();
+        if let Some((names, inodes)) = self.present.as_ref().filter(|_| is_whole) {
+            let has_gone = |file: &IndexedFile| {
+                !names.contains(&file.name)
+                    && self.scope.covers(Path::new(OsStr::from_bytes(&file.name)))
+            };
+            for renewal in &mut self.renewals {
+                let before = renewal.files.len();
+                renewal.files.retain(|_, file| !has_gone(file));
+                self.update.dropped = self.update.dropped.max(before - renewal.files.len());
+            }
+            // Another field's store keeps a renamed file's parts for its own next update.
+            let is_ours =
+                |store: &Store| self.renewals.iter().any(|is| is.store.schema == store.schema);
+            for store in Store::all_in(&index_dir)?.into_iter().filter(|store| !is_ours(store)) {
+                let Ok(mut manifest) = Manifest::load(&store) else { continue };
+                let before = manifest.files.len();
+                manifest.files.retain(|file| !has_gone(file) || inodes.contains(&file.inode));
+                if manifest.files.len() < before {
+                    manifest
+                        .save(&store)
+                        .and_then(|()| remove_unused_filters(&store, &manifest))?;
+                }
+            }
+        }
+        let failures = self.renewals.iter_mut().filter_map(|is| is.conclude(&index_dir).err());
+        self.update.diagnostics.errors.extend(failures);
+        Ok(self.update)
+    }
+}

@@ -1,0 +1,305 @@
+//! Files that could be misread without a word. Each is read rightly, or named.
+
+use std::fs;
+use std::io::Read;
+use std::process::Stdio;
+
+use crate::keys::{finds, finds_cleanly, gzip, zstd};
+use crate::sandbox::{Run, Sandbox};
+
+const SEVEN: &str = "7 --field id";
+
+#[test]
+fn problems_are_remembered_and_summed_up() {
+    let dir =
+        Sandbox::with(&[("good.jsonl", "{\"user_id\":7}\n"), ("other.jsonl", "{\"userId\":7}\n")]);
+    for file in 0..20 {
+        dir.write(
+            format!("{file:02}.jsonl"),
+            format!("{{\"user_id\":1{file}}}\n{{\"user_id\":7,\nx\n"),
+        );
+    }
+    for _ in ["without an index", "with one"] {
+        let run = dir.run("find data 7 --field user_id").prints("good.jsonl:{\"user_id\":7}\n");
+        let run = run.says("warning").says("40 records in 20 files and 1 whole file may have been");
+        let run = run.says("data/00.jsonl: line 2: the record has no key").says("and 16 more");
+        run.says("data/other.jsonl: no field is named \"user_id\"; fields found: userId");
+        let strict = dir.run("find data 7 --field user_id --strict").exits(2).says("--strict");
+        assert_eq!(strict.out, "good.jsonl:{\"user_id\":7}\n");
+        dir.run("index data --field user_id").exits(0).says("data/19.jsonl: line 2");
+        dir.run("index data --field user_id --strict").exits(2);
+    }
+}
+
+#[test]
+fn record_with_the_field_in_another_spelling_is_named() {
+    let text = "{\"user_id\":8}\n{\"n\":1}\n{\"userId\":7}\n";
+    finds("f.jsonl", text, "7 --field user_id", &[])
+        .says("1 record in 1 file")
+        .says("line 3: the record has \"userId\" but no \"user_id\"");
+}
+
+#[test]
+fn broken_record_far_down_is_named_if_it_could_be_a_match() {
+    let filler = "{\"id\":1,\"n\":\"0123456689\"}\n".repeat(20_000);
+    for (broken, is_named) in [("{\"id\":7,}", true), ("{\"id\":8", true), ("{\"id\":8,}", false)] {
+        let dir = Sandbox::with(&[("f.jsonl", &format!("{filler}{broken}\n{filler}"))]);
+        let run = dir.run("find data 7 --field id").prints("");
+        assert_eq!(run.err.contains("line 20001"), is_named, "{broken}");
+        dir.run("find data 7 --field id --strict").exits(2).says("line 20001");
+        dir.run("find data 7 --field id --update").prints("").says("line 20001");
+    }
+}
+
+#[test]
+fn strict_fails_every_command_that_reads_keys() {
+    let dir = Sandbox::with(&[("bad.jsonl", "{\"id\":7}\nx\n"), ("good.jsonl", "{\"id\":7}\n")]);
+    dir.run("build data/good.jsonl --field id -o f.fzs").exits(0);
+    for command in
+        ["build -o g.fzs", "check f.fzs", "dedup seen", "count", "find data -g good.* --keys"]
+    {
+        dir.run(&format!("{command} data/bad.jsonl --field id --strict")).exits(2).says("line 2");
+        assert!(!dir.root().join("g.fzs").exists());
+        dir.run(&format!("{command} data/bad.jsonl --field id")).exits(0).says("line 2");
+        dir.run(&format!("{command} data/good.jsonl --field id --strict")).exits(0);
+        let _ = fs::remove_file(dir.root().join("g.fzs"));
+    }
+}
+
+#[test]
+fn title_that_names_the_field_is_not_taken_for_the_header() {
+    for (text, row) in [
+        ("Sorted by,ID,\nid,x,y\n7,a,b\n8,a,c\n", "7,a,b"),
+        ("# by city, id\nid,city\n7,Oslo\n", "7,Oslo"),
+        ("ID\nid;city\n7;Oslo\n", "7;Oslo"),
+    ] {
+        let dir = Sandbox::with(&[("f.csv", text)]);
+        for command in
+            ["find data 7", "find data 7 --update", "dedup seen data/f.csv", "count data/f.csv"]
+        {
+            let run = dir.run(&format!("{command} --field id")).exits(2);
+            assert_eq!(run.says("f.csv: line 1 and line 2 both").says("--header-line").out, "");
+        }
+        finds_cleanly("f.csv", text, "7 --field id --header-line 2", &[row]);
+    }
+    finds("f.csv", "By,id\nMay,2026\nid,x\n7,a\n", SEVEN, &[]).says("line 3").says("--header-line");
+    let joined = format!("id,n\n{}n,ID\na,7\n", "1,paid\n".repeat(50_000));
+    finds("f.csv", joined, SEVEN, &[]).says("line 50002: this row names the field too");
+    finds_cleanly("f.csv", "id,x\n7,a\nid,x\n7,b\n", SEVEN, &["7,a", "7,b"]);
+}
+
+#[test]
+fn open_quote_in_a_title_costs_no_row() {
+    let long = format!("\"Q1 report\nid,x\n7,a\n{}", "8,b\n".repeat(5000));
+    for text in ["\"Q1 report\nid,x\n7,a\n", "\"Q1 report\nid,x\n7,a\n8,\"b\"\n", &long] {
+        finds("f.csv", text, SEVEN, &["7,a"]).says("line 1: a quote is not closed");
+    }
+    finds_cleanly("f.csv", "\"a\nid\nb\";\"c\nd\";id\n1;2;7\n", SEVEN, &["1;2;7"]);
+}
+
+#[test]
+fn row_with_too_many_cells_is_named_and_an_escape_mends_it() {
+    for row in [r#""a\",b",7"#, "Smith, Ann,7"] {
+        finds("f.csv", format!("note,id\n{row}\n"), SEVEN, &[]).says("line 2").says("(--escape)");
+    }
+    for (name, text) in
+        [("f.csv", "note,id\n\"a\\\",b\",7"), ("f.tsv", "note\tid\n\"a\\\"\tb\"\t7")]
+    {
+        finds_cleanly(name, text, r"7 --field id --escape \", &[text.lines().last().unwrap()]);
+    }
+    finds_cleanly("f.csv", "id\n\"a\\\"b\"\n", r#"a"b --field id --escape \"#, &[r#""a\"b""#]);
+}
+
+#[test]
+fn quotes_that_do_not_enclose_a_cell_are_text() {
+    let dir = Sandbox::with(&[
+        ("f.tsv", "id\tn\n\"Heroes\" live\t1\n"),
+        ("g.csv", "id\n\"Heroes\" live\n"),
+    ]);
+    for update in ["", "--update"] {
+        dir.shell(&format!(r#""$0" find data '"Heroes" live' --field id {update}"#))
+            .prints("f.tsv:\"Heroes\" live\t1\ng.csv:\"Heroes\" live\n");
+    }
+    let inches = "w\th\tid\n\"5\t6\"\t7\n";
+    finds("f.tsv", inches, SEVEN, &[]).says("line 2: quotes join").says("(--no-quotes)");
+    finds_cleanly("f.tsv", inches, "7 --field id --no-quotes", &["\"5\t6\"\t7"]);
+}
+
+#[test]
+fn separator_and_header_can_be_settled() {
+    finds_cleanly("f.csv", "n:id\na,b:7\n", "7 --field id --separator :", &["a,b:7"]);
+    finds_cleanly("f.csv", "n\tid\na\t7\n", "7 --field id --separator tab", &["a\t7"]);
+    finds_cleanly("f.csv", "a;7\nb;8\nc, d;7\n", "7 --field 2 --no-header", &["a;7", "c, d;7"]);
+    finds("f.csv", "1,5;7\n", "7 --field 2 --no-header", &[]).says("(--separator)");
+    let dir = Sandbox::with(&[("f.csv", "id,n\n7,a\n")]);
+    dir.run("find data 7 --field 3 --no-header").exits(2).says("fields found: 1, 2");
+    dir.run("find data 7 --field id --header-line 2").exits(2).says("fields found: 7, a");
+}
+
+#[test]
+fn listed_key_matches_a_cell_without_its_spaces() {
+    let dir = Sandbox::with(&[("f.csv", "id\n7\n"), ("g.jsonl", "{\"id\":\"7 \"}\n")]);
+    fs::write(dir.root().join("keys"), "7 \n").unwrap();
+    for flags in ["", "--update"] {
+        dir.run(&format!("find data --keys keys --field id {flags}"))
+            .prints("f.csv:7\ng.jsonl:{\"id\":\"7 \"}\n");
+        assert_eq!(
+            dir.run(&format!("find data --keys keys --field id --unmatched {flags}")).out,
+            ""
+        );
+    }
+}
+
+#[test]
+fn json_as_other_programs_write_it_is_read() {
+    let records = [
+        r#"{"id":7,"v":NaN}"#,
+        r#"{"v":[Infinity,-Infinity],"id":7}"#,
+        r#"{"cut":"\ud83d","id":7,"v":1e999}"#,
+    ];
+    finds_cleanly("f.jsonl", records.join("\n"), SEVEN, &records);
+    finds_cleanly("f.jsonl", records.join("\r"), SEVEN, &records);
+    finds_cleanly("f.jsonl", format!("\n[\n{}\n]\n", records.join(",\n")), SEVEN, &records);
+    finds_cleanly("f.jsonl", format!("[{}]", records.join(",\n")), SEVEN, &records);
+}
+
+#[test]
+fn marks_and_nuls_before_a_line_are_no_part_of_it() {
+    for (name, top, record, arguments) in [
+        ("f", "", "7", "7"),
+        ("f", "", "7 a", "-w 7"),
+        ("f.csv", "id,n\n", "\"7\",a", SEVEN),
+        ("f.jsonl", "", "{\"id\":7}", SEVEN),
+        ("f.json", "", "{\"id\":7}", SEVEN),
+    ] {
+        let text = format!("{top}{record}\n");
+        finds_cleanly(name, format!("\u{feff}{text}").repeat(2), arguments, &[record; 2]);
+        finds_cleanly(name, format!("\0\0\0{text}\0{record}"), arguments, &[record; 2]);
+        finds_cleanly(name, "\0".repeat(33 << 20) + &text, arguments, &[record]);
+    }
+    let dir = Sandbox::with(&[("f", "\0\0a\n\u{feff}a\n")]);
+    assert_eq!(dir.run("dedup seen data/f").out, "a\n");
+}
+
+#[test]
+fn gzip_may_be_padded_with_zeros() {
+    finds_cleanly("f.gz", [gzip(b"7\n"), vec![0; 100_000]].concat(), "7", &["7"]);
+    finds_cleanly("f.gz", [gzip(b"7\n"), vec![0; 3], gzip(b"7\n")].concat(), "7", &["7"; 2]);
+    finds_cleanly("f.gz", gzip(b""), "7", &[]);
+    let dir = Sandbox::new();
+    dir.write("f.gz", [&gzip(b"7\n")[..], b"\0\0junk"].concat());
+    dir.run("find data 7").exits(2).says("f.gz");
+}
+
+#[test]
+fn what_is_not_text_is_refused_by_name() {
+    let dir = Sandbox::with(&[("keys", "7\n")]);
+    dir.run("build data/keys -o f.fzs").exits(0);
+    let utf32 = |text: &str, order: fn(u32) -> [u8; 4]| {
+        Vec::from_iter(text.chars().flat_map(|c| order(c.into())))
+    };
+    for (bytes, name) in [
+        ([b"\x5e\x2a\x4d\x18\x02\0\0\0\n\n", &zstd(b"7\n")[..]].concat(), "zstd"),
+        (b"\x04\x22\x4d\x18\x64\x40\xa7".to_vec(), "with lz4"),
+        (utf32("\u{feff}7\n", u32::to_le_bytes), "UTF-32"),
+        (utf32("\u{feff}7\n", u32::to_be_bytes), "UTF-32"),
+        (utf32("7\n", u32::to_le_bytes), "UTF-32"),
+        (b"PAR1\x15\x04\x15\x10".to_vec(), "Parquet"),
+        (fs::read(dir.root().join("f.fzs")).unwrap(), "a filter"),
+    ] {
+        fs::write(dir.root().join("input"), bytes).unwrap();
+        for command in ["build -o g.fzs", "check f.fzs", "dedup seen", "find data --keys"] {
+            dir.run(&format!("{command} input")).exits(2).says("input: it is").says(name);
+            dir.shell(&format!("cat input | \"$0\" {command} -"))
+                .exits(2)
+                .says("stdin: it is")
+                .says(name);
+        }
+    }
+    finds_cleanly("f", "PAR1-host\nMZ\n", "MZ", &["MZ"]);
+    finds("f.fzs", fs::read(dir.root().join("f.fzs")).unwrap(), "7", &[])
+        .says("left out: it is not text");
+}
+
+#[test]
+fn file_that_is_renamed_during_a_search_is_named() {
+    for (from, to) in [("z/f", "z/g"), ("z", "y")] {
+        // The search waits for its output to be read, long before it comes to the last file.
+        let dir = Sandbox::numbered(200, 1);
+        dir.write("0000", "7\n".repeat(500_000));
+        dir.write("z/f", "7\n");
+        let mut find = dir
+            .command("find data 7")
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        find.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        fs::rename(dir.path(from), dir.path(to)).unwrap();
+        Run::from(find.wait_with_output().unwrap()).exits(2).says("data/z/f: it was renamed");
+    }
+}
+
+#[test]
+fn file_that_keeps_moving_is_found_or_named() {
+    let dir = Sandbox::numbered(300, 1);
+    dir.write("a/f", "7\n");
+    dir.write("z/other", "");
+    let stop = std::sync::atomic::AtomicBool::new(false);
+    let codes = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            while !stop.load(std::sync::atomic::Ordering::Relaxed) {
+                for (from, to) in [("a/f", "z/f"), ("z/f", "a/f")] {
+                    fs::rename(dir.path(from), dir.path(to)).unwrap();
+                    std::thread::sleep(std::time::Duration::from_millis(20));
+                }
+            }
+        });
+        let codes: Vec<_> = (0..150).map(|_| dir.run("find data 7").code).collect();
+        stop.store(true, std::sync::atomic::Ordering::Relaxed);
+        codes
+    });
+    assert!(!codes.contains(&Some(1)), "{codes:?}");
+}
+
+#[test]
+fn index_dir_that_holds_data_is_refused() {
+    let dir = Sandbox::with(&[("a", "8\n"), ("old/deep/b", "7\n")]);
+    for command in ["find data 7", "index data", "find data 7 --update"] {
+        dir.run(&format!("{command} --index-dir data/old"))
+            .exits(2)
+            .says("data/old: the index cannot");
+    }
+    assert_eq!(fs::read_dir(dir.path("old")).unwrap().count(), 1);
+}
+
+#[test]
+fn write_to_stdout_that_fails_is_an_error() {
+    let dir = Sandbox::with(&[("a", "7\n")]);
+    dir.run("build data/a -o f.fzs").exits(0);
+    let commands =
+        ["find data 7", "check f.fzs data/a", "dedup seen data/a", "count f.fzs", "inspect f.fzs"];
+    for command in
+        commands.into_iter().chain(["verify f.fzs", "man", "completions bash", "--version"])
+    {
+        for redirection in
+            ["1<f.fzs", ">&-"].iter().take(if cfg!(target_os = "linux") { 2 } else { 1 })
+        {
+            dir.shell(&format!("\"$0\" {command} {redirection}")).exits(2).says("stdout: Bad file");
+        }
+    }
+    assert_eq!(dir.run("dedup seen data/a").out, "7\n");
+}
+
+#[test]
+fn write_protected_filter_is_replaced_only_by_force() {
+    let dir = Sandbox::with(&[("a", "7\n"), ("b", "8\n")]);
+    dir.shell(r#""$0" build data/a -o f.fzs && chmod a-w f.fzs"#).exits(0);
+    for command in ["build data/b", "merge f.fzs f.fzs", "downsize f.fzs --fpp 0.1"] {
+        dir.run(&format!("{command} -o f.fzs"))
+            .exits(2)
+            .says("f.fzs: is write-protected; give --force");
+    }
+    dir.run("build data/b -o f.fzs --force").exits(0);
+    assert_eq!(dir.run("check f.fzs data/b").out, "MAYBE\t8\n");
+}
