@@ -37,20 +37,6 @@ fn measured_rate(path: &Path) -> Result<f64> {
     Ok(maybes.sum::<usize>() as f64 / (BATCHES * 10_000) as f64)
 }
 
-/// Drops one file from the page cache.
-#[cfg(target_os = "linux")]
-fn evict(path: &Path) -> Result<()> {
-    use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
-    let file = fs::File::open(path)?;
-    file.sync_all()?;
-    Ok(posix_fadvise(&file, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED)?)
-}
-
-#[cfg(not(target_os = "linux"))]
-fn evict(_path: &Path) -> Result<()> {
-    anyhow::bail!("a cold cache can be measured only on Linux")
-}
-
 pub fn run(max_keys: u64, fuzzyset: &Path, report: &mut Report) -> Result<()> {
     let bench = Bench::new()?;
     let path = bench.path("filter");
@@ -92,7 +78,7 @@ pub fn run(max_keys: u64, fuzzyset: &Path, report: &mut Report) -> Result<()> {
         let output = bench.output()?;
         let found = output.lines().step_by(2).filter(|line| line.starts_with("MAYBE")).count();
         ensure!(found as u64 == CHECKED / 2, "check found only {found} of the present keys");
-        evict(&path)?;
+        crate::process::evict(&path)?;
         let cold = bench.run(fuzzyset, "check filter keys")?;
         ensure!(cold.disk_bytes > 0, "{} is not on a disk whose reads are counted", path.display());
         let figures = [cold.seconds, mebibytes(cold.disk_bytes)].map(figure);

@@ -7,6 +7,7 @@ mod catalog;
 mod chart;
 mod commands;
 mod filters;
+mod logs;
 mod open;
 mod ours;
 mod prefixes;
@@ -60,6 +61,8 @@ enum Command {
         #[arg(long, value_name = "N", default_value_t = 400_000_000, value_parser = clap::value_parser!(u64).range(1..))]
         max_lookups: u64,
     },
+    /// Measure the memory of `index -w` on a log of 10 GB
+    HugeLog,
     #[command(hide = true)]
     Launch { output: PathBuf, program: PathBuf, arguments: Vec<OsString> },
     #[command(hide = true)]
@@ -82,6 +85,8 @@ enum Group {
     Segments,
     /// `find` and `index` against ripgrep
     Find,
+    /// `find -w` and `index -w` against ripgrep
+    Logs,
     /// `dedup` against awk
     Dedup,
 }
@@ -96,6 +101,7 @@ fn main() -> Result<()> {
             billion::run(*max_keys, &programs::fuzzyset()?, &mut report)?
         }
         Some(Command::Accuracy { max_lookups }) => accuracy::run(*max_lookups, &mut report)?,
+        Some(Command::HugeLog) => logs::huge(&programs::fuzzyset()?, &mut report)?,
         Some(Command::Launch { output, program, arguments }) => {
             return process::launch(output, program, arguments);
         }
@@ -122,6 +128,7 @@ fn run_groups(arguments: &Arguments, report: &mut Report) -> Result<()> {
             Group::Catalog => catalog::run(&peers()?, report)?,
             Group::Segments => segments::run(report)?,
             Group::Find => commands::find(&programs::fuzzyset()?, report)?,
+            Group::Logs => logs::run(&programs::fuzzyset()?, report)?,
             Group::Dedup => commands::dedup(&programs::fuzzyset()?, report)?,
         }
     }

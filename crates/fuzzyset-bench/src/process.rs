@@ -93,3 +93,17 @@ impl Bench {
         Ok(out.into_inner()?.sync_all()?)
     }
 }
+
+/// Drops one file from the page cache.
+#[cfg(target_os = "linux")]
+pub fn evict(path: &Path) -> Result<()> {
+    use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
+    let file = fs::File::open(path)?;
+    file.sync_all()?;
+    Ok(posix_fadvise(&file, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED)?)
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn evict(_path: &Path) -> Result<()> {
+    anyhow::bail!("a cold cache can be measured only on Linux")
+}
