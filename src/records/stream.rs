@@ -19,7 +19,7 @@ pub(super) type Stream<'a> = Box<dyn Read + Send + 'a>;
 /// The text of a whole file. Text that claims to be UTF-8 passes through unchanged, byte-order
 /// mark and all, so that its offsets are those of the file.
 pub(super) fn text_of<'a>(
-    source: impl Read + Send + 'a,
+    source: Stream<'a>,
     compression: Compression,
     encoding: Option<&'static Encoding>,
 ) -> io::Result<Stream<'a>> {
@@ -33,9 +33,9 @@ pub(super) fn text_of<'a>(
     ))
 }
 
-fn decompress<'a>(source: impl Read + Send + 'a, how: Compression) -> io::Result<Stream<'a>> {
+fn decompress(source: Stream<'_>, how: Compression) -> io::Result<Stream<'_>> {
     if how == Compression::None {
-        return Ok(Box::new(source));
+        return Ok(source);
     }
     let mut source = BufReader::with_capacity(64 << 10, source);
     if source.fill_buf()?.is_empty() {

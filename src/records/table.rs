@@ -159,8 +159,8 @@ impl Table {
 
     fn sift(&mut self, text: &[u8], sieve: &dyn Sieve, sink: &mut Sink) {
         let is_between_rows = self.next.offset == 0 && self.reread_end == 0;
-        let start = usize::from(self.next.after_cr && text.first() == Some(&b'\n'));
-        if let Some(body) = self.body.as_mut().filter(|_| is_between_rows && start == 0)
+        let is_in_crlf = self.next.after_cr && text.first() == Some(&b'\n');
+        if let Some(body) = self.body.as_mut().filter(|_| is_between_rows && !is_in_crlf)
             && self.doubted_line.is_none()
             && let Some(last) = memrchr(b'\n', &text[self.searched..])
             && let offset = self.searched + last + 1

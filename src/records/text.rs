@@ -60,7 +60,7 @@ impl<'a> TextReader<'a> {
         rules: &Arc<Rules>,
     ) -> Result<Self, Fatal> {
         let count = Arc::<AtomicU64>::default();
-        let source = Counted { source, count: count.clone() };
+        let source = Box::new(Counted { source, count: count.clone() });
         let text = stream::text_of(source, compression, rules.decoder()?)?;
         let is_compressed = compression != Compression::None;
         Ok(Self { is_compressed, ..Self::with(text, count, format, None, rules) })

@@ -63,7 +63,7 @@ impl Directory {
     /// If the settings are wrong, or the index cannot be written. A file that fails does not stop
     /// the others: it is in the [diagnostics](Update::diagnostics).
     pub fn update(&self, options: &UpdateOptions) -> Result<Update> {
-        self.update_with_progress(options, |_, _| ControlFlow::Continue(()))
+        self.update_with_progress(options, &mut |_, _| ControlFlow::Continue(()))
     }
 
     /// Like [`Directory::update`]. Several times a second, `progress` gets the bytes that are done
@@ -75,7 +75,7 @@ impl Directory {
     pub fn update_with_progress(
         &self,
         options: &UpdateOptions,
-        mut progress: impl FnMut(u64, u64) -> ControlFlow<()>,
+        progress: &mut dyn FnMut(u64, u64) -> ControlFlow<()>,
     ) -> Result<Update> {
         let (rules, index_dir) = (self.checked_rules()?, self.index_path());
         let asked = Options::new().fpp(options.fpp.unwrap_or(DEFAULT_FPP));
@@ -90,14 +90,14 @@ impl Directory {
         let _lock = lock.and_then(|file| file.lock().map(|()| file));
 
         let mut round = Round::prepare(self, &rules, options, listing)?;
-        let flow = round.write(&mut progress)?;
+        let flow = round.write(progress)?;
         let deferred = std::mem::take(&mut round.deferred);
         let update = round.conclude(self, flow.is_continue())?;
         for field in deferred.into_iter().filter(|_| flow.is_continue() && index_dir.exists()) {
             let alone = Rules { fields: vec![rules.fields[field].clone()], ..rules.clone() };
             if Store::new(&index_dir, &settings_of(&alone, self.words)[0]).dir.exists() {
                 let mut round = Round::prepare(self, &alone, options, Listing::of(self, &alone)?)?;
-                let flow = round.write(&mut progress)?;
+                let flow = round.write(progress)?;
                 round.conclude(self, flow.is_continue())?;
             }
         }

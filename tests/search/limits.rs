@@ -137,3 +137,9 @@ fn long_arrays_take_memory_one_at_a_time() {
     let run = run_capped(&dir, 600, "dedup seen data/f.jsonl.zst --field id --stats >/dev/null");
     run.exits(0).says("read=3 new=1");
 }
+
+#[test]
+fn deep_array_is_walked_once() {
+    let record = format!("{{\"id\":{}{}8{}}}", "[".repeat(127), "7,".repeat(10_000_000), "]".repeat(127));
+    Sandbox::with(&[("f.jsonl", &record)]).run("find data 8 --field id -c").prints("f.jsonl:1\n");
+}

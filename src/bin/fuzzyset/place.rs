@@ -45,7 +45,7 @@ impl PlaceArgs {
 /// Updates an index under a progress bar.
 pub fn update(directory: &Directory, options: &UpdateOptions) -> Result<Update> {
     let bar = ui::progress("indexing", Some(0));
-    Ok(directory.update_with_progress(options, |done, total| {
+    Ok(directory.update_with_progress(options, &mut |done, total| {
         bar.set_length(total);
         bar.set_position(done);
         ControlFlow::Continue(())
