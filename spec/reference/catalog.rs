@@ -22,7 +22,7 @@ fn columns(members: &[Member], stripes: usize) -> (Vec<usize>, usize) {
     (firsts, next.next_multiple_of(64))
 }
 
-/// The catalog of `line` filters that share a hash, seed, hash count and key schema.
+/// The catalog of `line` filters that share a hash, seed and key schema.
 pub fn write_catalog(filters: &[File], stripes: usize) -> Vec<u8> {
     let (mut members, mut payload) = (Vec::new(), (stripes as u64).to_le_bytes().to_vec());
     for filter in filters {
@@ -44,10 +44,12 @@ pub fn write_catalog(filters: &[File], stripes: usize) -> Vec<u8> {
     }
     let parameters = Parameters {
         magic: CATALOG,
+        hash_count: filters.iter().map(|filter| filter.parameters.hash_count).min().unwrap(),
         blocks: words.len() / 64,
         key_count: 0,
         key_count_kind: 0,
         segment_id: [0; 16],
+        prefixes: None,
         ..filters[0].parameters
     };
     parameters.write(&words, &[(MEMBERS, payload)])

@@ -1,7 +1,7 @@
 //! Catalogs, golden and random, read and written by the library and by the reference.
 
 use fastrand::Rng;
-use fuzzyset::{Builder, Catalog, CatalogBuilder, Options, Reader};
+use fuzzyset::{Builder, Catalog, CatalogBuilder, Options, Reader, SegmentSet};
 use serde_json::Value;
 
 use crate::agreement::{both_files, random_keys, random_parameters};
@@ -68,6 +68,25 @@ fn both_read_and_write_every_valid_catalog() {
                 "{name}"
             );
         }
+    }
+}
+
+#[test]
+fn both_read_and_write_catalogs_of_members_that_differ_in_hash_count() {
+    for entry in entries("mixed_catalogs") {
+        let (name, bytes) = (manifest::text(&entry["file"]), manifest::bytes(&entry["file"]));
+        let (filters, stripes) = (members(&entry), number(&entry["stripes"]) as usize);
+        assert!(reference::write_catalog(&files(&filters), stripes) == bytes, "{name}");
+        let answers: Vec<_> = list(&entry["answers"]).iter().map(manifest::answers).collect();
+        assert_candidates(&bytes, &manifest::probes(), &by_key(&answers), name);
+
+        let (mut segments, mut written) = (SegmentSet::new(), Vec::new());
+        for (id, filter) in filters.iter().enumerate() {
+            segments.insert(id, Some(Reader::from_bytes(filter).unwrap()));
+        }
+        segments.catalog_builder().flush(&mut written).unwrap();
+        let stripes = reference::Catalog::open(&written).unwrap().stripes;
+        assert!(written == reference::write_catalog(&files(&filters), stripes), "{name}");
     }
 }
 
