@@ -38,6 +38,9 @@ impl Hasher {
     /// the top bits of the same, unseeded hash would crowd a shard's keys into a few blocks.
     pub const DEFAULT_SEED: u32 = 0x5a7a_f53e;
 
+    /// Equal to no hasher that a hash can have.
+    pub(crate) const NONE: Self = Self { tag: u64::MAX };
+
     /// `function` with the default seed.
     pub const fn new(function: HashFunction) -> Self {
         Self::with_seed(function, Self::DEFAULT_SEED)

@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut, Range};
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, AtomicU64};
+use std::sync::atomic::AtomicU8;
 
 use crate::error::{Error, Result};
 
@@ -103,7 +103,7 @@ pub(crate) fn bytes_of_mut(words: &mut [u64]) -> &mut [u8] {
     unsafe { std::slice::from_raw_parts_mut(words.as_mut_ptr().cast(), size_of_val(words)) }
 }
 
-/// An atomic number.
+/// One or more atomic numbers.
 ///
 /// # Safety
 ///
@@ -111,8 +111,6 @@ pub(crate) fn bytes_of_mut(words: &mut [u64]) -> &mut [u8] {
 pub(crate) unsafe trait Atomic {}
 // SAFETY: it has the size and the values of `u8`.
 unsafe impl Atomic for AtomicU8 {}
-// SAFETY: it has the size and the values of `u64`.
-unsafe impl Atomic for AtomicU64 {}
 
 /// At least one zero, and `count` if that is more. The system supplies a large table's memory only
 /// as it is touched, so opening a large filter is no slower than opening a small one.

@@ -49,6 +49,30 @@ struct Forecast {
     loads: Vec<(f64, f64)>,
 }
 
+impl Forecast {
+    fn of(keys: u64, blocks: u64, mut block_rate: impl FnMut(u64) -> [f64; 2]) -> Self {
+        let mean_load = keys as f64 / blocks as f64;
+        let (mut mean, mut square, mut covariance) = (0.0, 0.0, 0.0);
+        let mut loads = Vec::new();
+        for (load, chance) in binomial(keys, blocks) {
+            let [rate, rate_squared] = block_rate(load);
+            mean += chance * rate;
+            square += chance * rate_squared;
+            covariance += chance * rate * (load as f64 - mean_load);
+            loads.push((chance, rate));
+        }
+        // The loads add up to `keys`, which takes away the part of the variance that is linear in them.
+        let load_variance = mean_load * (1.0 - 1.0 / blocks as f64);
+        let linear =
+            if load_variance > 0.0 { covariance * covariance / load_variance } else { 0.0 };
+        Self {
+            mean,
+            deviation: ((square - mean * mean - linear).max(0.0) / blocks as f64).sqrt(),
+            loads,
+        }
+    }
+}
+
 impl Model {
     /// The blocks at which `keys` keys meet `target` on average.
     pub(crate) fn blocks(self, keys: u64, target: Target) -> u64 {
@@ -134,31 +158,24 @@ impl Model {
         if guess > most {
             return u64::MAX;
         }
+        // Sizes that are close have the same loads, and the rate at a load is the costly part.
+        let mut known = [(0, [0.0; 2]); 256];
+        let mut block_rate = |load: u64| {
+            let known = &mut known[load as usize % 256];
+            if known.0 != load {
+                *known = (load, self.block_rate(load));
+            }
+            known.1
+        };
         // Rates near 1 are met by any load; the floor keeps the forecast's work bounded.
-        let fits = |blocks| blocks >= guess / 2 && good(blocks, &self.forecast(keys, blocks));
+        let fits = |blocks| {
+            blocks >= guess / 2 && good(blocks, &Forecast::of(keys, blocks, &mut block_rate))
+        };
         smallest(guess, guess / 8, most, fits).unwrap_or(u64::MAX)
     }
 
     fn forecast(self, keys: u64, blocks: u64) -> Forecast {
-        let mean_load = keys as f64 / blocks as f64;
-        let (mut mean, mut square, mut covariance) = (0.0, 0.0, 0.0);
-        let mut loads = Vec::new();
-        for (load, chance) in binomial(keys, blocks) {
-            let [rate, rate_squared] = self.block_rate(load);
-            mean += chance * rate;
-            square += chance * rate_squared;
-            covariance += chance * rate * (load as f64 - mean_load);
-            loads.push((chance, rate));
-        }
-        // The loads add up to `keys`, which takes away the part of the variance that is linear in them.
-        let load_variance = mean_load * (1.0 - 1.0 / blocks as f64);
-        let linear =
-            if load_variance > 0.0 { covariance * covariance / load_variance } else { 0.0 };
-        Forecast {
-            mean,
-            deviation: ((square - mean * mean - linear).max(0.0) / blocks as f64).sqrt(),
-            loads,
-        }
+        Forecast::of(keys, blocks, |load| self.block_rate(load))
     }
 
     /// The mean of the rate of a block that holds `load` keys, and of its square.

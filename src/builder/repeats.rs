@@ -28,34 +28,34 @@ impl Sieve {
         }
         let Self { bits, suspects, doubtful } = self;
 
-        // Every repeat is a suspect, and about one other hash in fifty.
+        // Every repeat is a suspect, and about one other hash in a hundred.
         let seen = cleared(bits, hashes.len() / 8)?;
         suspects.clear();
         let was_seen = |hash: u64| {
-            let (word, mask) = (word_of(hash, seen.len()), bit(hash >> 32) | bit(hash >> 38));
-            let unseen = mask & !seen[word];
-            seen[word] |= mask;
-            unseen == 0
+            let word = &mut seen[((u64::from(hash as u32) * seen.len() as u64) >> 32) as usize];
+            let old = *word;
+            *word |= PATTERNS[hash as usize % PATTERNS.len()];
+            *word == old
         };
-        select(hashes, was_seen, |some| {
-            suspects.try_reserve(some.len()).map_err(|_| refused(suspects.len()))?;
-            suspects.extend_from_slice(some);
+        select(hashes, was_seen, |hash| {
+            suspects.try_reserve(1).map_err(|_| refused(suspects.len()))?;
+            suspects.push(hash);
             Ok(())
         })?;
 
         // A hash that is like no suspect occurs once.
-        let marks = cleared(bits, suspects.len().min(hashes.len() / 8))?;
-        let words = marks.len();
-        suspects.iter().for_each(|&hash| marks[word_of(hash, words)] |= bit(hash >> 44));
-        let is_doubtful = |hash: u64| marks[word_of(hash, words)] & bit(hash >> 44) != 0;
+        let marks = cleared(bits, suspects.len().min(hashes.len() / 8).next_power_of_two())?;
+        let word_of = |hash: u64, marks: &[u64]| (hash >> 22) as usize & (marks.len() - 1);
+        suspects.iter().for_each(|&hash| marks[word_of(hash, marks)] |= 1 << (hash % 64));
+        let is_doubtful = |hash: u64| marks[word_of(hash, marks)] >> (hash % 64) & 1 != 0;
         doubtful.clear();
-        let likely = (2 * suspects.len()).min(hashes.len() - suspects.len());
+        let likely = (3 * suspects.len()).min(hashes.len() - suspects.len());
         doubtful.try_reserve(likely).map_err(|_| refused(likely))?;
         let mut occurrences = 0;
-        select(hashes, is_doubtful, |some| {
-            doubtful.try_reserve(some.len()).map_err(|_| refused(doubtful.len()))?;
-            occurrences += some.len();
-            some.iter().for_each(|&hash| _ = doubtful.insert(hash));
+        select(hashes, is_doubtful, |hash| {
+            doubtful.try_reserve(1).map_err(|_| refused(doubtful.len()))?;
+            doubtful.insert(hash);
+            occurrences += 1;
             Ok(())
         })?;
 
@@ -73,42 +73,50 @@ impl Sieve {
     }
 }
 
-/// Shows `take` the hashes that are `wanted`, some at a time, with no branch on each.
+/// Shows `take` the hashes that are `wanted`, with no branch on each.
 #[inline(always)]
 fn select(
     hashes: &[u64],
     mut wanted: impl FnMut(u64) -> bool,
-    mut take: impl FnMut(&[u64]) -> Result<()>,
+    mut take: impl FnMut(u64) -> Result<()>,
 ) -> Result<()> {
-    const CHUNK: usize = 512;
-    let mut some = [0; CHUNK];
-    for chunk in hashes.chunks(CHUNK) {
-        let mut len = 0;
-        for &hash in chunk {
-            some[len % CHUNK] = hash;
-            len += usize::from(wanted(hash));
+    let (chunks, rest) = hashes.as_chunks::<64>();
+    for chunk in chunks {
+        let mut flags = [0; 64];
+        flags.iter_mut().zip(chunk).for_each(|(flag, &hash)| *flag = u8::from(wanted(hash)));
+        // The multiply gathers the low bits of eight bytes in the top byte.
+        let bits =
+            |eight: &[u8; 8]| u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56;
+        let mut chosen =
+            flags.as_chunks().0.iter().rev().fold(0, |chosen, eight| chosen << 8 | bits(eight));
+        while chosen != 0 {
+            take(chunk[chosen.trailing_zeros() as usize % 64])?;
+            chosen &= chosen - 1;
         }
-        take(&some[..len])?;
     }
-    Ok(())
+    rest.iter().copied().filter(|&hash| wanted(hash)).try_for_each(take)
 }
 
+/// Words with up to four bits set, which cost less to look up than to make.
+static PATTERNS: [u64; 1024] = {
+    let (mut patterns, mut state, mut index) = ([0; 1024], 1u64, 0);
+    while index < 4 * patterns.len() {
+        // Knuth's linear congruential generator.
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
+        patterns[index / 4] |= 1 << (state >> 58);
+        index += 1;
+    }
+    patterns
+};
+
+/// From 1 to 2^31 zeros, and `words` if that is in between.
+#[inline(always)]
 fn cleared(bits: &mut Vec<u64>, words: usize) -> Result<&mut [u64]> {
-    let words = words.clamp(1, u32::MAX as usize);
+    let words = words.clamp(1, 1 << 31);
     bits.clear();
     reserve(bits, words)?;
     bits.resize(words, 0);
-    Ok(bits)
-}
-
-#[inline(always)]
-fn word_of(hash: u64, words: usize) -> usize {
-    ((u64::from(hash as u32) * words as u64) >> 32) as usize
-}
-
-#[inline(always)]
-fn bit(number: u64) -> u64 {
-    1 << (number % 64)
+    Ok(&mut bits[..words])
 }
 
 fn refused(hashes: usize) -> Error {

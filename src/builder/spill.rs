@@ -40,10 +40,11 @@ impl Spill {
         &self.pieces
     }
 
-    /// Adds a piece. All are written before any is read.
+    /// Adds a piece.
     pub(super) fn append(&mut self, bytes: &[u8]) -> Result<()> {
         let file = self.file.get_mut().unwrap_or_else(PoisonError::into_inner);
-        file.write_all(bytes).map_err(|error| Error::from(error).in_file(&self.directory))?;
+        let written = file.seek(SeekFrom::Start(self.len)).and_then(|_| file.write_all(bytes));
+        written.map_err(|error| Error::from(error).in_file(&self.directory))?;
         self.pieces.push(Piece { offset: self.len, len: bytes.len(), crc: crc32fast::hash(bytes) });
         self.len += bytes.len() as u64;
         Ok(())
@@ -72,6 +73,8 @@ mod tests {
     fn a_damaged_spill_is_an_error() {
         let mut spill = Spill::create(&std::env::temp_dir()).unwrap();
         spill.append(b"one").unwrap();
+        spill.append(b"and").unwrap();
+        spill.read(&spill.pieces[0], &mut [0; 3]).unwrap();
         spill.append(b"two").unwrap();
         let file = spill.file.get_mut().unwrap();
         file.rewind().unwrap();
@@ -79,7 +82,7 @@ mod tests {
         let mut bytes = [0; 3];
         let error = spill.read(&spill.pieces[0], &mut bytes).unwrap_err();
         assert_eq!(error.kind(), crate::ErrorKind::Corrupt);
-        spill.read(&spill.pieces[1], &mut bytes).unwrap();
+        spill.read(&spill.pieces[2], &mut bytes).unwrap();
         assert_eq!(&bytes, b"two");
     }
 }

@@ -9,11 +9,10 @@ pub(crate) const MAX_COLUMNS: usize = 32;
 /// A block has at most 4,095 groups, and no key starts in the last.
 pub(crate) const MAX_STARTS: usize = 4094;
 
-/// A first word whose fields agree with each other. It is never zero.
+/// A first word whose fields agree with each other.
 ///
 /// Lookups use it as an offset, so it must also [fit](FirstWord::block_len) its block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(transparent)]
 pub(crate) struct FirstWord(u64);
 
 impl FirstWord {
@@ -50,14 +49,6 @@ impl FirstWord {
     #[inline(always)]
     pub(crate) fn to_bits(self) -> u64 {
         self.0
-    }
-
-    /// # Safety
-    ///
-    /// `bits` must be from [`FirstWord::to_bits`].
-    #[inline(always)]
-    pub(crate) unsafe fn from_bits(bits: u64) -> Self {
-        Self(bits)
     }
 
     /// How far the starts of the keys of `class`, from 0 to 3, are turned.

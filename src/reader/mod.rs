@@ -35,6 +35,8 @@ use crate::stats::Stats;
 /// `'a` is the life of borrowed bytes; a reader of a file or of owned bytes is `Reader<'static>`.
 /// [`OpenOptions`] has more ways to open one, and can demand a segment id.
 pub struct Reader<'a> {
+    /// [`Hasher::NONE`] unless this is a Bloom filter in memory, so one comparison checks both.
+    bloom_hasher: Hasher,
     short_cut: ShortCut<'a>,
     lookups: Lookups<'a>,
     file: Checked<'a>,
@@ -79,7 +81,9 @@ impl<'a> Reader<'a> {
                 (ShortCut::new(&kernels, &words).map_err(named)?, Lookups::Bloom { kernels, words })
             }
         };
-        Ok(Self { short_cut, lookups, file })
+        let is_bloom = matches!(lookups, Lookups::Bloom { .. });
+        let bloom_hasher = if is_bloom { file.header.hasher } else { Hasher::NONE };
+        Ok(Self { bloom_hasher, short_cut, lookups, file })
     }
 
     /// The filter's parameters.
@@ -102,13 +106,16 @@ impl<'a> Reader<'a> {
     /// Answers for a hash. One from another [`Hasher`] gets MAYBE.
     #[inline]
     pub fn contains_hash(&self, hash: KeyHash) -> Answer {
-        if hash.hasher != self.hasher() {
-            return Answer::Maybe;
-        }
-        match self.short_cut.contains(hash.value) {
-            Some(possible) => Answer::maybe_if(possible),
-            None => self.answer(hash.value),
-        }
+        let quick = if hash.hasher == self.bloom_hasher {
+            self.short_cut.contains(hash.value).map(Answer::maybe_if)
+        } else if let Lookups::Ribbon(ribbon) = &self.lookups
+            && hash.hasher == self.hasher()
+        {
+            ribbon.contains(hash.value)
+        } else {
+            None
+        };
+        quick.unwrap_or_else(|| self.answer_checked(hash))
     }
 
     /// Answers for many keys, in order: several times as fast as one at a time in a large filter.
@@ -153,11 +160,11 @@ impl<'a> Reader<'a> {
     /// The bytes of memory that the reader holds. That includes the whole file if it is in memory,
     /// borrowed or mapped, though the system keeps only the touched pages of a mapping.
     pub fn memory_used(&self) -> usize {
-        let first_words = match &self.lookups {
+        let guides = match &self.lookups {
             Lookups::Ribbon(ribbon) => ribbon.memory_used(),
             _ => 0,
         };
-        size_of::<Self>() + self.file.memory_used() + self.short_cut.memory_used() + first_words
+        size_of::<Self>() + self.file.memory_used() + self.short_cut.memory_used() + guides
     }
 
     /// The damage met so far. Lookups that met it answered MAYBE.
@@ -238,24 +245,15 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// Answers for hashes of the filter's own hasher.
+/// Answering. A bare `u64` is a hash of the filter's own hasher.
 impl Reader<'_> {
-    /// The answer for a hash that has no short cut.
+    /// The answer for a hash of any hasher that found no quick way.
     #[inline(never)]
-    fn answer(&self, hash: u64) -> Answer {
-        if let Lookups::Ribbon(ribbon) = &self.lookups
-            && let Some(answer) = ribbon.contains(hash)
-        {
-            return answer;
-        }
-        self.answer_checked(hash)
-    }
-
-    #[inline(never)]
-    fn answer_checked(&self, value: u64) -> Answer {
+    fn answer_checked(&self, hash: KeyHash) -> Answer {
+        let value = hash.value;
         match &self.lookups {
+            _ if hash.hasher != self.hasher() => Answer::Maybe,
             Lookups::Ranges => {
-                let hash = KeyHash { hasher: self.hasher(), value };
                 let page = self.header().request(hash).and_then(|request| self.file.fetch(request));
                 page.map_or(Answer::Maybe, |page| page.contains_hash(self.header(), hash))
             }
@@ -287,14 +285,9 @@ impl Reader<'_> {
             Lookups::Ranges => self.append_from_ranges(hashes, answers),
             Lookups::Bloom { kernels, words } => chunks.for_each(|hashes| {
                 let start = answers.len();
-                let all_sound = self.file.all_sound();
-                let watched =
-                    (!all_sound).then(|| self.short_cut.contains_all(kernels, hashes, answers));
-                let all_admitted = watched.flatten().unwrap_or_else(|| {
+                if self.file.all_sound() {
                     kernels.contains_all(words.get(), hashes, answers);
-                    all_sound
-                });
-                if !all_admitted {
+                } else if !self.short_cut.contains_all(kernels, hashes, answers) {
                     for (&hash, answer) in hashes.iter().zip(&mut answers[start..]) {
                         if !self.admit(hash) {
                             *answer = Answer::Maybe;
@@ -308,7 +301,8 @@ impl Reader<'_> {
                 if !ribbon.contains_all(hashes, &mut answers[start..]) {
                     for (&hash, answer) in hashes.iter().zip(&mut answers[start..]) {
                         if answer.is_maybe() {
-                            *answer = self.answer(hash);
+                            *answer =
+                                self.contains_hash(KeyHash { hasher: self.hasher(), value: hash });
                         }
                     }
                 }

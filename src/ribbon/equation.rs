@@ -17,8 +17,14 @@ pub(super) fn unturned_start(hash: u64, starts: usize) -> usize {
 /// The first of the two groups whose slots are in the equation.
 #[inline(always)]
 pub(super) fn start(hash: u64, first: FirstWord) -> usize {
-    let turned = unturned_start(hash, first.starts()) + first.turn(class(hash));
-    turned.min(turned.wrapping_sub(first.starts()))
+    turned(unturned_start(hash, first.starts()), first.turn(class(hash)), first.starts())
+}
+
+/// `(start + turn) % starts`, where both are below `starts`.
+#[inline(always)]
+pub(super) fn turned(start: usize, turn: usize, starts: usize) -> usize {
+    let (wrapped, short) = (start + turn).overflowing_sub(starts);
+    std::hint::select_unpredictable(short, start + turn, wrapped)
 }
 
 /// A bit for each slot of the two groups.

@@ -4,7 +4,9 @@
 //! keys must all be known first, and it can never change.
 
 mod blocks;
+mod eliminate;
 mod equation;
+mod guide;
 mod kernels;
 mod sizing;
 mod solve;

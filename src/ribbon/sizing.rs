@@ -5,7 +5,8 @@
 
 use std::f64::consts::LN_2;
 
-use super::solve::{SLOTS, slots_for};
+use super::eliminate::SLOTS;
+use super::solve::slots_for;
 use super::tally::block_rate;
 use crate::error::{Error, Result};
 use crate::format::{COLUMN_LEN, FirstWord, MAX_COLUMNS, PAGE_LEN, Shape, Span};

@@ -1,17 +1,11 @@
 //! Solves the equations of one block, a group of slots at a time.
-//!
-//! The loops are plain, branch-free and of fixed length, so that the compiler vectorises them for
-//! each instruction set.
 
+use super::eliminate::{ROWS, Rows, SLOTS};
 use super::equation::{coefficients, result, start};
 use super::turns::Counts;
 use crate::cpu::Cpu;
 use crate::format::{COLUMN_LEN, FirstWord, MAX_COLUMNS, MAX_STARTS};
-
-pub(super) const SLOTS: usize = 32;
-
-/// The most equations of one group: a key for each slot, and those that wait for the next group.
-const ROWS: usize = 2 * SLOTS;
+use crate::partition::scatter;
 
 /// How many sets of turns are tried before a block gets more groups.
 const ATTEMPTS: usize = 12;
@@ -20,20 +14,6 @@ const ATTEMPTS: usize = 12;
 /// Most blocks solve with them. Longer blocks stray further from the even spread.
 pub(super) fn slots_for(keys: f64) -> f64 {
     keys * (1.0 + (keys * 3.5e-6).min(0.08)) + 8.0
-}
-
-/// The equations whose first slot is in one group, one in each lane.
-#[derive(Clone)]
-#[repr(align(64))]
-struct Rows {
-    /// The coefficients of this group's slots. Once eliminated, only the slot that the row decides,
-    /// if any: no other row has that slot, and the rest of the group's slots are zero.
-    here: [u32; ROWS],
-    /// The coefficients of the next group's slots.
-    next: [u32; ROWS],
-    results: [u32; ROWS],
-    /// The rows from this one on decide no slot.
-    used: usize,
 }
 
 /// The memory for solving, which is kept from block to block.
@@ -76,7 +56,6 @@ impl Solver {
             // SAFETY: every `Cpu` but the portable one has these instruction sets.
             return unsafe { with_avx2(self, hashes, block_len, block) };
         }
-        let _ = self.cpu;
         self.solve_inlined(hashes, block_len, block)
     }
 
@@ -131,21 +110,16 @@ impl Solver {
             total - usize::from(count)
         }));
         self.by_group.resize(hashes.len(), 0);
-        let (ends, by_group) = (&mut self.ends[..], &mut self.by_group[..]);
-        for &hash in hashes {
-            let end = &mut ends[start(hash, first)];
-            by_group[*end] = hash;
-            *end += 1;
-        }
+        scatter(hashes, &mut self.by_group, &mut self.ends, |hash| start(hash, first));
     }
 
     /// Gives each equation a slot to decide, or fails if some contradict each other.
     #[inline(always)]
     fn eliminate(&mut self, starts: usize) -> bool {
         if self.groups.len() < starts + 2 {
-            let empty = Rows { here: [0; ROWS], next: [0; ROWS], results: [0; ROWS], used: 0 };
-            self.groups.resize(starts + 2, empty);
+            self.groups.resize(starts + 2, Rows::EMPTY);
         }
+        self.groups[0].here.fill(0);
         let (mut waiting, mut taken) = (0, 0);
         for index in 0..=starts {
             let [rows, later, ..] = &mut self.groups[index..] else { unreachable!() };
@@ -155,19 +129,15 @@ impl Solver {
                 return false;
             }
             rows.next[..SLOTS].fill(0);
+            later.here.fill(0);
             for (row, &hash) in (waiting..len).zip(&self.by_group[taken..end]) {
-                let (row, coefficients) = (row % ROWS, coefficients(hash));
+                // Vectors have no wide multiply, and the compiler's way round that is slow.
+                let coefficients = std::hint::black_box(coefficients(hash));
                 rows.here[row] = coefficients as u32;
                 rows.next[row] = (coefficients >> 32) as u32;
                 rows.results[row] = result(hash);
             }
-            let mut left_over = match len {
-                ..=32 => rows.eliminate::<32>(len),
-                33..=40 => rows.eliminate::<40>(len),
-                41..=48 => rows.eliminate::<48>(len),
-                49..=56 => rows.eliminate::<56>(len),
-                _ => rows.eliminate::<64>(len),
-            };
+            let mut left_over = rows.eliminate(self.cpu, len);
             (waiting, taken) = (0, end);
             while left_over != 0 {
                 let row = left_over.trailing_zeros() as usize % ROWS;
@@ -197,55 +167,9 @@ impl Solver {
             for (column, (slots, stored)) in
                 columns[..group.columns].iter_mut().zip(stored).enumerate()
             {
-                *slots = match rows.used {
-                    ..=40 => rows.column::<40>(column, *slots),
-                    _ => rows.column::<ROWS>(column, *slots),
-                };
+                *slots = rows.column(column, *slots);
                 *stored = slots.to_le_bytes();
             }
         }
-    }
-}
-
-impl Rows {
-    /// Gauss-Jordan elimination of the first `len` rows, at most `N`. Returns a bit for each row
-    /// that is left with no slot of this group.
-    #[inline(always)]
-    fn eliminate<const N: usize>(&mut self, len: usize) -> u64 {
-        let mut decided = [0; ROWS];
-        let (mut deciding, mut slots, mut row) = (0u64, 0, 0);
-        while row < len.min(N) && slots != u32::MAX {
-            let (here, next, result) = (self.here[row], self.next[row], self.results[row]);
-            let slot = here & here.wrapping_neg();
-            for other in 0..N {
-                let hit = (self.here[other] & slot != 0) & (other as u32 != row as u32);
-                let mask = u32::from(hit).wrapping_neg();
-                self.here[other] ^= here & mask;
-                self.next[other] ^= next & mask;
-                self.results[other] ^= result & mask;
-            }
-            decided[row] = slot;
-            deciding |= u64::from(slot != 0) << row;
-            slots |= slot;
-            row += 1;
-        }
-        (self.here, self.used) = (decided, row);
-        !deciding & u64::MAX.checked_shr((ROWS - len) as u32).unwrap_or(0)
-    }
-
-    /// One column of this group, from the same column of the next.
-    #[inline(always)]
-    fn column<const N: usize>(&self, column: usize, of_next: u32) -> u32 {
-        let mut slots = 0;
-        for row in 0..N {
-            // The multiply adds up the parities of the nibbles in the top bit.
-            let mut bits = self.next[row] & of_next;
-            bits ^= bits >> 1;
-            bits ^= bits >> 2;
-            let parity = (bits & 0x1111_1111).wrapping_mul(0x8888_8888);
-            let value = (parity ^ self.results[row] << (31 - column)) as i32 >> 31;
-            slots |= self.here[row] & value as u32;
-        }
-        slots
     }
 }

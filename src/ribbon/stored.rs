@@ -1,8 +1,7 @@
 //! Lookups in a stored ribbon: in a whole file, or in one block.
 
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-
-use super::kernels::{LEAD_LEN, Lookup, Parities, Window, run};
+use super::guide::Guide;
+use super::kernels::{Chosen, LEAD_LEN, Lookup, Parities, Window};
 use crate::answer::Answer;
 use crate::cpu::Cpu;
 use crate::error::Result;
@@ -14,13 +13,26 @@ const _: () = assert!(LEAD_LEN <= Header::LEN);
 /// A ribbon's file in memory. It answers from the blocks that it has been told to admit.
 pub(crate) struct StoredRibbon<'a> {
     cpu: Cpu,
-    span: Span,
+    one: Chosen<Blocks, u64, Option<Answer>>,
+    blocks: Blocks,
     /// The header and the words.
     file: Frozen<'a>,
-    /// For each block, zero or a first word that fits it. The copy spares a cache miss, and unlike
-    /// a mapped file it cannot change after its check.
-    first_words: Box<[AtomicU64]>,
 }
+
+/// What a kernel needs of a [`StoredRibbon`]. It has no lifetime, which in the argument of a stored
+/// function would keep a reader from standing in for one with a shorter life.
+struct Blocks {
+    span: Span,
+    /// The start of the ribbon's `file`.
+    file: *const u8,
+    /// One for each block. Any first word that it has fits the block.
+    guides: Box<[Guide]>,
+}
+
+// SAFETY: the pointer is only read through, and stands for a shared slice.
+unsafe impl Send for Blocks {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Blocks {}
 
 impl<'a> StoredRibbon<'a> {
     pub(crate) fn new(shape: Shape, file: &Frozen<'a>) -> Result<Self> {
@@ -29,101 +41,104 @@ impl<'a> StoredRibbon<'a> {
 
     pub(super) fn on(cpu: Cpu, shape: Shape, file: &Frozen<'a>) -> Result<Self> {
         let (span, file) = (shape.span(), file.slice(0..Geometry::of(shape).words().end as usize));
-        Ok(Self { cpu, span, file, first_words: zeroed_atomics(span.blocks())? })
+        let blocks =
+            Blocks { span, file: file.get().as_ptr(), guides: zeroed_atomics(span.blocks())? };
+        Ok(Self { cpu, one: Chosen::new::<One>(cpu), blocks, file })
     }
 
     /// Answers from the block of `hash` from now on. It must have passed its checksum.
     pub(crate) fn admit(&self, hash: u64) {
-        let block = self.span.block_of(hash);
-        let bytes = &self.file.get()[block_offset(block)..];
+        let block = self.blocks.span.block_of(hash);
+        let offset = PAGE_LEN as usize - Span::room(block);
+        let bytes = &self.file.get()[(block * PAGE_LEN) as usize + offset..];
         let first = FirstWord::of(&bytes[..Span::room(block).min(bytes.len())]);
-        let bits = first.unwrap_or(FirstWord::OPEN).to_bits();
-        let _ = self.first_words[block as usize].compare_exchange(0, bits, Relaxed, Relaxed);
+        self.blocks.guides[block as usize].set(first.unwrap_or(FirstWord::OPEN), offset);
     }
 
-    /// Answers MAYBE from now on, even if another thread is about to admit a block.
+    /// Answers from no block from now on, even if another thread is about to admit one.
     pub(crate) fn bar(&self) {
-        self.first_words.iter().for_each(|word| word.store(FirstWord::OPEN.to_bits(), Relaxed));
+        self.blocks.guides.iter().for_each(Guide::bar);
     }
 
     /// The answer for `hash`, if its block is admitted.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn contains(&self, hash: u64) -> Option<Answer> {
-        run(self.cpu, One { ribbon: self, hash })
+        self.one.run(&self.blocks, hash)
     }
 
     /// Gives each hash its answer, and says whether all their blocks were admitted. The others'
     /// answers are MAYBE.
     pub(crate) fn contains_all(&self, hashes: &[u64], answers: &mut [Answer]) -> bool {
-        run(self.cpu, Many { ribbon: self, hashes, answers })
+        Chosen::new::<Many>(self.cpu).run(&self.blocks, (hashes, answers))
     }
 
     /// The bytes of memory that it holds besides the file.
     pub(crate) fn memory_used(&self) -> usize {
-        size_of_val(&*self.first_words)
-    }
-
-    /// The window of `hash`, if its block is admitted. It meets the needs of [`Window::holds`].
-    #[inline(always)]
-    fn window(&self, hash: u64) -> Option<Window> {
-        let block = self.span.block_of(hash);
-        // SAFETY: there is an entry for each of the span's blocks.
-        let bits = unsafe { self.first_words.get_unchecked(block as usize) }.load(Relaxed);
-        let block = self.file.get().as_ptr().wrapping_add(block_offset(block));
-        // SAFETY: only `admit` and `bar` store bits, and those of a first word.
-        (bits != 0).then(|| Window::of(hash, block, unsafe { FirstWord::from_bits(bits) }))
+        size_of_val(&*self.blocks.guides)
     }
 }
 
+/// The window of `hash`, if its block is admitted. It meets the needs of [`Window::holds`].
+///
+/// # Safety
+///
+/// The arguments must be the fields of one [`Blocks`]. Apart, they can stay in registers.
 #[inline(always)]
-fn block_offset(block: u64) -> usize {
-    (block * PAGE_LEN).max(Header::LEN as u64) as usize
+unsafe fn window(span: Span, file: *const u8, guides: &[Guide], hash: u64) -> Option<Window> {
+    let block = span.block_of(hash) as usize;
+    // SAFETY: there is a guide for each of the span's blocks.
+    let guide = unsafe { guides.get_unchecked(block) };
+    guide.window(hash, file.wrapping_add(block * PAGE_LEN as usize))
 }
 
-struct One<'a> {
-    ribbon: &'a StoredRibbon<'a>,
-    hash: u64,
-}
+struct One;
 
-impl Lookup for One<'_> {
+impl Lookup<Blocks, u64> for One {
     type Output = Option<Answer>;
 
     #[inline(always)]
-    unsafe fn run<K: Parities>(self) -> Self::Output {
-        let window = self.ribbon.window(self.hash)?;
+    unsafe fn run<K: Parities>(blocks: &Blocks, hash: u64) -> Self::Output {
         // SAFETY: the caller vouches for the CPU, and `window` for the rest.
-        Some(Answer::maybe_if(unsafe { window.holds::<K>(self.hash) }))
+        unsafe {
+            let window = window(blocks.span, blocks.file, &blocks.guides, hash)?;
+            Some(Answer::maybe_if(window.holds::<K>(hash)))
+        }
     }
 }
 
-struct Many<'a> {
-    ribbon: &'a StoredRibbon<'a>,
-    hashes: &'a [u64],
-    answers: &'a mut [Answer],
-}
+struct Many;
 
-impl Lookup for Many<'_> {
+impl Lookup<Blocks, (&[u64], &mut [Answer])> for Many {
     type Output = bool;
 
     #[inline(always)]
-    unsafe fn run<K: Parities>(self) -> bool {
+    unsafe fn run<K: Parities>(
+        blocks: &Blocks,
+        (hashes, answers): (&[u64], &mut [Answer]),
+    ) -> bool {
         /// How many keys' memory is asked for before the first of them needs it.
         const AHEAD: usize = 32;
-        let Self { ribbon, hashes, answers } = self;
+        let (span, file, guides) = (blocks.span, blocks.file, &*blocks.guides);
         let answers = &mut answers[..hashes.len()];
         let mut all_admitted = true;
-        let open = Window::of(0, ribbon.file.get()[Header::LEN..].as_ptr(), FirstWord::OPEN);
+        let open = Window::of(0, file.wrapping_add(Header::LEN), FirstWord::OPEN);
         let mut window = |hash| {
-            ribbon.window(hash).unwrap_or_else(|| {
+            // SAFETY: these are the fields of `blocks`.
+            unsafe { window(span, file, guides, hash) }.unwrap_or_else(|| {
                 all_admitted = false;
                 open
             })
         };
-        if ribbon.file.get().len() <= CACHED_LEN {
-            for (&hash, answer) in hashes.iter().zip(answers) {
-                // SAFETY: the caller vouches for the CPU, and `window` for the rest. The open
-                // first word fits any block.
-                *answer = Answer::maybe_if(unsafe { window(hash).holds::<K>(hash) });
+        if span.len() * 8 <= CACHED_LEN as u64 {
+            // Two short loops overlap more of their keys than one long one.
+            let mut windows = [open; AHEAD];
+            for (hashes, answers) in hashes.chunks(AHEAD).zip(answers.chunks_mut(AHEAD)) {
+                windows.iter_mut().zip(hashes).for_each(|(slot, &hash)| *slot = window(hash));
+                for ((window, &hash), answer) in windows.iter().zip(hashes).zip(answers) {
+                    // SAFETY: the caller vouches for the CPU, and `window` for the rest. The open
+                    // first word fits any block.
+                    *answer = Answer::maybe_if(unsafe { window.holds::<K>(hash) });
+                }
             }
             return all_admitted;
         }
@@ -170,7 +185,7 @@ impl RibbonBlock {
     /// Whether the equation of `hash`, which belongs to this block, holds.
     #[inline]
     pub(crate) fn contains(&self, hash: u64) -> bool {
-        run(self.cpu, InBlock { block: self, hash })
+        Chosen::new::<InBlock>(self.cpu).run(self, hash)
     }
 
     pub(crate) fn memory_used(&self) -> usize {
@@ -178,17 +193,13 @@ impl RibbonBlock {
     }
 }
 
-struct InBlock<'a> {
-    block: &'a RibbonBlock,
-    hash: u64,
-}
+struct InBlock;
 
-impl Lookup for InBlock<'_> {
+impl Lookup<RibbonBlock, u64> for InBlock {
     type Output = bool;
 
     #[inline(always)]
-    unsafe fn run<K: Parities>(self) -> bool {
-        let Self { block, hash } = self;
+    unsafe fn run<K: Parities>(block: &RibbonBlock, hash: u64) -> bool {
         let window = Window::of(hash, block.bytes.as_ptr().wrapping_add(LEAD_LEN), block.first);
         // SAFETY: the caller vouches for the CPU, and the fields' own promises are the rest.
         unsafe { window.holds::<K>(hash) }

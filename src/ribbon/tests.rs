@@ -91,7 +91,7 @@ fn every_kernel_gives_the_answers_of_the_definition() {
                 assert_eq!(answers, expected, "{cpu:?} {words} {flipped}");
                 let copy = RibbonBlock::on(cpu, &block).unwrap();
                 for (&hash, &answer) in hashes.iter().zip(&expected) {
-                    assert_eq!(ribbon.contains(hash), Some(answer), "{cpu:?} {words} {flipped}");
+                    assert_eq!(ribbon.contains(hash).unwrap(), answer, "{cpu:?} {words} {flipped}");
                     assert_eq!(copy.contains(hash), answer.is_maybe(), "{cpu:?} {words} {flipped}");
                 }
             }

@@ -88,7 +88,7 @@ impl<F: Fn(usize) -> u8> Task for TestAll<'_, F> {
 
     #[inline(always)]
     unsafe fn run<K: Kernel>(self, kernel: K) -> u8 {
-        let (watch, mut seen) = (self.watch, 0);
+        let (watch, mut seen) = (self.watch, u8::MAX);
         let (words, answers) = (self.words.as_ptr(), &mut self.answers[..self.hashes.len()]);
         each_block(
             kernel,
@@ -97,7 +97,7 @@ impl<F: Fn(usize) -> u8> Task for TestAll<'_, F> {
             self.hashes,
             #[inline(always)]
             |index, hash, offset| {
-                seen |= watch(offset);
+                seen &= watch(offset);
                 // SAFETY: the caller vouches for the CPU and for at least one block, so the offset
                 // is that of a whole block. The index is a hash's, and there are as many answers.
                 unsafe {
@@ -131,7 +131,7 @@ impl Task for SetWithin<'_> {
             if block < within {
                 // SAFETY: the caller vouches for the CPU, and this is a whole block of words that
                 // are borrowed mutably.
-                unsafe { kernel.set(words.add(block as usize * block_len), hash) };
+                unsafe { kernel.set_in_bulk(words.add(block as usize * block_len), hash) };
             }
         }
     }

@@ -13,6 +13,8 @@ mod short_cut;
 mod tests;
 #[cfg(target_arch = "x86_64")]
 mod x86;
+#[cfg(target_arch = "x86_64")]
+mod x86_page;
 
 pub(crate) use short_cut::ShortCut;
 
@@ -26,7 +28,7 @@ use crate::format::{Layout, Shape};
 ///
 /// # Safety
 ///
-/// For both methods, the CPU must have the instruction set, and `block` must be valid for
+/// For the unsafe methods, the CPU must have the instruction set, and `block` must be valid for
 /// `LAYOUT`'s block length. It may have any alignment.
 trait Kernel: Copy {
     const LAYOUT: Layout;
@@ -39,7 +41,17 @@ trait Kernel: Copy {
 
     /// Sets the bits of `hash`, and says whether any was clear.
     unsafe fn set(self, block: *mut u8, hash: u64) -> bool;
+
+    /// Sets the bits of one of thousands of hashes in a row, which keep a table in the cache.
+    #[inline(always)]
+    unsafe fn set_in_bulk(self, block: *mut u8, hash: u64) {
+        // SAFETY: the duties are the same.
+        unsafe { self.set(block, hash) };
+    }
 }
+
+/// Whether all the bits of a hash are set in a page. The duties are those of [`Kernel::test`].
+type PageTest = unsafe fn(&'static Lanes, *const u8, u64) -> bool;
 
 /// Work that is compiled once for each kernel, with the kernel inlined into it.
 trait Task {
@@ -94,6 +106,15 @@ impl Kernels {
         Self { shape, cpu, lanes: &LANES[shape.hash_count() as usize], inline }
     }
 
+    /// A test that needs no choice of kernel for each key, if this is `page` and the CPU has one.
+    fn page_test(&self) -> Option<PageTest> {
+        #[cfg(target_arch = "x86_64")]
+        if self.shape.layout() == Layout::Page && self.cpu != Cpu::Portable {
+            return Some(x86_page::test_for(self.shape.hash_count() as usize));
+        }
+        None
+    }
+
     #[inline]
     pub(crate) fn shape(&self) -> Shape {
         self.shape
@@ -131,7 +152,7 @@ impl Kernels {
         self.contains_all_watching(words, hashes, answers, |_| 0);
     }
 
-    /// Also gives `watch` the offset of each hash's block, and returns the OR of what it says.
+    /// Also gives `watch` the offset of each hash's block, and returns the AND of what it says.
     #[inline]
     fn contains_all_watching(
         &self,

@@ -1,60 +1,70 @@
-//! Lookups in a stored `line` filter that make no call, whether or not all its pages have passed.
+//! The quick way into a stored Bloom filter, whether or not all its pages have passed.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 
-use super::{Inline, Kernels, LANES, Lanes};
+use super::{Inline, Kernels, LANES, Lanes, PageTest};
 use crate::answer::Answer;
 use crate::error::Result;
-use crate::format::{Geometry, Header, Layout, PAGE_LEN, part_of};
+use crate::format::{Geometry, PAGE_LEN, part_of};
 use crate::memory::{Frozen, zeroed_atomics};
 
-/// The marks of a page that are no test's. One that is not admitted has zero.
-const NO_INLINE_TEST: u8 = u8::MAX - 1;
-const BARRED: u8 = u8::MAX;
+const LINE_LEN: usize = 64;
+const PAGE_LINES: usize = PAGE_LEN as usize / LINE_LEN;
 
-/// The lines of a filter, and a mark for each page of its file.
+// A page's mark is zero at first. Once it has passed, it is `ADMITTED` and the test to use: the
+// number of an inline one, or one of the two below.
+const ADMITTED: u8 = 0x80;
+const PAGE_TEST: u8 = ADMITTED | 0x10;
+const NO_TEST: u8 = ADMITTED | 0x20;
+const BARRED: u8 = 1;
+
+/// The words of a filter, and a mark for each page that holds any.
 ///
-/// An admitted page's mark is the number of the inline test, so that one comparison stands for
-/// every condition: a page that has passed, and a shape and CPU that the test serves.
+/// One comparison of the mark stands for every condition: a page that has passed, and a shape and
+/// CPU that a test serves.
 pub(crate) struct ShortCut<'a> {
-    /// The number of lines in `words`, which is zero if there is no short cut.
+    /// The number of 64-byte lines in `words`. In either layout, a hash's block holds its line.
     lines: u64,
+    /// The lines of the first page that come before the words.
+    lead: usize,
     words: Frozen<'a>,
     lanes: &'static Lanes,
-    /// One for each page that has lines, and never none.
+    /// Never empty.
     marks: Box<[AtomicU8]>,
     admitted: u8,
+    page_test: Option<PageTest>,
 }
 
 impl<'a> ShortCut<'a> {
-    /// The short cut to `words`, which is shut for good unless they are lines.
     pub(crate) fn new(kernels: &Kernels, words: &Frozen<'a>) -> Result<Self> {
-        let shape = kernels.shape;
-        if shape.layout() != Layout::Line {
-            return Ok(Self::none());
-        }
-        assert_eq!(words.get().len() as u64, shape.words_len());
-        let test = Inline::ALL.iter().position(|&test| Some(test) == kernels.inline);
+        let (len, page_test) = (words.get().len(), kernels.page_test());
+        assert_eq!(len as u64, kernels.shape.words_len());
+        let lead = Geometry::of(kernels.shape).words().start as usize / LINE_LEN % PAGE_LINES;
+        let inline = Inline::ALL.iter().position(|&test| Some(test) == kernels.inline);
+        let called = if page_test.is_some() { PAGE_TEST } else { NO_TEST };
         Ok(Self {
-            lines: shape.blocks(),
+            lines: (len / LINE_LEN) as u64,
+            lead,
             words: words.clone(),
             lanes: kernels.lanes,
-            marks: zeroed_atomics(Geometry::of(shape).page_count())?,
-            admitted: test.map_or(NO_INLINE_TEST, |test| test as u8 + 1),
+            marks: zeroed_atomics((lead + len / LINE_LEN).div_ceil(PAGE_LINES) as u64)?,
+            admitted: inline.map_or(called, |test| ADMITTED | test as u8),
+            page_test,
         })
     }
 
     /// A short cut that never opens.
     pub(crate) fn none() -> Self {
         let (words, marks) = (Frozen::new(Arc::new([])), Box::new([AtomicU8::new(BARRED)]));
-        Self { lines: 0, words, lanes: &LANES[0], marks, admitted: NO_INLINE_TEST }
+        let lanes = &LANES[0];
+        Self { lines: 0, lead: 0, words, lanes, marks, admitted: BARRED, page_test: None }
     }
 
     /// Lets the hashes of the page of `hash`, which has passed, take the short cut from now on.
     #[inline]
     pub(crate) fn admit(&self, hash: u64) {
-        let mark = &self.marks[page_of(part_of(hash, self.lines) as usize)];
+        let mark = &self.marks[(part_of(hash, self.lines) as usize + self.lead) / PAGE_LINES];
         if mark.load(Relaxed) == 0 {
             let _ = mark.compare_exchange(0, self.admitted, Relaxed, Relaxed);
         }
@@ -65,12 +75,13 @@ impl<'a> ShortCut<'a> {
         self.marks.iter().for_each(|mark| mark.store(BARRED, Relaxed));
     }
 
-    /// Whether all the bits of `hash` are set, if its page is admitted to an inline test.
+    /// Whether all the bits of `hash` are set, if its page is admitted to a test.
     #[inline(always)]
     pub(crate) fn contains(&self, hash: u64) -> Option<bool> {
         let line = part_of(hash, self.lines) as usize;
-        // SAFETY: the page of every line has a mark, and so has page 0 if there are no lines.
-        let mark = unsafe { self.marks.get_unchecked(page_of(line)) }.load(Relaxed);
+        // SAFETY: the page of every line has a mark, and there is a first even with no lines.
+        let mark =
+            unsafe { self.marks.get_unchecked((line + self.lead) / PAGE_LINES) }.load(Relaxed);
         // Written out, since the compiler turns a loop into a jump on the kind of test.
         self.through::<0>(mark, line, hash)
             .or_else(
@@ -81,40 +92,43 @@ impl<'a> ShortCut<'a> {
                 #[inline(always)]
                 || self.through::<2>(mark, line, hash),
             )
+            .or_else(
+                #[inline(always)]
+                || {
+                    let test = (mark == PAGE_TEST).then_some(&self.page_test)?.as_ref()?;
+                    let offset = line / PAGE_LINES * PAGE_LEN as usize;
+                    // SAFETY: `Kernels::page_test` has seen the CPU, and that the words are pages.
+                    Some(unsafe { test(self.lanes, self.words.get().as_ptr().add(offset), hash) })
+                },
+            )
     }
 
     #[inline(always)]
     fn through<const TEST: usize>(&self, mark: u8, line: usize, hash: u64) -> Option<bool> {
-        let test = Inline::ALL.get(TEST).filter(|_| usize::from(mark) == TEST + 1)?;
+        let test = Inline::ALL.get(TEST).filter(|_| mark == ADMITTED | TEST as u8)?;
         // SAFETY: only `admit` stores the number of a test: that which `Inline::of` chose, and only
         // if there are lines, of which this is one.
-        Some(unsafe { test.test(self.lanes, self.words.get().as_ptr().add(line * 64), hash) })
+        Some(unsafe { test.test(self.lanes, self.words.get().as_ptr().add(line * LINE_LEN), hash) })
     }
 
-    /// Appends an answer for each hash, and says whether all their pages were admitted. `None`
-    /// means that there is no short cut, and nothing was appended.
+    /// Appends an answer for each hash from `kernels`, which are the short cut's own. The answers
+    /// stand only if this says that all their pages were admitted.
     pub(crate) fn contains_all(
         &self,
         kernels: &Kernels,
         hashes: &[u64],
         answers: &mut Vec<Answer>,
-    ) -> Option<bool> {
-        let (marks, admitted) = (&*self.marks, self.admitted);
-        (self.lines > 0).then(|| {
-            kernels.contains_all_watching(self.words.get(), hashes, answers, move |offset| {
-                // SAFETY: the offset is in the words, and the page of every line has a mark.
-                unsafe { marks.get_unchecked(page_of(offset / 64)) }.load(Relaxed) ^ admitted
-            }) == 0
-        })
+    ) -> bool {
+        let (marks, lead) = (&*self.marks, self.lead);
+        let mark_at = move |offset: usize| {
+            // SAFETY: the offset is in the words, and the page of every line has a mark.
+            unsafe { marks.get_unchecked((offset / LINE_LEN + lead) / PAGE_LINES) }.load(Relaxed)
+        };
+        kernels.contains_all_watching(self.words.get(), hashes, answers, mark_at) & ADMITTED != 0
     }
 
     /// The bytes of memory that it holds besides the words.
     pub(crate) fn memory_used(&self) -> usize {
         self.marks.len()
     }
-}
-
-#[inline(always)]
-fn page_of(line: usize) -> usize {
-    (line + Header::LEN / 64) / (PAGE_LEN as usize / 64)
 }

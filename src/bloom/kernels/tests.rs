@@ -97,12 +97,11 @@ fn every_kernel_gives_the_portable_answers() {
                 let frozen = Frozen::new(Arc::new(&bytes)).slice(skew..bytes.len());
                 let short_cut = ShortCut::new(&kernels, &frozen).unwrap();
                 assert!(hashes.iter().all(|&hash| short_cut.contains(hash).is_none()));
-                let is_line = shape.layout() == Layout::Line;
                 for admitted in [count == 0, true] {
                     batched.clear();
                     let all = short_cut.contains_all(&kernels, &hashes, &mut batched);
-                    assert_eq!(all, is_line.then_some(admitted), "{cpu:?} {shape:?}");
-                    assert!(!is_line || batched == expected, "{cpu:?} {shape:?}");
+                    assert_eq!(all, admitted, "{cpu:?} {shape:?}");
+                    assert!(batched == expected, "{cpu:?} {shape:?}");
                     hashes.iter().for_each(|&hash| short_cut.admit(hash));
                 }
                 for (&value, expected) in hashes.iter().zip(&expected) {
@@ -112,7 +111,8 @@ fn every_kernel_gives_the_portable_answers() {
                         "{cpu:?} {shape:?} {value}"
                     );
                     let short = short_cut.contains(value);
-                    let inlined = kernels.inline.map(|_| expected.is_maybe());
+                    let has_test = kernels.inline.is_some() || kernels.page_test().is_some();
+                    let inlined = has_test.then_some(expected.is_maybe());
                     assert_eq!(short, inlined, "{cpu:?} {shape:?} {value}");
                 }
             }

@@ -1,14 +1,11 @@
-//! The AVX2 and AVX-512 kernels.
+//! The AVX2 and AVX-512 kernels of `line`.
 //!
-//! One multiply gives a vector of products, whose top bits are the positions. For a line, the top
-//! four choose a 32-bit word by permuting the block, and the next five a bit of that word.
-//!
-//! A page does not fit in registers, and gathering its words is slower than loading them one by
-//! one, so pages use the portable kernel, compiled with these instruction sets.
+//! One multiply gives a vector of products, whose top bits are the positions. The top four
+//! choose a 32-bit word by permuting the block, and the next five a bit of that word.
 
 use std::arch::x86_64::*;
 
-use super::portable::Portable;
+use super::x86_page;
 use super::{Kernel, Kernels, Lanes, Task};
 use crate::bloom::positions::second_source;
 use crate::format::Layout;
@@ -27,7 +24,7 @@ pub(super) unsafe fn run_avx2<T: Task>(kernels: &Kernels, task: T) -> T::Output 
             (Layout::Line, ..=10) => task.run(Avx2Line::<10> { lanes, hash_count }),
             (Layout::Line, ..=16) => task.run(Avx2Line::<16> { lanes, hash_count }),
             (Layout::Line, _) => task.run(Avx2Line::<32> { lanes, hash_count }),
-            _ => task.run(Portable::<true>::new(hash_count)),
+            _ => x86_page::run(lanes, hash_count, task),
         }
     }
 }
@@ -46,10 +43,24 @@ pub(super) unsafe fn run_avx512<T: Task>(kernels: &Kernels, task: T) -> T::Outpu
             (Layout::Line, ..=10) => task.run(Avx512Line::<10>::new(lanes, hash_count)),
             (Layout::Line, ..=16) => task.run(Avx512Line::<16>::new(lanes, hash_count)),
             (Layout::Line, _) => task.run(Avx512Line::<32>::new(lanes, hash_count)),
-            _ => task.run(Portable::<true>::new(hash_count)),
+            _ => x86_page::run(lanes, hash_count, task),
         }
     }
 }
+
+/// Half lines. Entry `256 + p` is the first half of a line with only bit `p` set, and entry `p` is
+/// the second half.
+#[repr(align(32))]
+struct HalfLines([[u32; 8]; 768]);
+
+static ONE_BIT: HalfLines = {
+    let (mut halves, mut bit) = ([[0; 8]; 768], 0);
+    while bit < 256 {
+        halves[256 + bit][bit / 32] = 1 << (bit % 32);
+        bit += 1;
+    }
+    HalfLines(halves)
+};
 
 /// For hash counts up to `MOST`, in rounds of eight bits.
 #[derive(Clone, Copy)]
@@ -138,6 +149,30 @@ impl<const MOST: usize> Kernel for Avx2Line<MOST> {
                 held &= _mm256_testc_si256(old, mask);
             }
             held == 0
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn set_in_bulk(self, block: *mut u8, hash: u64) {
+        // SAFETY: the caller vouches for AVX2 and 64 writable bytes, at any alignment. A position
+        // is below 512, so both its entries are in the table, which is aligned.
+        unsafe {
+            let halves = block.cast::<__m256i>();
+            let mut masks = [_mm256_setzero_si256(); 2];
+            for lane in 0..MOST {
+                if MOST > 10 && lane == self.hash_count {
+                    break;
+                }
+                let source = if lane < 16 { hash as u32 } else { second_source(hash) };
+                let position = source.wrapping_mul(self.lanes.0[lane]) >> 23;
+                let entry = ONE_BIT.0.as_ptr().add(position as usize).cast::<__m256i>();
+                masks[0] = _mm256_or_si256(masks[0], *entry.add(256));
+                masks[1] = _mm256_or_si256(masks[1], *entry);
+            }
+            for (half, mask) in masks.into_iter().enumerate() {
+                let old = _mm256_loadu_si256(halves.add(half));
+                _mm256_storeu_si256(halves.add(half), _mm256_or_si256(old, mask));
+            }
         }
     }
 }

@@ -58,29 +58,30 @@ impl Parities for Portable {
 /// The columns of a key's two groups.
 #[derive(Clone, Copy)]
 pub(super) struct Window {
-    /// Where the first group ends and the second starts.
-    middle: *const u8,
-    columns: usize,
+    /// Where the first group starts. The second follows it.
+    pub(super) first: *const u8,
+    /// The number of columns in the first group.
+    pub(super) columns: usize,
 }
 
 impl Window {
     #[inline(always)]
     pub(super) fn of(hash: u64, block: *const u8, first: FirstWord) -> Self {
         let group = first.group(start(hash, first));
-        let middle = block.wrapping_add(group.offset + group.columns * COLUMN_LEN);
-        Self { middle, columns: group.columns }
+        Self { first: block.wrapping_add(group.offset), columns: group.columns }
     }
 
     #[inline(always)]
     pub(super) fn prefetch(self) {
         let len = self.columns * COLUMN_LEN;
+        let middle = self.first.wrapping_add(len);
         if self.columns <= 8 {
-            prefetch_nearest(self.middle.wrapping_sub(EIGHT_LEN));
+            prefetch_nearest(middle.wrapping_sub(EIGHT_LEN));
         } else {
-            prefetch_nearest(self.middle.wrapping_sub(len.max(2 * EIGHT_LEN)));
-            prefetch_nearest(self.middle);
+            prefetch_nearest(middle.wrapping_sub(len.max(2 * EIGHT_LEN)));
+            prefetch_nearest(middle);
         }
-        prefetch_nearest(self.middle.wrapping_add(len).wrapping_sub(1));
+        prefetch_nearest(middle.wrapping_add(len).wrapping_sub(1));
     }
 
     /// Whether the equation of `hash` holds in every column.
@@ -92,53 +93,59 @@ impl Window {
     #[inline(always)]
     pub(super) unsafe fn holds<K: Parities>(self, hash: u64) -> bool {
         let (columns, coefficients) = (self.columns, coefficients(hash));
+        // The parities of the last `taken` columns move so that column 0 is bit 0.
+        let agree = |parities: u32, taken: usize| {
+            (u64::from(parities) << columns >> taken ^ u64::from(result(hash)))
+                & ((1 << columns) - 1)
+                == 0
+        };
         // SAFETY: no key starts in the last group, and the second group is at least as wide as the
         // first, so both ends are in the block. At most 32 columns before them are read.
-        let parities = unsafe {
-            let (low, high) = (self.middle, self.middle.add(columns * COLUMN_LEN));
-            let (eight, sixteen, all) = (EIGHT_LEN, 2 * EIGHT_LEN, LEAD_LEN);
+        unsafe {
+            let low = self.first.add(columns * COLUMN_LEN);
+            let high = self.first.add(columns * 2 * COLUMN_LEN);
             if columns <= 8 {
-                K::eight(low.sub(eight), high.sub(eight), coefficients) << 24
-            } else if columns <= 16 {
-                K::sixteen(low.sub(sixteen), high.sub(sixteen), coefficients) << 16
-            } else {
-                K::sixteen(low.sub(sixteen), high.sub(sixteen), coefficients) << 16
-                    | K::sixteen(low.sub(all), high.sub(all), coefficients)
+                return agree(K::eight(low.sub(EIGHT_LEN), high.sub(EIGHT_LEN), coefficients), 8);
             }
-        };
-        // The last column is the top bit of the parities, and the result moves up to meet it.
-        let unused = 32 - columns;
-        u64::from(parities ^ (u64::from(result(hash)) << unused) as u32) >> unused == 0
+            let last = K::sixteen(low.sub(2 * EIGHT_LEN), high.sub(2 * EIGHT_LEN), coefficients);
+            if columns <= 16 {
+                return agree(last, 16);
+            }
+            agree(last << 16 | K::sixteen(low.sub(LEAD_LEN), high.sub(LEAD_LEN), coefficients), 32)
+        }
     }
 }
 
-/// Work that is compiled once for each kernel, with the kernel inlined into it.
-pub(super) trait Lookup {
+/// Work on `F` that is compiled once for each kernel, with the kernel inlined into it.
+pub(super) trait Lookup<F, I> {
     type Output;
 
     /// # Safety
     ///
     /// The CPU must have the kernel's instruction set.
-    unsafe fn run<K: Parities>(self) -> Self::Output;
+    unsafe fn run<K: Parities>(filter: &F, input: I) -> Self::Output;
 }
 
-#[inline(always)]
-pub(super) fn run<L: Lookup>(cpu: Cpu, lookup: L) -> L::Output {
-    #[inline(never)]
-    fn portable<L: Lookup>(lookup: L) -> L::Output {
-        // SAFETY: the kernel needs no instruction set.
-        unsafe { lookup.run::<Portable>() }
+/// A lookup with its kernel chosen, so that each use is one call.
+pub(super) struct Chosen<F, I, O>(unsafe fn(&F, I) -> O);
+
+impl<F, I, O> Chosen<F, I, O> {
+    #[inline]
+    pub(super) fn new<L: Lookup<F, I, Output = O>>(cpu: Cpu) -> Self {
+        Self(match cpu {
+            Cpu::Portable => L::run::<Portable>,
+            #[cfg(target_arch = "x86_64")]
+            Cpu::Avx2 => x86::run_avx2::<F, I, L>,
+            #[cfg(target_arch = "x86_64")]
+            Cpu::Avx512 => x86::run_avx512::<F, I, L>,
+            #[cfg(all(target_arch = "aarch64", target_endian = "little", target_feature = "neon"))]
+            Cpu::Neon => L::run::<neon::Neon>,
+        })
     }
-    match cpu {
-        Cpu::Portable => portable(lookup),
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: only `Cpu::all` makes a `Cpu`, once it has found the instruction set.
-        Cpu::Avx2 => unsafe { x86::run_avx2(lookup) },
-        #[cfg(target_arch = "x86_64")]
-        // SAFETY: as above.
-        Cpu::Avx512 => unsafe { x86::run_avx512(lookup) },
-        #[cfg(all(target_arch = "aarch64", target_endian = "little", target_feature = "neon"))]
-        // SAFETY: as above.
-        Cpu::Neon => unsafe { lookup.run::<neon::Neon>() },
+
+    #[inline(always)]
+    pub(super) fn run(&self, filter: &F, input: I) -> O {
+        // SAFETY: the kernel is that of a `Cpu`, which only `Cpu::all` makes, once it has found it.
+        unsafe { self.0(filter, input) }
     }
 }

@@ -5,15 +5,15 @@ use std::arch::x86_64::*;
 use super::{Lookup, Parities};
 
 #[target_feature(enable = "avx2,bmi1,bmi2")]
-pub(super) fn run_avx2<L: Lookup>(lookup: L) -> L::Output {
+pub(super) fn run_avx2<F, I, L: Lookup<F, I>>(filter: &F, input: I) -> L::Output {
     // SAFETY: this function runs only with AVX2.
-    unsafe { lookup.run::<Avx2>() }
+    unsafe { L::run::<Avx2>(filter, input) }
 }
 
 #[target_feature(enable = "avx512f,avx512vl,avx2,bmi1,bmi2")]
-pub(super) fn run_avx512<L: Lookup>(lookup: L) -> L::Output {
+pub(super) fn run_avx512<F, I, L: Lookup<F, I>>(filter: &F, input: I) -> L::Output {
     // SAFETY: this function runs only with AVX-512.
-    unsafe { lookup.run::<Avx512>() }
+    unsafe { L::run::<Avx512>(filter, input) }
 }
 
 /// Two folds leave each nibble's parity in its lowest bit. Multiplied by `SUM_TO_SIGN`, those bits
@@ -28,10 +28,16 @@ impl Parities for Avx2 {
     unsafe fn eight(low: *const u8, high: *const u8, coefficients: u64) -> u32 {
         // SAFETY: the caller vouches for AVX2 and 32 bytes at each, and the loads allow any alignment.
         unsafe {
-            let [of_low, of_high] = [coefficients as i32, (coefficients >> 32) as i32];
+            let both = _mm256_set1_epi64x(coefficients as i64);
             let bits = _mm256_xor_si256(
-                _mm256_and_si256(_mm256_loadu_si256(low.cast()), _mm256_set1_epi32(of_low)),
-                _mm256_and_si256(_mm256_loadu_si256(high.cast()), _mm256_set1_epi32(of_high)),
+                _mm256_and_si256(
+                    _mm256_loadu_si256(low.cast()),
+                    _mm256_shuffle_epi32::<0x00>(both),
+                ),
+                _mm256_and_si256(
+                    _mm256_loadu_si256(high.cast()),
+                    _mm256_shuffle_epi32::<0x55>(both),
+                ),
             );
             let bits = _mm256_xor_si256(bits, _mm256_srli_epi32::<1>(bits));
             let bits = _mm256_xor_si256(bits, _mm256_srli_epi32::<2>(bits));
