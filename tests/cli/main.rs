@@ -11,5 +11,7 @@ mod directories;
 mod help;
 mod lucene;
 #[cfg(target_os = "linux")]
+mod prefixes;
 mod process;
+mod ribbon;
 mod sandbox;

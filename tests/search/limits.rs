@@ -140,6 +140,7 @@ fn long_arrays_take_memory_one_at_a_time() {
 
 #[test]
 fn deep_array_is_walked_once() {
-    let record = format!("{{\"id\":{}{}8{}}}", "[".repeat(127), "7,".repeat(10_000_000), "]".repeat(127));
+    let record =
+        format!("{{\"id\":{}{}8{}}}", "[".repeat(127), "7,".repeat(10_000_000), "]".repeat(127));
     Sandbox::with(&[("f.jsonl", &record)]).run("find data 8 --field id -c").prints("f.jsonl:1\n");
 }

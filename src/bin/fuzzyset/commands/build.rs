@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result, bail};
 use fuzzyset::records::{Chunk, Inputs};
 use fuzzyset::{
-    Builder, FuzzySet, HashBatch, HashFunction, Hasher, KeySchema, Layout, Options, SegmentId,
-    Stats, lucene,
+    Builder, FuzzySet, HashBatch, HashFunction, Hasher, KeySchema, Layout, Options, Prefix, Reader,
+    SegmentId, Stats, lucene,
 };
 
 use crate::destination::Destination;
@@ -22,6 +22,7 @@ const SPILL_BUDGET: usize = 256 << 20;
 const EXAMPLES: &str = "Examples:
   fuzzyset build users.txt -o users.fzs
   fuzzyset build orders.csv --field email --fpp 0.01 --sketch -o emails.fzs
+  fuzzyset build paths.txt --layout ribbon --prefix-through / -o paths.fzs
   fuzzyset build ids.txt --lucene 10.4 --capacity 100000 --fpp 0.01 -o ids.bin";
 
 /// Write one filter from a list of keys
@@ -53,6 +54,15 @@ pub struct Args {
     #[arg(long, value_parser = flags::layout(), ignore_case = true)]
     layout: Option<Layout>,
 
+    /// Also keep the first N bytes of each key, for check --prefix
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    prefix_length: Option<u32>,
+
+    /// Also keep each key up to and including its first CHAR, for check --prefix. CHAR may be tab,
+    /// or any byte as 0xHH
+    #[arg(long, value_name = "CHAR", value_parser = byte, conflicts_with = "prefix_length", allow_hyphen_values = true)]
+    prefix_through: Option<u8>,
+
     /// The hash function
     #[arg(long, value_enum, ignore_case = true, default_value = "xxh3")]
     hash: HashName,
@@ -79,7 +89,10 @@ pub struct Args {
         long,
         value_name = "VERSION", value_parser = crate::stored::lucene_version,
         requires = "capacity",
-        conflicts_with_all = ["layout", "hash", "seed", "sketch", "segment_id", "key_schema"]
+        conflicts_with_all = [
+            "layout", "hash", "seed", "sketch", "segment_id", "key_schema", "prefix_length",
+            "prefix_through",
+        ]
     )]
     lucene: Option<lucene::Version>,
 
@@ -91,6 +104,14 @@ pub struct Args {
 enum HashName {
     Xxh3,
     Murmur3,
+}
+
+fn byte(text: &str) -> Result<u8, &'static str> {
+    match text.strip_prefix("0x").map(hex::decode) {
+        Some(Ok(bytes)) if bytes.len() == 1 => Ok(bytes[0]),
+        _ => keys::character(text)
+            .or(Err("must be one ASCII character, tab, or a byte such as 0x00")),
+    }
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
@@ -119,7 +140,24 @@ impl Args {
         Hasher::with_seed(function, self.seed)
     }
 
+    fn prefix(&self) -> Option<Prefix> {
+        let length = self.prefix_length.map(|len| Prefix::Length(len as usize));
+        length.or(self.prefix_through.map(Prefix::Through))
+    }
+
+    /// How many prefixes the filter that was just written holds.
+    fn prefixes_written(&self) -> Result<u64> {
+        let Some(_) = self.prefix() else { return Ok(0) };
+        Ok(Reader::open(self.destination.path()?)?.header().prefix_count())
+    }
+
     fn options(&self) -> Result<Options> {
+        if self.layout == Some(Layout::Ribbon) && self.capacity.is_some() {
+            bail!("--layout ribbon takes no --capacity: it is always sized exactly for its keys");
+        }
+        if self.layout == Some(Layout::Ribbon) && self.saturation.is_some() {
+            bail!("--layout ribbon takes no --saturation: size it with --fpp");
+        }
         let options = Options::new()
             .fpp(self.fpp.double)
             .layout(self.layout.unwrap_or_default())
@@ -127,6 +165,7 @@ impl Args {
             .sketch(self.sketch)
             .segment_id(self.segment_id.unwrap_or_default())
             .key_schema(KeySchema(self.key_schema));
+        let options = self.prefix().into_iter().fold(options, Options::prefix);
         options.file_len_for(1).context("--fpp")?;
         let Some(saturation) = self.saturation else { return Ok(options) };
         let options = options.saturation(saturation.double);
@@ -168,7 +207,13 @@ impl Args {
             .with_context(|| format!("--capacity {capacity}"))?;
         let set = Arc::new(Mutex::new(set));
         let (shared, batches) = (set.clone(), vec![HashBatch::new(self.hasher()); keys::workers()]);
+        let needs_keys = self.prefix().is_some();
         let (read, _) = self.add_all(inputs, batches, move |batch, chunk| {
+            if needs_keys {
+                let mut added = 0;
+                lock(&shared).add_keys(chunk.keys().inspect(|_| added += 1));
+                return Ok(added);
+            }
             batch.clear();
             chunk.keys().for_each(|key| batch.push(key));
             lock(&shared).add_hashes(batch)?;
@@ -176,7 +221,10 @@ impl Args {
         })?;
         let _busy = ui::busy("writing");
         let stats = lock(&set).flush_to_path(self.destination.path()?)?;
-        self.warn_if_overfull(capacity, read, stats.keys.get(), stats.expected_fpp);
+        let prefixes = self.prefixes_written()?;
+        let distinct = stats.keys.get().map(|keys| keys + prefixes);
+        let most = if needs_keys && distinct.is_none() { 2 * read } else { read + prefixes };
+        self.warn_if_overfull(capacity, most, distinct, stats.expected_fpp);
         Ok(stats)
     }
 
@@ -211,9 +259,10 @@ impl Args {
         if distinct.unwrap_or(read) <= tolerated {
             return;
         }
+        let what = if self.prefix().is_some() { "keys and prefixes" } else { "keys" };
         let cause = match distinct {
-            Some(keys) => format!("about {keys} distinct keys exceed --capacity {capacity}"),
-            None => format!("the keys exceed --capacity {capacity} and the filter is full"),
+            Some(keys) => format!("about {keys} distinct {what} exceed --capacity {capacity}"),
+            None => format!("the {what} exceed --capacity {capacity} and the filter is full"),
         };
         ui::warning(format_args!(
             "{cause}: no key is lost, but the real false-positive rate is {}",

@@ -22,6 +22,7 @@ const PAGE_LEN: u64 = 4096;
 
 const EXAMPLES: &str = "Examples:
   fuzzyset check users.fzs --key ann
+  fuzzyset check paths.fzs --prefix --key home/
   fuzzyset check users.fzs signups.csv --field email --only no --whole-records
   fuzzyset check lucene-index/ ids.txt --field-name id";
 
@@ -42,6 +43,11 @@ pub struct Args {
     /// Ask about this key; repeat it for several
     #[arg(long = "key", value_name = "K", allow_hyphen_values = true)]
     given: Vec<OsString>,
+
+    /// Take each key as a prefix: NO means that no key of the filter starts with it. One that is
+    /// too short for the rule that the filter was built with gets MAYBE
+    #[arg(long)]
+    prefix: bool,
 
     /// Print just the keys that get this answer
     #[arg(long, value_enum, value_name = "ANSWER", ignore_case = true)]
@@ -68,7 +74,10 @@ enum Only {
 pub fn run(args: Args) -> Result<ExitCode> {
     let rules = args.key.rules()?;
     let stored = args.lucene.open(&args.file)?;
-    let subject = Arc::new(Subject::new(stored, args.lucene.field(), &args.file)?);
+    if args.prefix {
+        admit_prefixes(&stored, &args.file)?;
+    }
+    let subject = Arc::new(Subject::new(stored, args.lucene.field(), args.prefix, &args.file)?);
     let style = Style { only: args.only, hex: rules.hex, fields: rules.has_fields() };
     let inputs =
         (args.given.is_empty() || !args.keys.is_empty()).then(|| keys::inputs(&rules, &args.keys));
@@ -98,10 +107,30 @@ pub fn run(args: Args) -> Result<ExitCode> {
     strictly.map(|()| if damage.is_empty() { ExitCode::SUCCESS } else { ui::failure() })
 }
 
+/// Only a filter can be asked for prefixes, and only one with a rule can say NO to any.
+fn admit_prefixes(stored: &Stored, path: &Path) -> Result<()> {
+    let Stored::Filter(reader) = stored else {
+        bail!("{}: {} cannot be asked for a --prefix", path.display(), stored.description());
+    };
+    if reader.header().prefix().is_none() {
+        ui::warning(format_args!(
+            "{}: it holds no prefixes, so each gets MAYBE; \
+             build it with --prefix-length or --prefix-through",
+            path.display()
+        ));
+    }
+    Ok(())
+}
+
 /// What is asked.
 #[allow(clippy::large_enum_variant, reason = "a run has one")]
 enum Subject {
-    Filter { reader: Reader<'static>, asked: AtomicU64, verified: OnceLock<fuzzyset::Result<()>> },
+    Filter {
+        reader: Reader<'static>,
+        prefixes: bool,
+        asked: AtomicU64,
+        verified: OnceLock<fuzzyset::Result<()>>,
+    },
     State(Snapshot),
     LuceneSet(lucene::FuzzySet<FileData>),
     LuceneField(FieldFilters<FileData>, Option<u32>),
@@ -109,12 +138,20 @@ enum Subject {
 }
 
 impl Subject {
-    fn new(stored: Stored, asked: Option<FieldChoice>, path: &Path) -> Result<Self> {
+    fn new(
+        stored: Stored,
+        asked: Option<FieldChoice>,
+        prefixes: bool,
+        path: &Path,
+    ) -> Result<Self> {
         let name = path.display();
         Ok(match stored {
-            Stored::Filter(reader) => {
-                Self::Filter { reader, asked: AtomicU64::new(0), verified: OnceLock::new() }
-            }
+            Stored::Filter(reader) => Self::Filter {
+                reader,
+                prefixes,
+                asked: AtomicU64::new(0),
+                verified: OnceLock::new(),
+            },
             Stored::State(state) => Self::State(state),
             Stored::LuceneSet(set) => Self::LuceneSet(set),
             Stored::LuceneFields(fields) => {
@@ -132,14 +169,22 @@ impl Subject {
     /// The answer for each key.
     fn answers<'k>(&self, keys: impl Iterator<Item = &'k [u8]>) -> Vec<Answer> {
         match self {
-            Self::Filter { reader, asked, verified } => {
-                let hashes = hash(reader.hasher(), keys);
+            Self::Filter { reader, prefixes, asked, verified } => {
                 // By now most pages have been touched or soon will be, and one pass in order reads
                 // them far faster than a fault for each.
-                let asked = asked.fetch_add(hashes.len() as u64, Relaxed) + hashes.len() as u64;
-                if asked > reader.header().file_len().div_ceil(PAGE_LEN) {
-                    verified.get_or_init(|| reader.verify());
+                let expect = |more: usize| {
+                    let asked = asked.fetch_add(more as u64, Relaxed) + more as u64;
+                    if asked > reader.header().file_len().div_ceil(PAGE_LEN) {
+                        verified.get_or_init(|| reader.verify());
+                    }
+                };
+                if *prefixes {
+                    let starts = Vec::from_iter(keys);
+                    expect(starts.len());
+                    return reader.contains_prefixes(starts);
                 }
+                let hashes = hash(reader.hasher(), keys);
+                expect(hashes.len());
                 reader.contains_hashes(&hashes)
             }
             Self::State(state) => state.contains_hashes(&hash(state.hasher(), keys)),

@@ -17,7 +17,7 @@ const EXAMPLES: &str = "Example:
 ///
 /// The output has the largest input's size, so its false-positive rate is higher, often many times
 /// over: build from the keys if you still have them. The inputs need the same hash, seed, layout,
-/// hash count (which follows from --fpp) and key schema.
+/// hash count (which follows from --fpp) and key schema, and cannot be ribbons.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -69,6 +69,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
     if let Some(name) = unsketched.filter(|_| sketched) {
         ui::warning(format_args!("{name} has no sketch, so {} has none", output.display()));
+    }
+    if union.prefix().is_none()
+        && let Some((path, _)) = inputs.iter().find(|(_, header)| header.prefix().is_some())
+    {
+        ui::warning(format_args!(
+            "not every input has the prefix rule of {}, so {} answers MAYBE to every prefix",
+            path.display(),
+            output.display()
+        ));
     }
     let outcome = format!("{}: the false-positive rate is {}", output.display(), ui::rate(rate));
     if rate > 2.0 * worst_rate {
