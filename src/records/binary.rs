@@ -15,31 +15,29 @@ use crate::lucene::FileKind;
 /// Enough for every signature that counts here.
 pub(super) const SIGNATURE_LEN: usize = 32;
 
-static TYPES: LazyLock<Infer> =
-    LazyLock::new(|| {
-        let mut types = Infer::new();
-        // A Thrift field follows the magic number, which tells it from a line such as `PAR1-host`.
-        types.add("", "parquet", |start| match start {
-            [b'P', b'A', b'R', b'1', 0x15 | 0x16 | 0x19, ..] => true,
-            [b'P', b'A', b'R', b'E', 0x15 | 0x1c, ..]
-            | [b'P', b'A', b'R', b'E', _, _, _, 0, ..] => true,
-            _ => false,
-        });
-        // Either zstd or lz4; what follows the frame may be any distance away.
-        types.add("", "zst", |start| matches!(start, [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..]));
-        types.add("", "lz4", |start| start.starts_with(b"\x02\x21\x4c\x18"));
-        types.add("", "utf-32", |start| match start {
-            [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => true,
-            [1..=0xff, _, 0, 0, 1..=0xff, _, 0, 0, ..]
-            | [0, 0, _, 1..=0xff, 0, 0, _, 1..=0xff, ..] => true,
-            _ => false,
-        });
-        types.add("", "filter", |start| {
-            matches!(start, [0x89, b'F', b'Z', _, b'\r', b'\n', 0x1a, ..])
-                || matches!(FileKind::sniff(start), Some(FileKind::Blm | FileKind::CompoundData))
-        });
-        types
+static TYPES: LazyLock<Infer> = LazyLock::new(|| {
+    let mut types = Infer::new();
+    // A Thrift field follows the magic number, which tells it from a line such as `PAR1-host`.
+    types.add("", "parquet", |start| {
+        matches!(
+            start.strip_prefix(b"PAR"),
+            Some([b'1', 0x15 | 0x16 | 0x19, ..] | [b'E', 0x15 | 0x1c, ..] | [b'E', _, _, _, 0, ..])
+        )
     });
+    // Either zstd or lz4; what follows the frame may be any distance away.
+    types.add("", "zst", |start| matches!(start, [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..]));
+    types.add("", "lz4", |start| start.starts_with(b"\x02\x21\x4c\x18"));
+    types.add("", "utf-32", |start| {
+        let two_characters = matches!(start, [1..=0xff, _, 0, 0, 1..=0xff, _, 0, 0, ..])
+            || matches!(start, [0, 0, _, 1..=0xff, 0, 0, _, 1..=0xff, ..]);
+        two_characters || start.starts_with(b"\xff\xfe\0\0") || start.starts_with(b"\0\0\xfe\xff")
+    });
+    types.add("", "filter", |start| {
+        matches!(start, [0x89, b'F', b'Z', _, b'\r', b'\n', 0x1a, ..])
+            || matches!(FileKind::sniff(start), Some(FileKind::Blm | FileKind::CompoundData))
+    });
+    types
+});
 
 /// The usual extension of the type that `start` shows.
 fn type_of(start: &[u8]) -> Option<&'static str> {

@@ -68,6 +68,16 @@ pub(super) fn note(names: &mut Vec<String>, name: &str) {
     }
 }
 
+/// Whether two names differ only in letter case and in what is between their words.
+#[inline]
+pub(super) fn is_similar(name: &[u8], other: &[u8]) -> bool {
+    fn letters(name: &[u8]) -> impl Iterator<Item = u8> {
+        name.iter().filter(|byte| !b"_- ".contains(byte)).map(u8::to_ascii_lowercase)
+    }
+    name.first().map(u8::to_ascii_lowercase) == other.first().map(u8::to_ascii_lowercase)
+        && letters(name).eq(letters(other))
+}
+
 pub(super) fn arrays_hint(arrays: &[String]) -> String {
     match arrays {
         [] => String::new(),
@@ -91,7 +101,7 @@ impl Census {
         Self { fields, all: Presence::default(), files: 0, last_path: Default::default(), in_paths }
     }
 
-    /// Counts a file. If it has none of the fields, that is its fault.
+    /// Counts a file. If it has none of the fields, or one in another spelling, that is its fault.
     pub(crate) fn count(&mut self, path: &Path, presence: &Presence) -> Option<Fault> {
         self.all.join(presence);
         if !presence.has_records || self.fields.is_empty() || self.missing(presence).count() == 0 {
@@ -103,10 +113,24 @@ impl Census {
         for (known, folder) in self.in_paths.iter_mut().zip(&folders) {
             *known = known.take().or(folder.clone());
         }
-        (presence.found == 0).then(|| {
+        if presence.found == 0 {
             let cause = self.explain(presence, &folders);
-            Fault::of_file(presence.trouble(), format_args!("no field is named {cause}"))
+            return Some(Fault::of_file(
+                presence.trouble(),
+                format_args!("no field is named {cause}"),
+            ));
+        }
+        let others = || presence.names.iter().filter(|name| !self.fields.contains(name));
+        self.missing(presence).map(|at| &self.fields[at]).find_map(|field| {
+            let name = others().find(|name| is_similar(name.as_bytes(), field.as_bytes()))?;
+            let message = format_args!("it has \"{name}\" but no \"{field}\"");
+            Some(Fault::of_file(Trouble::SimilarField, message))
         })
+    }
+
+    /// Whether a fault is one under these fields.
+    pub(crate) fn counts(&self, fault: &Fault) -> bool {
+        !self.fields.contains(&fault.spelling)
     }
 
     /// Whether some file has one of the fields.

@@ -1,5 +1,5 @@
 //! Cuts a JSON document into records as it streams by. This follows only strings and brackets, so
-//! a record that does not parse costs no other.
+//! a record that does not parse costs no other, unless it leaves one of those open.
 
 use memchr::{memchr2, memchr3};
 
@@ -129,6 +129,16 @@ impl Document {
             }
             self.end_record(text, self.at, sink)?;
         }
+        // If values come a line each and one was cut short, the next starts where no value can.
+        if let Some(record) = self.record.filter(|record| byte == b'{' && record.depth == 0)
+            && let Some(before) =
+                text[record.offset..self.at].strip_suffix(b"\n").map(<[u8]>::trim_ascii_end)
+            && !matches!(before.last(), Some(b'[' | b',' | b':'))
+        {
+            self.depth = 0;
+            self.objects.clear();
+            self.end_record(text, record.offset + before.len(), sink)?;
+        }
         if self.record.is_none() && !is_gap && self.depth == self.array.unwrap_or(0) {
             match (byte, debris(&text[self.at..])) {
                 _ if is_part_of_a_mark(&text[self.at..]) => return Ok(false),
@@ -198,9 +208,15 @@ impl Document {
         let Some(opening) = self.record.take() else { return Ok(()) };
         let record = &mut text[opening.offset..end];
         self.check_length(record, opening)?;
-        self.json.parse(record, opening.line, sink);
+        let has_field = self.json.parse(record, opening.line, sink);
         if opening.depth > 0 {
             self.json.presence.arrays.clear();
+        } else if let Some(array) = sink.rules.records.as_ref().filter(|_| !has_field)
+            && let hint = hint_for(record)
+            && !hint.is_empty()
+        {
+            let message = format_args!("the value has no array \"{array}\"{hint}");
+            sink.faults.report(Trouble::NoSuchArray, opening.line, message);
         } else if record.len() > MAX_USUAL_LEN
             && !sink.faults.has(Trouble::WholeDocument)
             && let hint = hint_for(record)

@@ -106,7 +106,9 @@ impl Compression {
 /// Whether a file is one that Hadoop, Spark and their kin leave beside data, and holds none.
 pub(crate) fn is_marker(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    ["_SUCCESS", "_metadata", "_common_metadata", "_last_checkpoint"].contains(&&*name)
+    let looks_like_one = ["_SUCCESS", "_metadata", "_common_metadata", "_last_checkpoint"]
+        .contains(&&*name)
         || ["_started_", "_committed_"].iter().any(|start| name.starts_with(start))
-        || [".crc", "_$folder$"].iter().any(|end| name.ends_with(end))
+        || [".crc", "_$folder$"].iter().any(|end| name.ends_with(end));
+    looks_like_one && Format::of_path(path).is_none()
 }

@@ -1,6 +1,7 @@
 //! Finds a table's header row, and with it the separator.
 
 use std::cmp::Reverse;
+use std::collections::HashMap;
 
 use super::census::{MAX_NAMES, Presence};
 use super::problem::printable;
@@ -25,6 +26,10 @@ pub(super) struct TableHeader {
     pub(super) width: usize,
     pub(super) filled_width: usize,
     pub(super) names: Vec<String>,
+    /// Whether a row above has as many filled cells, and so may be the real header.
+    pub(super) has_peer_above: bool,
+    /// Whether a cell looks more like a value than a name.
+    pub(super) has_value: bool,
     /// The fields whose name a later column has too.
     pub(super) repeated: Vec<u8>,
 }
@@ -52,6 +57,10 @@ impl TableHeader {
                 true => (1..=row.width().min(MAX_NAMES + 1)).map(|n| n.to_string()).collect(),
                 false => names_in(row),
             },
+            has_peer_above: false,
+            has_value: row
+                .cells()
+                .any(|cell| cell.first().is_some_and(u8::is_ascii_digit) || cell.contains(&b'@')),
             repeated,
         })
     }
@@ -62,7 +71,7 @@ impl TableHeader {
         other.columns.iter().any(|&(column, field)| {
             match self.columns.iter().find(|&&(_, ours)| ours == field) {
                 Some(&(ours, _)) => ours != column || split_otherwise,
-                None => other.filled_width > self.filled_width,
+                None => other.filled_width > self.filled_width || other.columns.len() > 1,
             }
         })
     }
@@ -101,9 +110,12 @@ pub(super) enum Seen<P> {
 pub(super) struct HeaderSearch<P> {
     /// The row under each separator, and where it starts. The first wins a tie.
     candidates: Vec<(Row, P)>,
-    /// How many filled cells make a header, where no name does.
+    /// How many cells make a header, where no name does.
     least_cells: usize,
+    /// The most filled cells in a row so far, under each separator.
+    most_filled: HashMap<u8, usize>,
     rows_above: usize,
+    has_passed_text: bool,
     /// The names in each of the first rows.
     sample: Vec<Vec<String>>,
 }
@@ -114,7 +126,14 @@ impl<P: Copy + Default + Ord> HeaderSearch<P> {
         separators.sort_by_key(|&separator| separator != usual_separator);
         let candidate = |separator| (Row::new(Dialect::new(rules, separator)), P::default());
         let candidates = separators.into_iter().map(candidate).collect();
-        Self { candidates, least_cells: 1, rows_above: 0, sample: Vec::new() }
+        Self {
+            candidates,
+            least_cells: 1,
+            most_filled: HashMap::new(),
+            rows_above: 0,
+            has_passed_text: false,
+            sample: Vec::new(),
+        }
     }
 
     /// Keeps the separator that gives most of `lines` one width, for a table in which no name can
@@ -168,11 +187,16 @@ impl<P: Copy + Default + Ord> HeaderSearch<P> {
         let is_settled = rules.no_header || rules.header_line.is_some();
         let least_cells = if rules.any_field && !is_settled { self.least_cells } else { 1 };
         for &(row, start) in &complete {
-            if row.cells().filter(|cell| !cell.is_empty()).nth(least_cells - 1).is_some()
+            let filled = row.cells().filter(|cell| !cell.is_empty()).count();
+            let most_filled = self.most_filled.entry(row.dialect.separator).or_default();
+            if filled > 0
+                && row.width() >= least_cells
                 && let Some(header) = TableHeader::of(row, rules)
             {
-                return Seen::Header(header, start);
+                let has_peer_above = filled > 1 && *most_filled >= filled;
+                return Seen::Header(TableHeader { has_peer_above, ..header }, start);
             }
+            *most_filled = filled.max(*most_filled);
         }
         if let Some((widest, _)) = complete.first().filter(|(row, _)| !row.is_blank()) {
             self.rows_above += 1;
@@ -186,6 +210,11 @@ impl<P: Copy + Default + Ord> HeaderSearch<P> {
     /// Where the oldest row starts that is inside a quote.
     pub(super) fn open_since(&self) -> Option<P> {
         self.candidates.iter().filter(|(row, _)| row.is_open()).map(|&(_, start)| start).min()
+    }
+
+    /// Counts a line that is above the header by decree.
+    pub(super) fn pass_over(&mut self, line: &[u8]) {
+        self.has_passed_text |= !line.trim_ascii().is_empty();
     }
 
     pub(super) fn reset(&mut self) {
@@ -203,7 +232,7 @@ impl<P: Copy + Default + Ord> HeaderSearch<P> {
         let usual = self.sample.iter().map(Vec::len).max_by_key(|&width| (rows_of(width), width));
         let names = self.sample.iter().find(|row| Some(row.len()) >= usual).cloned();
         Presence {
-            has_records: names.is_some(),
+            has_records: names.is_some() || self.has_passed_text,
             names: names.unwrap_or_default(),
             ..Presence::default()
         }

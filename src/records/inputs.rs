@@ -155,8 +155,9 @@ impl Inputs {
         loop {
             if let Some(Reading { name, reader, reported }) = &mut self.current {
                 if reader.read(chunk, want).map_err(|fatal| fatal.in_file(name, 0))? {
-                    let new =
-                        chunk.faults.0.drain(..).filter(|fault| reported.insert(fault.trouble));
+                    let new = chunk.faults.0.drain(..).filter(|fault| {
+                        self.census.counts(fault) && reported.insert(fault.trouble)
+                    });
                     chunk.problems.extend(new.map(|fault| fault.in_file(name)));
                     return Ok(true);
                 }

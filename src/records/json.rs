@@ -7,10 +7,10 @@ use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 use memchr::memmem;
 use serde::de::{Deserializer, Visitor};
 
-use super::census::{MAX_NAMES, Presence, note};
+use super::census::{MAX_NAMES, Presence, is_similar, note};
 use super::chunk::Sink;
 use super::lines::{count_lines, line_spans};
-use super::problem::{Trouble, printable};
+use super::problem::{Fault, Trouble, printable};
 use super::reader::Sieve;
 use super::regular::is_regular_json;
 use super::vector::positions;
@@ -60,13 +60,15 @@ impl JsonKeys {
         });
     }
 
-    /// Gives `sink` the keys of one record, or none of them if it does not parse.
-    pub(super) fn parse(&mut self, record: &[u8], line: u64, sink: &mut Sink) {
+    /// Gives `sink` the keys of one record, or none of them if it does not parse. Returns whether
+    /// it has a field.
+    pub(super) fn parse(&mut self, record: &[u8], line: u64, sink: &mut Sink) -> bool {
         self.presence.has_records = true;
         let mut outcome = KeyWalk::over(record, record, line, sink);
         if matches!(&outcome, Err(error) if is_lone_surrogate(error)) {
             outcome = KeyWalk::over(&without_surrogates(record), record, line, sink);
         }
+        let has_field = matches!(outcome, Ok(1..));
         match outcome {
             Ok(found) => self.presence.found |= found,
             Err(error) if *cause_of(&error) == JsonErrorType::RecursionLimitExceeded => {
@@ -83,16 +85,20 @@ impl JsonKeys {
             self.sampled += 1;
             list_fields(record, &mut self.presence);
         }
+        has_field
     }
 }
 
 /// Whether the first line of what should be JSON Lines shows that it is a document: an array or an
-/// indented object that goes on, or several values with a bare CR after each.
+/// indented object that goes on, or several values, with a bare CR or nothing between them.
 pub(super) fn starts_a_document(line: &[u8]) -> bool {
     let line = line.trim_ascii();
     let mut parser = parser_of(line);
     match parser.next_skip() {
-        Ok(()) => line[parser.current_index()..].iter().find(|&&byte| byte != b' ') == Some(&b'\r'),
+        Ok(()) => {
+            let next = line[parser.current_index()..].iter().find(|&&byte| byte != b' ');
+            next == Some(&b'\r') || next == Some(&b'{') && line.starts_with(b"{")
+        }
         Err(error) => line == b"{" || line.starts_with(b"[") && is_cut(&error),
     }
 }
@@ -155,8 +161,8 @@ struct KeyWalk<'a, 's, 'r> {
     line: u64,
     sink: &'s mut Sink<'r>,
     found: u64,
-    /// A member that is a field in another spelling, such as `userId` for `user_id`.
-    similar: Option<(usize, &'a [u8])>,
+    /// The fields that the record has in another spelling, such as `userId` for `user_id`.
+    similar: Vec<(usize, String)>,
 }
 
 impl<'a, 's, 'r> KeyWalk<'a, 's, 'r> {
@@ -170,13 +176,22 @@ impl<'a, 's, 'r> KeyWalk<'a, 's, 'r> {
         let (all, any) = (sink.rules.all_fields(), u64::from(sink.rules.any_field));
         let top = Place { named: any, below: all ^ any, passed: 0, depth: 0 };
         let (parser, origin) = (parser_of(text), text.as_ptr().addr());
-        let mut walk = Self { parser, record, origin, line, sink, found: any, similar: None };
+        let mut walk = Self { parser, record, origin, line, sink, found: any, similar: Vec::new() };
         let outcome = walk.parser.peek().and_then(|value| walk.value(value, top));
         outcome.and_then(|()| walk.parser.finish()).inspect_err(|_| walk.sink.forget_keys())?;
-        if let Some((field, name)) = walk.similar.filter(|_| walk.found == 0) {
-            let (name, wanted) = (printable(name), &walk.sink.rules.fields[field]);
-            let message = format_args!("the record has \"{name}\" but no \"{wanted}\"");
-            walk.sink.faults.report_in(Some(field as u8), Trouble::SimilarField, line, message);
+        for (field, spelling) in
+            walk.similar.into_iter().filter(|(at, _)| walk.found >> at & 1 == 0)
+        {
+            let wanted = &walk.sink.rules.fields[field];
+            let message = format_args!("the record has \"{spelling}\" but no \"{wanted}\"");
+            let fault = Fault::of_file(Trouble::SimilarField, message);
+            walk.sink.faults.add(Fault {
+                field: Some(field as u8),
+                line,
+                records: 1,
+                spelling,
+                ..fault
+            });
         }
         Ok(walk.found)
     }
@@ -212,6 +227,18 @@ impl<'a, 's, 'r> KeyWalk<'a, 's, 'r> {
         Ok(())
     }
 
+    /// `name` is that of a member where the field's path goes on after `passed` bytes.
+    #[inline]
+    fn note_if_similar(&mut self, field: usize, passed: usize, name: &[u8]) {
+        let (before, path) = self.sink.rules.fields[field].as_bytes().split_at(passed);
+        let step = path.split(|&byte| byte == b'.').next().unwrap_or(path);
+        if let Some(like) = [step, path].into_iter().find(|like| is_similar(name, like))
+            && self.similar.iter().all(|&(other, _)| other != field)
+        {
+            self.similar.push((field, printable(&[before, name, &path[like.len()..]].concat())));
+        }
+    }
+
     fn object(&mut self, place: Place) -> Result<(), JiterError> {
         let (rules, origin) = (self.sink.rules, self.origin);
         for field in positions(place.named).filter(|_| !rules.any_field) {
@@ -231,10 +258,9 @@ impl<'a, 's, 'r> KeyWalk<'a, 's, 'r> {
                 match path.strip_prefix(&*name) {
                     Some([]) => member.named |= 1 << field,
                     Some([b'.', ..]) => member.below |= 1 << field,
-                    _ if is_similar(&name, path) => {
-                        self.similar = Some((field, &literal[1..len - 1]))
-                    }
-                    _ => {}
+                    _ if name.first().map(|byte| byte | 0x20)
+                        != path.first().map(|byte| byte | 0x20) => {}
+                    _ => self.note_if_similar(field, place.passed, &name),
                 }
             }
             self.found |= member.named;
@@ -243,16 +269,6 @@ impl<'a, 's, 'r> KeyWalk<'a, 's, 'r> {
         }
         Ok(())
     }
-}
-
-/// Whether two names differ only in letter case and in what is between their words.
-#[inline]
-fn is_similar(name: &[u8], other: &[u8]) -> bool {
-    fn letters(name: &[u8]) -> impl Iterator<Item = u8> {
-        name.iter().filter(|byte| !b"_- ".contains(byte)).map(u8::to_ascii_lowercase)
-    }
-    name.first().map(u8::to_ascii_lowercase) == other.first().map(u8::to_ascii_lowercase)
-        && letters(name).eq(letters(other))
 }
 
 /// Notes the paths of a record's values, and of its arrays of objects, as far as it parses.

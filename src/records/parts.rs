@@ -244,13 +244,14 @@ impl DataFile {
     }
 
     fn bytes(&self, range: Range<u64>) -> FileRange<'_> {
-        FileRange { file: &self.file, range, most: usize::MAX, cut: false }
+        FileRange { file: &self.file, file_len: self.len, range, most: usize::MAX, cut: false }
     }
 }
 
 /// Reads without a position in the file, which threads could not share.
 struct FileRange<'a> {
     file: &'a File,
+    file_len: u64,
     range: Range<u64>,
     /// The most that one read gives.
     most: usize,
@@ -266,6 +267,10 @@ impl Read for FileRange<'_> {
         }
         let len = (buffer.len().min(self.most) as u64).min(left) as usize;
         let len = self.file.read_at(&mut buffer[..len], self.range.start)?;
+        // Some files of the system are shorter than they say, and stay as long as they said.
+        if len == 0 && self.file.metadata()?.len() < self.file_len {
+            return Err(io::Error::other("it was truncated before it could be read; try again"));
+        }
         self.range.start += len as u64;
         Ok(len)
     }

@@ -11,6 +11,9 @@ use crate::error::{Error, Remedy};
 /// The longest record, in bytes of decompressed UTF-8, less its line ending.
 pub(super) const MAX_RECORD_LEN: usize = 32 << 20;
 
+/// Past this many faults, further spellings of a field are counted as one.
+const MAX_SPELLINGS: usize = 64;
+
 /// The kinds of [`Fault`]. An index stores a kind's position, so new ones go last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
 pub(crate) enum Trouble {
@@ -39,16 +42,20 @@ pub(crate) enum Trouble {
     NotAFile,
     TimesRepeat,
     TimesMayRepeat,
+    RowsAboveHeader,
+    ValueInHeader,
+    NoSuchArray,
 }
 
 impl Trouble {
     pub(crate) fn remedy(self) -> Option<Remedy> {
         Some(Remedy::Setting(match self {
             Self::NotUtf8 | Self::NulBytes => "encoding",
-            Self::WholeDocument | Self::MissingFieldInDocument => "records",
+            Self::WholeDocument | Self::MissingFieldInDocument | Self::NoSuchArray => "records",
             Self::OpenQuote | Self::QuotesJoin => "no-quotes",
             Self::OpenEscapedQuote | Self::ExtraCells => "escape",
-            Self::SecondHeader => "header-line",
+            Self::SecondHeader | Self::RowsAboveHeader => "header-line",
+            Self::ValueInHeader => "no-header",
             Self::UnclearSeparator => "separator",
             Self::NeedsField | Self::SimilarField => "field",
             Self::OtherType => "format",
@@ -68,11 +75,14 @@ pub(crate) struct Fault {
     pub(crate) line: u64,
     pub(crate) records: u64,
     pub(crate) message: String,
+    /// The other spelling of a field. It is no fault where that is a field too.
+    pub(crate) spelling: String,
 }
 
 impl Fault {
     pub(crate) fn of_file(trouble: Trouble, message: impl Display) -> Self {
-        Self { trouble, field: None, line: 0, records: 0, message: message.to_string() }
+        let (message, spelling) = (message.to_string(), String::new());
+        Self { trouble, field: None, line: 0, records: 0, message, spelling }
     }
 
     pub(crate) fn in_file(self, path: &Path) -> Problem {
@@ -99,7 +109,7 @@ impl Faults {
         message: impl Display,
     ) {
         let records = u64::from(line > 0);
-        match self.first(field, trouble) {
+        match self.first(field, trouble, "") {
             Some(first) => first.records += records,
             None => self.0.push(Fault { field, line, records, ..Fault::of_file(trouble, message) }),
         }
@@ -109,10 +119,19 @@ impl Faults {
     pub(crate) fn append(&mut self, later: &Self, lines_before: u64) {
         for fault in &later.0 {
             let line = if fault.line == 0 { 0 } else { fault.line.saturating_add(lines_before) };
-            match self.first(fault.field, fault.trouble) {
-                Some(first) => first.records = first.records.saturating_add(fault.records),
-                None => self.0.push(Fault { line, ..fault.clone() }),
-            }
+            self.add(Fault { line, ..fault.clone() });
+        }
+    }
+
+    pub(crate) fn add(&mut self, mut fault: Fault) {
+        if self.0.len() >= MAX_SPELLINGS
+            && self.first(fault.field, fault.trouble, &fault.spelling).is_none()
+        {
+            fault.spelling.clear();
+        }
+        match self.first(fault.field, fault.trouble, &fault.spelling) {
+            Some(first) => first.records = first.records.saturating_add(fault.records),
+            None => self.0.push(fault),
         }
     }
 
@@ -120,8 +139,10 @@ impl Faults {
         self.0.iter().any(|fault| fault.trouble == trouble)
     }
 
-    fn first(&mut self, field: Option<u8>, trouble: Trouble) -> Option<&mut Fault> {
-        self.0.iter_mut().find(|fault| (fault.field, fault.trouble) == (field, trouble))
+    fn first(&mut self, field: Option<u8>, trouble: Trouble, spelling: &str) -> Option<&mut Fault> {
+        self.0
+            .iter_mut()
+            .find(|is| (is.field, is.trouble, &*is.spelling) == (field, trouble, spelling))
     }
 }
 

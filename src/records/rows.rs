@@ -12,6 +12,7 @@ use super::problem::{Faults, Trouble};
 use super::reader::Sieve;
 use super::regular::{may_have_cell, regular_separators};
 use super::row::Row;
+use super::rules::Rules;
 
 pub(super) struct Body {
     pub(super) header: Arc<TableHeader>,
@@ -35,7 +36,7 @@ impl Body {
         }
         if sink.rules.any_field {
             row.cells().for_each(|cell| sink.key(cell, 0, line));
-        } else if row.width() > header.filled_width && row.filled_width() > header.filled_width {
+        } else if row.width() > header.filled_width && self.has_extra_cells() {
             let message = "the row has more cells than the header, so they may be out of place; \
                 quote a cell that holds the separator, or name the character that escapes a quote";
             sink.faults.report(Trouble::ExtraCells, line, message);
@@ -43,9 +44,10 @@ impl Body {
         for &(column, field) in &header.columns {
             self.found |= u64::from(column < row.width()) << field;
             sink.key(row.cell(column), field, line);
-            let name = sink.rules.fields[usize::from(field)].trim().as_bytes();
-            let names_it = |at| row.untrimmed(at).trim_ascii().eq_ignore_ascii_case(name);
-            if header.text.is_some() && (0..row.width()).any(names_it) && !names_it(column) {
+        }
+        for (field, name) in (0..).zip(sink.rules.fields.iter().filter(|_| is_guessed(sink.rules)))
+        {
+            if self.names_elsewhere(name.trim(), field) {
                 let message = "this row names the field too, in another column than the header \
                     does; if the header is here, give its line";
                 sink.faults.report_in(Some(field), Trouble::SecondHeader, line, message);
@@ -57,6 +59,39 @@ impl Body {
             sink.faults.report(Trouble::QuotesJoin, line, message);
         }
         sink.record(span, line);
+    }
+
+    /// Whether the row has filled cells beyond the header's. Empty ones there are usual, unless a
+    /// stray quote, or a space that other cells lack, shows that one cell was split in two.
+    fn has_extra_cells(&self) -> bool {
+        let (row, header) = (&self.row, &self.header);
+        let later = || (1..row.filled_width()).map(|column| row.untrimmed(column));
+        let is_split = || {
+            later().any(|cell| cell.ends_with(b"\""))
+                || later().any(|cell| cell.starts_with(b" "))
+                    && later().any(|cell| !cell.starts_with(b" "))
+        };
+        row.filled_width() > header.filled_width || row.width() > header.width && is_split()
+    }
+
+    /// Whether the row has a field's name, and not in the column that the header has it in.
+    #[inline]
+    fn names_elsewhere(&self, name: &str, field: u8) -> bool {
+        let (row, is_ascii) = (&self.row, name.is_ascii());
+        let is_name = |cell: &[u8]| match cell.trim_ascii() {
+            cell if is_ascii || cell.len() != name.len() => {
+                cell.eq_ignore_ascii_case(name.as_bytes())
+            }
+            cell => String::from_utf8_lossy(cell).to_lowercase() == name.to_lowercase(),
+        };
+        if row.width() == 1 && self.header.width > 1 {
+            // It may be the header of a table with another separator.
+            let cell = row.untrimmed(0);
+            return !is_name(cell) && cell.split(|byte| b",;\t|\"".contains(byte)).any(is_name);
+        }
+        let mut own = self.header.columns.iter().filter(|&&(_, of)| of == field);
+        (0..row.width()).any(|column| is_name(row.untrimmed(column)))
+            && !own.any(|&(column, _)| is_name(row.untrimmed(column)))
     }
 
     /// Whether each line of a row is as wide as the header by its separators alone, and the row as
@@ -80,10 +115,14 @@ impl Body {
         sink: &mut Sink,
     ) -> Option<u64> {
         let (dialect, (lines, is_utf8)) = (self.header.dialect, survey(text));
-        let named = |name: &String| may_have_cell(text, name.trim().as_bytes(), dialect.separator);
+        let named = |name: &String| {
+            let has_other_case = |c: char| !c.is_ascii() && (c.is_lowercase() || c.is_uppercase());
+            name.contains(has_other_case)
+                || may_have_cell(text, name.trim().as_bytes(), dialect.separator)
+        };
         if !is_utf8
             || regular_separators(text, dialect)? != lines * (self.header.width as u64 - 1)
-            || self.header.text.is_some() && sink.rules.fields.iter().any(named)
+            || is_guessed(sink.rules) && sink.rules.fields.iter().any(named)
         {
             return None;
         }
@@ -95,6 +134,11 @@ impl Body {
         });
         Some(lines)
     }
+}
+
+/// Whether the header was chosen for its names, so that another row may be the real one.
+fn is_guessed(rules: &Rules) -> bool {
+    !rules.no_header && rules.header_line.is_none()
 }
 
 pub(super) fn report_open_quote(row: &[u8], line: u64, faults: &mut Faults) {

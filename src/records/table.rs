@@ -201,6 +201,7 @@ impl Table {
     fn line_above_body(&mut self, text: &[u8], start: Position, sink: &mut Sink) {
         let (rules, end) = (sink.rules, self.next.offset);
         if start.line < rules.header_line.unwrap_or(1) {
+            self.search.pass_over(&text[start.offset..end]);
             self.row_start = self.next;
             return;
         }
@@ -227,6 +228,16 @@ impl Table {
         for &field in &header.repeated {
             let message = "several columns have the field's name; only the first is read";
             sink.faults.report_in(Some(field), Trouble::RepeatedColumn, start.line, message);
+        }
+        if header.has_peer_above && !rules.no_header {
+            let message = "this row is taken for the header, as it names the field, but one above \
+                has as many cells; the rows above are not read, so give the header's line";
+            sink.faults.report(Trouble::RowsAboveHeader, start.line, message);
+        }
+        if header.has_value && rules.any_field && !rules.no_header && rules.header_line.is_none() {
+            let message = "this row is taken for the header, but looks like data and is not \
+                searched; say that there is no header, or give its line";
+            sink.faults.report(Trouble::ValueInHeader, start.line, message);
         }
         if rules.no_header {
             self.next = start;

@@ -14,7 +14,7 @@ use super::format::{Compression, Format};
 use super::header::TableHeader;
 use super::json::{self, JsonKeys};
 use super::lines::{debris, line_spans, survey};
-use super::problem::{Fatal, Faults, MAX_RECORD_LEN, Trouble};
+use super::problem::{Fatal, MAX_RECORD_LEN, Trouble};
 use super::reader::{Extent, RecordReader, Sieve, Want};
 use super::rules::Rules;
 use super::stream::{self, Counted, Stream};
@@ -46,6 +46,7 @@ pub(super) struct TextReader<'a> {
     lines: u64,
     /// Whether the next line is the file's first.
     at_top: bool,
+    top_has_cr: bool,
     stored_bytes: Arc<AtomicU64>,
     counted_bytes: u64,
     ended: bool,
@@ -104,6 +105,7 @@ impl<'a> TextReader<'a> {
             stop: u64::MAX,
             lines: 0,
             at_top: true,
+            top_has_cr: false,
             stored_bytes,
             counted_bytes: 0,
             ended: false,
@@ -210,7 +212,12 @@ impl<'a> TextReader<'a> {
                 drop(lines);
                 return self.parse(chunk, 0, filled, None);
             }
-            check_first_line(top, self.ended, sink.faults);
+            self.top_has_cr = memchr(b'\r', top.trim_ascii_end()).is_some();
+            if memchr(0, top).is_some() {
+                let message =
+                    "the text has NUL bytes; if it is UTF-16, name its encoding, such as utf-16le";
+                sink.faults.report(Trouble::NulBytes, 0, message);
+            }
         }
         if too_long {
             return Err(Fatal::too_long(self.lines + 1, "", None));
@@ -257,6 +264,11 @@ impl RecordReader for TextReader<'_> {
             let message = "it is empty, which no compressed file is; was its writing cut short?";
             chunk.faults.report(Trouble::EmptyArchive, 0, message);
         }
+        if self.ended && self.top_has_cr && self.lines == 1 {
+            let message = "a lone CR does not end a line, so the file is read as one line; \
+                save it with LF or CRLF line endings";
+            chunk.faults.report(Trouble::LoneCr, 0, message);
+        }
         if let Parser::Table(table) = &self.parser {
             chunk.header = table.header().cloned();
         }
@@ -280,18 +292,5 @@ impl RecordReader for TextReader<'_> {
             Parser::Table(table) => table.presence(),
         };
         presence.settled(&self.rules)
-    }
-}
-
-/// Names the two ways in which a whole file can be misread while being valid UTF-8.
-fn check_first_line(line: &[u8], is_only_line: bool, faults: &mut Faults) {
-    if memchr(0, line).is_some() {
-        let message =
-            "the text has NUL bytes; if it is UTF-16, name its encoding, such as utf-16le";
-        faults.report(Trouble::NulBytes, 0, message);
-    } else if is_only_line && memchr(b'\r', line.trim_ascii_end()).is_some() {
-        let message = "a lone CR does not end a line, so the file is read as one line; \
-            save it with LF or CRLF line endings";
-        faults.report(Trouble::LoneCr, 0, message);
     }
 }

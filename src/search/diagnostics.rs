@@ -31,9 +31,12 @@ impl Diagnostics {
     /// Takes in what a segment's parts have shown.
     pub(super) fn add(&mut self, segment: &Segment, findings: Findings, census: &mut Census) {
         let Findings { presence, faults: Faults(mut faults) } = findings;
+        faults.retain(|fault| census.counts(fault));
         if let Some(lacks) = census.count(&segment.path, &presence) {
-            // The fields that it lists include the similar one.
-            faults.retain(|fault| fault.trouble != Trouble::SimilarField);
+            // It names the other spelling too.
+            faults.retain(|fault| {
+                fault.spelling.is_empty() || !lacks.message.contains(&fault.spelling)
+            });
             faults.push(lacks);
         }
         self.problems.extend(faults.into_iter().map(|fault| fault.in_file(&segment.path)));

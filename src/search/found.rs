@@ -83,6 +83,7 @@ pub struct Match<'a> {
 
 impl<'a> Match<'a> {
     /// The path of its file, below the directory.
+    #[expect(clippy::misnamed_getters, reason = "a segment's name is that path")]
     pub fn path(self) -> &'a Path {
         &self.segment().name
     }

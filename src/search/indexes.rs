@@ -96,9 +96,8 @@ impl IndexInfo {
             });
             errors.extend(checked.err().map(|error| error.in_file(path)));
         }
-        errors.retain(|error| {
-            !error.io_error().is_some_and(|is| is.kind() == io::ErrorKind::NotFound)
-        });
+        errors
+            .retain(|error| error.io_error().is_none_or(|is| is.kind() != io::ErrorKind::NotFound));
         errors
     }
 }

@@ -88,9 +88,12 @@ impl<'a> Matcher<'a> {
         let (mut number, mut counted, mut flow) =
             (chunk.lines_before + 1, 0, ControlFlow::Continue(()));
         let mut try_line = |line: &[u8]| {
-            self.each_spelling(line, |at| _ = spellings.insert(at));
+            let start = line.as_ptr().addr() - text.as_ptr().addr();
+            // To grep, a final CR is text that a key may hold.
+            let with_cr = self.words.is_some() && text.get(start + line.len()) == Some(&b'\r');
+            let value = &text[start..start + line.len() + usize::from(with_cr)];
+            self.each_spelling(value, |at| _ = spellings.insert(at));
             if !spellings.is_empty() && flow.is_continue() {
-                let start = line.as_ptr().addr() - text.as_ptr().addr();
                 number += count_lines(&text[std::mem::replace(&mut counted, start)..start]);
                 flow = found(line, number, &spellings);
                 spellings.clear();

@@ -193,7 +193,7 @@ fn share_of(field: usize, Findings { presence, faults }: &Findings) -> Part {
     for fault in
         faults.0.iter().filter(|fault| fault.field.is_none_or(|is| usize::from(is) == field))
     {
-        own.append(&Faults(vec![Fault { field: None, ..fault.clone() }]), 0);
+        own.add(Fault { field: None, ..fault.clone() });
     }
     Part { len: 0, lines: 0, digest: Digest::default(), presence, faults: own }
 }

@@ -222,8 +222,8 @@ fn what_is_not_text_is_refused_by_name() {
 }
 
 #[test]
-fn file_that_is_renamed_during_a_search_is_named() {
-    for (from, to) in [("z/f", "z/g"), ("z", "y")] {
+fn file_that_is_renamed_or_truncated_during_a_search_is_named() {
+    for (from, to) in [("z/f", "z/g"), ("z", "y"), ("z/f", "copy")] {
         // The search waits for its output to be read, long before it comes to the last file.
         let dir = Sandbox::numbered(200, 1);
         dir.write("0000", "7\n".repeat(500_000));
@@ -235,8 +235,13 @@ fn file_that_is_renamed_during_a_search_is_named() {
             .spawn()
             .unwrap();
         find.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
-        fs::rename(dir.path(from), dir.path(to)).unwrap();
-        Run::from(find.wait_with_output().unwrap()).exits(2).says("data/z/f: it was renamed");
+        if to == "copy" {
+            fs::copy(dir.path(from), dir.path(to)).unwrap();
+            dir.write(from, "");
+        } else {
+            fs::rename(dir.path(from), dir.path(to)).unwrap();
+        }
+        Run::from(find.wait_with_output().unwrap()).exits(2).says("data/z/f: it was");
     }
 }
 
@@ -302,4 +307,72 @@ fn write_protected_filter_is_replaced_only_by_force() {
     }
     dir.run("build data/b -o f.fzs --force").exits(0);
     assert_eq!(dir.run("check f.fzs data/b").out, "MAYBE\t8\n");
+}
+
+#[test]
+fn second_field_hides_no_problem_of_the_first() {
+    let both = "--field user_id --field email";
+    for (name, text, cause) in [
+        (
+            "b.jsonl",
+            "{\"user_id\":6}\n{\"userId\":7,\"email\":1}\n",
+            "line 2: the record has \"userId\"",
+        ),
+        ("b.csv", "userId,email\n7,y\n", "userId"),
+        ("b.csv", "Sorted by,email\nuser_id,email\n7,y\n", "(--header-line)"),
+        ("b.csv", "Sorted by,email\nMay,\nuser_id,n\n7,y\n", "(--header-line)"),
+    ] {
+        for passes in [&[][..], &[both], &["--field email", "--field user_id"]] {
+            let dir = Sandbox::with(&[("a.csv", "user_id,email\n6,x\n"), (name, text)]);
+            passes.iter().for_each(|flags| drop(dir.run(&format!("index data {flags}"))));
+            for fields in [both, "--field user_id"] {
+                let run = dir.run(&format!("find data 7 {fields} --strict"));
+                assert!(
+                    run.err.contains(cause) && run.code == Some(2) || !run.out.is_empty(),
+                    "{text} {passes:?} {run:?}"
+                );
+            }
+        }
+    }
+    let spellings = "{\"user_id\":6}\n{\"userId\":7}\n";
+    finds_cleanly("f.jsonl", spellings, "7 --field user_id --field userId", &["{\"userId\":7}"]);
+    finds("f.jsonl", "{\"u\":{\"id\":6}}\n{\"U\":{\"id\":7}}", "7 --field u.id", &[])
+        .says("has \"U.id\"");
+}
+
+#[test]
+fn doubtful_header_is_named_until_its_line_is_given() {
+    let states = "userId,state\n6,NY\n7,ID\n8,WA\n";
+    finds("f.csv", states, SEVEN, &[]).says("line 3: this row is taken for the header");
+    let channels = "mail,channel\n8,sms\n7,mail\n";
+    finds("f.csv", channels, "7 --field mail", &["7,mail"]).says("line 3: this row names");
+    finds_cleanly("f.csv", channels, "7 --field mail --header-line 1", &["7,mail"]);
+    finds("f.csv", "id,x\n6,a\nid;x\n7;b\n", SEVEN, &[]).says("line 3: this row names");
+    finds("f.csv", "x,имя\na,6\nИмя,x\n7,b\n", "7 --field имя", &[]).says("line 3: this row names");
+    Sandbox::with(&[("f.csv", "id\n7\n")]).run("find data 7 --field id --header-line 5").exits(2);
+
+    finds_cleanly("f.csv", ",id\n0,7\n1,8\n", "7 --any-field", &["0,7"]);
+    finds_cleanly("f.csv", "id,\n7,\n9,x\n", "7 --any-field", &["7,"]);
+    finds("f.csv", "7,a\n8,b\n", "7 --any-field", &[]).says("(--no-header)");
+    finds_cleanly("f.csv", "7,a\n8,b\n", "7 --any-field --no-header", &["7,a"]);
+}
+
+#[test]
+fn other_shapes_that_would_lose_a_record_are_read_or_named() {
+    for row in [r#""a\",b",7,"#, "Smith, Ann,7,"] {
+        finds("f.csv", format!("note,id,opt\n{row}\n"), SEVEN, &[])
+            .says("line 2: the row has more");
+    }
+    finds_cleanly("f.csv", "note, id\na, 7,\n", SEVEN, &["a, 7,"]);
+    finds_cleanly("_started_jobs.csv", "id\n7\n", SEVEN, &["7"]);
+    finds("f", "a\r7\r8\r\n", "7", &[]).says("lone CR");
+    finds_cleanly("f.jsonl", "{\"id\":6}{\"id\":7}", SEVEN, &["{\"id\":7}"]);
+    finds("f.json", "{\"id\":6\n{\"id\":7}\n", SEVEN, &["{\"id\":7}"]).says("line 1: the record");
+    let arrays = "{\"Records\":[{\"id\":6}]}\n{\"records\":[{\"id\":7}]}";
+    finds("f.json", arrays, "7 --field id --records Records", &[])
+        .says("line 2: the value has no array");
+
+    let dir = Sandbox::with(&[("f", "a 1\r\nb\n1\n")]);
+    Run::of(dir.command("find data -w").arg("1\r\nb")).prints("f:a 1\nf:b\n");
+    dir.run("find data 1 -g none").prints("").says("there is no file to search");
 }

@@ -110,7 +110,9 @@ impl Args {
     fn advise(&self, outcome: &SearchOutcome) {
         let SearchOutcome { skipped, scanned, unindexed, bytes, scanned_bytes, .. } = *outcome;
         let segments = skipped + scanned;
-        if let Some(key) = &outcome.wordless_key {
+        if segments == 0 && outcome.diagnostics.errors.is_empty() {
+            ui::note(format_args!("{}: there is no file to search", self.place.dir.display()));
+        } else if let Some(key) = &outcome.wordless_key {
             let key = String::from_utf8_lossy(key);
             ui::note(format_args!("the key {key:?} has no word in it, so everything is scanned"));
         } else if outcome.index_is_behind && !self.update {

@@ -44,9 +44,13 @@ impl WantedArgs {
     /// The keys in the arguments, and then those in the files. `data` are the rules of the search.
     pub fn keys(&self, data: &Rules, strict: bool) -> Result<Vec<Vec<u8>>> {
         let mut keys = Vec::new();
-        for argument in self.keys.iter().filter(|argument| !argument.is_empty()) {
-            let key = data.key(argument.as_encoded_bytes());
-            keys.push(key.with_context(|| format!("the key {}", argument.display()))?.into_owned());
+        // No line holds a line break, so as for grep it parts two keys.
+        let parts_keys = |byte: &u8| *byte == b'\n' && (data.hex || !data.has_fields());
+        let given =
+            self.keys.iter().flat_map(|argument| argument.as_encoded_bytes().split(parts_keys));
+        for text in given.filter(|text| !text.is_empty()) {
+            let named = || format!("the key {}", String::from_utf8_lossy(text));
+            keys.push(data.key(text).with_context(named)?.into_owned());
         }
         if let Some((_, name)) = data.settings().iter().find(|(name, _)| *name == "encoding")
             && !self.key_files.is_empty()
@@ -94,6 +98,12 @@ impl WantedArgs {
                     "{}: --keys-field needs its format: give --keys-format",
                     path.display()
                 );
+                if self.keys_format.is_none() && Format::of_path(path).is_some() {
+                    let name = path.display();
+                    ui::note(format_args!(
+                        "{name}: each whole line is a key; --keys-field takes one column"
+                    ));
+                }
                 rules = Rules::default();
             }
         }
