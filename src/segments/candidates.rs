@@ -14,7 +14,7 @@ use super::slots::{Segments, Slot};
 #[must_use = "nothing is asked until it is iterated"]
 pub struct Candidates<'s, 'k, Id, Test = fn(&Id) -> bool> {
     segments: &'s Segments<'s, Id>,
-    cursor: Cursor,
+    cursor: Cursor<'s, Slot<'s, Id>>,
     question: Question<'k>,
     test: Option<Test>,
 }
@@ -38,46 +38,45 @@ impl<'s, 'k, Id> Candidates<'s, 'k, Id> {
 impl<'s, Id, Test: FnMut(&Id) -> bool> Candidates<'s, '_, Id, Test> {
     #[inline(always)]
     fn next_from(&mut self, end: End) -> Option<&'s Id> {
-        let (segments, slots) = (self.segments, self.segments.slots());
-        while let Some(index) = self.cursor.next_unsifted(end) {
-            let slot = &slots[index];
-            if self.is_wanted(slot) && self.passes(slot) {
+        while let Some(slot) = self.cursor.next_unsifted(end) {
+            if is_wanted(&mut self.test, slot) && self.question.passes(slot) {
                 return Some(&slot.id);
             }
         }
-        loop {
-            let question = self.question;
-            let sift = |window, first| sift(segments, window, question, end, first);
-            match self.cursor.next_sifted(end, sift)? {
-                Visit::Hit(index) if self.is_wanted(&slots[index]) => {
-                    return Some(&slots[index].id);
-                }
-                Visit::Ask(index)
-                    if self.is_wanted(&slots[index]) && self.passes(&slots[index]) =>
-                {
-                    return Some(&slots[index].id);
-                }
-                _ => {}
-            }
+        if self.cursor.len() == 0 {
+            return None;
         }
+        // Only copies are lent to a call, so that the iterator itself can stay in registers.
+        let (mut cursor, mut test) = (self.cursor.clone(), self.test.take());
+        let found = next_sifted(self.segments, &mut cursor, self.question, &mut test, end);
+        (self.cursor, self.test) = (cursor, test);
+        found
     }
+}
 
-    #[inline(always)]
-    fn is_wanted(&mut self, slot: &Slot<'_, Id>) -> bool {
-        self.test.as_mut().is_none_or(|test| test(&slot.id))
-    }
+#[inline(always)]
+fn is_wanted<Id>(test: &mut Option<impl FnMut(&Id) -> bool>, slot: &Slot<'_, Id>) -> bool {
+    test.as_mut().is_none_or(|test| test(&slot.id))
+}
 
-    #[inline(always)]
-    fn passes(&mut self, slot: &Slot<'_, Id>) -> bool {
-        match &slot.asked {
-            Some(filter) => self.question.passes(filter),
-            None => true,
+#[inline(never)]
+fn next_sifted<'s, Id>(
+    segments: &Segments<'_, Id>,
+    cursor: &mut Cursor<'s, Slot<'s, Id>>,
+    mut question: Question<'_>,
+    test: &mut Option<impl FnMut(&Id) -> bool>,
+    end: End,
+) -> Option<&'s Id> {
+    loop {
+        let (slot, visit) = cursor
+            .next_sifted(end, |window, first| sift(segments, window, question, end, first))?;
+        if is_wanted(test, slot) && (matches!(visit, Visit::Hit(_)) || question.passes(slot)) {
+            return Some(&slot.id);
         }
     }
 }
 
-/// Out of line, and given values alone, so that the iterator can stay in registers.
-#[inline(never)]
+#[inline]
 fn sift<Id>(
     segments: &Segments<'_, Id>,
     window: usize,

@@ -1,7 +1,5 @@
 //! The order in which a lookup visits segments, and when it turns to the catalog.
 
-use std::ops::Range;
-
 /// How many neighbouring segments the catalog is asked about at a time: a bit of a word for each.
 pub(super) const WINDOW: usize = 64;
 
@@ -21,49 +19,48 @@ pub(super) struct Sifted {
     pub(super) hits: u64,
 }
 
-/// A segment that is not ruled out yet, by its index.
+/// Why a segment is not ruled out yet.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Visit {
     /// Its filter has yet to be asked.
-    Ask(usize),
-    /// The catalog gave it MAYBE.
-    Hit(usize),
+    Ask,
+    /// The catalog gave it MAYBE. It has this bit in its window.
+    Hit(u32),
 }
 
 /// The segments that a lookup has not yet come to.
-#[derive(Clone, Debug)]
-pub(super) struct Cursor {
-    left: Range<usize>,
+pub(super) struct Cursor<'s, T> {
+    left: &'s [T],
+    /// How many segments come before those.
+    start: usize,
     /// While more than this many are left, they are asked one by one.
     sift_from: usize,
-    /// The window that `sifted` is of; [`usize::MAX`] before the first.
-    window: usize,
-    sifted: Sifted,
+    /// The last window that was sifted, and what came of it.
+    sifted: Option<(usize, Sifted)>,
 }
 
-impl Cursor {
+impl<T> Clone for Cursor<'_, T> {
     #[inline]
-    pub(super) fn new(segments: usize, sift_from: usize) -> Self {
-        Self { left: 0..segments, sift_from, window: usize::MAX, sifted: Sifted::default() }
+    fn clone(&self) -> Self {
+        Self { ..*self }
+    }
+}
+
+impl<'s, T> Cursor<'s, T> {
+    #[inline]
+    pub(super) fn new(segments: &'s [T], sift_from: usize) -> Self {
+        Self { left: segments, start: 0, sift_from, sifted: None }
     }
 
+    #[inline]
     pub(super) fn len(&self) -> usize {
         self.left.len()
     }
 
     /// The next of the segments that are asked before the catalog is, or of all if there is none.
     #[inline(always)]
-    pub(super) fn next_unsifted(&mut self, end: End) -> Option<usize> {
-        (self.left.end - self.left.start > self.sift_from).then(|| match end {
-            End::Lowest => {
-                self.left.start += 1;
-                self.left.start - 1
-            }
-            End::Highest => {
-                self.left.end -= 1;
-                self.left.end
-            }
-        })
+    pub(super) fn next_unsifted(&mut self, end: End) -> Option<&'s T> {
+        if self.left.len() > self.sift_from { self.take(end) } else { None }
     }
 
     /// Once those have run out, the next segment that the catalog does not rule out. `sift` is
@@ -73,39 +70,42 @@ impl Cursor {
         &mut self,
         end: End,
         mut sift: impl FnMut(usize, bool) -> Sifted,
-    ) -> Option<Visit> {
-        while !self.left.is_empty() {
-            let window =
-                if end == End::Lowest { self.left.start } else { self.left.end - 1 } / WINDOW;
-            if window != self.window {
-                self.sifted = sift(window, self.window == usize::MAX);
-                self.window = window;
-            }
-            let first = window * WINDOW;
-            let (low, high) =
-                (self.left.start.saturating_sub(first), (self.left.end - first).min(WINDOW));
-            let unvisited = (u64::MAX << low) & (u64::MAX >> (WINDOW - high));
-            let open = (self.sifted.hits | !self.sifted.answered) & unvisited;
-            let bit = match (end, open) {
-                (End::Lowest, 0) => {
-                    self.left.start = first + high;
-                    continue;
-                }
-                (End::Highest, 0) => {
-                    self.left.end = first + low;
-                    continue;
-                }
-                (End::Lowest, _) => open.trailing_zeros(),
-                (End::Highest, _) => open.ilog2(),
+    ) -> Option<(&'s T, Visit)> {
+        loop {
+            let last = self.left.len().checked_sub(1)?;
+            let index = self.start + if end == End::Lowest { 0 } else { last };
+            let (window, bit) = (index / WINDOW, (index % WINDOW) as u32);
+            let Sifted { answered, hits } = match self.sifted {
+                Some((known, sifted)) if known == window => sifted,
+                earlier => self.sifted.insert((window, sift(window, earlier.is_none()))).1,
             };
-            let index = first + bit as usize;
-            match end {
-                End::Lowest => self.left.start = index + 1,
-                End::Highest => self.left.end = index,
+            let ruled_out = answered & !hits;
+            let (skipped, to_edge) = match end {
+                End::Lowest => ((ruled_out >> bit).trailing_ones(), u64::BITS - bit),
+                End::Highest => ((ruled_out << (u64::BITS - 1 - bit)).leading_ones(), bit + 1),
+            };
+            self.skip(end, skipped as usize);
+            if skipped < to_edge {
+                let bit = if end == End::Lowest { bit + skipped } else { bit - skipped };
+                let visit = if answered >> bit & 1 == 1 { Visit::Hit(bit) } else { Visit::Ask };
+                return Some((self.take(end)?, visit));
             }
-            let is_hit = self.sifted.answered >> bit & 1 == 1;
-            return Some(if is_hit { Visit::Hit(index) } else { Visit::Ask(index) });
         }
-        None
+    }
+
+    #[inline(always)]
+    fn take(&mut self, end: End) -> Option<&'s T> {
+        let taken = if end == End::Lowest { self.left.first() } else { self.left.last() };
+        self.skip(end, 1);
+        taken
+    }
+
+    #[inline(always)]
+    fn skip(&mut self, end: End, count: usize) {
+        let count = count.min(self.left.len());
+        match end {
+            End::Lowest => (self.left, self.start) = (&self.left[count..], self.start + count),
+            End::Highest => self.left = &self.left[..self.left.len() - count],
+        }
     }
 }

@@ -3,7 +3,7 @@
 use std::iter::{self, FusedIterator};
 use std::{fmt, mem};
 
-use super::cursor::{Cursor, End, Sifted, Visit, WINDOW};
+use super::cursor::{Cursor, End, Sifted, Visit};
 use super::routes::Routes;
 use super::slots::{Segments, Slot};
 use crate::answer::Answer;
@@ -171,7 +171,7 @@ fn select(places: &[usize], into: &mut [usize], chosen: impl Iterator<Item = boo
 #[must_use = "nothing is asked until it is iterated"]
 pub struct BatchCandidates<'s, 'm, Id, Test = fn(&Id) -> bool> {
     segments: &'s Segments<'s, Id>,
-    cursor: Cursor,
+    cursor: Cursor<'s, Slot<'s, Id>>,
     keys: &'m mut MultiGet,
     /// How many of the keys' `matches` count.
     matched: usize,
@@ -203,21 +203,17 @@ impl<'s, Id, Test: FnMut(&Id) -> bool> BatchCandidates<'s, '_, Id, Test> {
     /// segment is asked about them. It leaves [`places`](Self::places) empty.
     #[inline]
     pub fn drop_found(&mut self, mut is_found: impl FnMut(usize) -> bool) {
-        let mut found = 0;
-        for index in 0..mem::take(&mut self.matched) {
-            let place = self.keys.matches[index];
-            self.keys.matches[found] = place;
-            found += usize::from(is_found(place));
+        /// No key has this place.
+        const FOUND: usize = usize::MAX;
+        let (MultiGet { places, matches, .. }, mut passed) = (&mut *self.keys, 0);
+        for &place in &matches[..mem::take(&mut self.matched)] {
+            if is_found(place) {
+                passed += places[passed..].partition_point(|&other| other < place) + 1;
+                places[passed - 1] = FOUND;
+            }
         }
-        if found > 0 {
-            // Both lists ascend, so one pass meets each found place in turn.
-            let (matches, mut next) = (mem::take(&mut self.keys.matches), 0);
-            self.keys.drop_found(|place| {
-                let is_next = matches[next.min(found - 1)] == place;
-                next += usize::from(is_next);
-                is_next
-            });
-            self.keys.matches = matches;
+        if passed > 0 {
+            self.keys.drop_found(|place| place == FOUND);
         }
     }
 
@@ -226,23 +222,21 @@ impl<'s, Id, Test: FnMut(&Id) -> bool> BatchCandidates<'s, '_, Id, Test> {
         let (segments, keys) = (self.segments, &mut *self.keys);
         self.matched = 0;
         while !keys.places.is_empty() {
-            let visit = match self.cursor.next_unsifted(end) {
-                Some(index) => Visit::Ask(index),
+            let (slot, visit) = match self.cursor.next_unsifted(end) {
+                Some(slot) => (slot, Visit::Ask),
                 None => self.cursor.next_sifted(end, |window, first| {
                     segments
                         .routes()
                         .map_or(Sifted::default(), |routes| keys.sift(routes, window, end, first))
                 })?,
             };
-            let (Visit::Ask(index) | Visit::Hit(index)) = visit;
-            let slot = &segments.slots()[index];
             if self.test.as_mut().is_some_and(|test| !test(&slot.id)) {
                 continue;
             }
             self.matched = match visit {
-                Visit::Ask(_) => keys.ask(slot.asked.as_deref()),
-                Visit::Hit(_) => {
-                    let is_hit = keys.hits.iter().map(|hits| hits >> (index % WINDOW) & 1 == 1);
+                Visit::Ask => keys.ask(slot.asked.as_deref()),
+                Visit::Hit(bit) => {
+                    let is_hit = keys.hits.iter().map(|hits| hits >> bit & 1 == 1);
                     select(&keys.places, &mut keys.matches, is_hit)
                 }
             };

@@ -2,6 +2,7 @@
 
 use super::cursor::Sifted;
 use super::routes::Routes;
+use super::slots::Slot;
 use crate::hash::{Hasher, KeyHash};
 use crate::prefix::Prefix;
 use crate::reader::Reader;
@@ -25,7 +26,8 @@ pub(super) enum Question<'k> {
 
 impl Question<'_> {
     #[inline(always)]
-    pub(super) fn passes(&mut self, filter: &Reader<'_>) -> bool {
+    pub(super) fn passes<Id>(&mut self, slot: &Slot<'_, Id>) -> bool {
+        let Some(filter) = &slot.asked else { return true };
         match self {
             // A hash from another hasher gets MAYBE, so only a MAYBE needs a second look.
             Self::Key { hash, key } => {

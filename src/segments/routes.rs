@@ -10,8 +10,11 @@ use crate::format::sections::Member;
 use crate::hash::KeyHash;
 use crate::prefix::Prefix;
 
-/// Reading a span of the catalog takes about as long as asking this many filters.
-pub(super) const FILTERS_PER_SPAN: usize = 12;
+/// Turning to the catalog takes about as long as asking this many filters.
+pub(super) const MIN_FILTERS: usize = 24;
+
+/// Each span that it reads must spare this many.
+const FILTERS_PER_SPAN: usize = 12;
 
 /// A member with more columns than this is so much larger than the others that its filter is the
 /// quicker to ask.
@@ -53,20 +56,16 @@ impl Routes<'_> {
     /// Starts to load the rows for `hash` in the window that is `distance` on from `window`.
     #[inline]
     pub(super) fn prefetch(self, hash: u64, window: usize, onwards: End, distance: usize) {
-        let windows = &self.table.windows;
-        // Of a span's two ends, the nearer shares its cache line with the window before.
-        let byte = match onwards {
-            End::Lowest => windows
-                .get(window + distance)
-                .and_then(|it| it.spans.last())
-                .map(|span| (span, span.len - 1)),
-            End::Highest => windows
-                .get(window.wrapping_sub(distance))
-                .and_then(|it| it.spans.first())
-                .map(|span| (span, 0)),
-        };
-        if let Some((span, byte)) = byte {
-            self.catalog.prefetch(hash, span, byte);
+        let at =
+            if onwards == End::Lowest { window + distance } else { window.wrapping_sub(distance) };
+        let spans = self.table.windows.get(at).map_or(&[][..], |window| &window.spans);
+        let (Some(first), Some(last)) = (spans.first(), spans.last()) else { return };
+        // Further on, the nearer end shares its cache line with the window before.
+        if distance == 0 || onwards == End::Highest {
+            self.catalog.prefetch(hash, first, 0);
+        }
+        if distance == 0 || onwards == End::Lowest {
+            self.catalog.prefetch(hash, last, Span::COLUMNS / 8 - 1);
         }
     }
 
@@ -129,6 +128,7 @@ impl Window {
                 Span::cover(&mut window.spans, column, header.hash_count());
             }
         }
-        if copied.len() < window.spans.len() * FILTERS_PER_SPAN { Self::default() } else { window }
+        let pays = copied.len() >= MIN_FILTERS.max(window.spans.len() * FILTERS_PER_SPAN);
+        if pays { window } else { Self::default() }
     }
 }

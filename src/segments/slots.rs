@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::catalog::Catalog;
 use super::cursor::Cursor;
-use super::routes::{FILTERS_PER_SPAN, RouteTable, Routes};
+use super::routes::{MIN_FILTERS, RouteTable, Routes};
 use crate::hash::Hasher;
 use crate::ids::KeySchema;
 use crate::reader::Reader;
@@ -40,7 +40,7 @@ impl<'a, Id> Segments<'a, Id> {
         let outcome = edit(&mut self.slots, &mut self.catalog);
         let last = self.asked().next_back().map(Reader::hasher);
         self.hasher = last.unwrap_or_default();
-        let catalog_may_pay = self.catalog.is_some() && self.slots.len() >= FILTERS_PER_SPAN;
+        let catalog_may_pay = self.catalog.is_some() && self.slots.len() >= MIN_FILTERS;
         self.sift_from = if catalog_may_pay { self.slots.len() - HEAD } else { 0 };
         outcome
     }
@@ -65,8 +65,8 @@ impl<'a, Id> Segments<'a, Id> {
     }
 
     #[inline]
-    pub(super) fn cursor(&self) -> Cursor {
-        Cursor::new(self.slots.len(), self.sift_from)
+    pub(super) fn cursor(&self) -> Cursor<'_, Slot<'a, Id>> {
+        Cursor::new(&self.slots, self.sift_from)
     }
 
     #[inline]

@@ -10,8 +10,7 @@ use crate::programs;
 use crate::report::{Report, Series, Target, figure};
 use crate::workload::{Key, Sample, key, segment_keys};
 
-const WARM_UPS: u64 = 2;
-const REPEATS: u64 = 9;
+const ROUNDS: u64 = 7;
 
 /// A key, and the segment that holds it. A get stops there.
 type Get = (Key, Option<u64>);
@@ -95,8 +94,8 @@ fn gets(count: u64, round: u64, holder: impl Fn(u64) -> Option<u64>) -> Vec<Get>
 
 type Contender<'a> = &'a dyn Fn(&[Get]) -> usize;
 
-/// The nanoseconds a key of each contender. They take turns, each on keys of its own so that none
-/// warms the cache for the next, and must agree on the segments to read.
+/// The nanoseconds a key of each contender. They take turns, and must agree on the segments to read.
+/// They read different memory, so each turn is on fresh keys, and follows a pass that is not timed.
 fn race<const N: usize>(
     gets: impl Fn(u64) -> Vec<Get>,
     contenders: [Contender<'_>; N],
@@ -105,13 +104,13 @@ fn race<const N: usize>(
     let reads = contenders.map(|contender| contender(&same));
     ensure!(reads == [reads[0]; N], "the contenders read different segments: {reads:?}");
     let mut nanos = [(); N].map(|()| Series::default());
-    for round in 0..WARM_UPS + REPEATS {
+    for round in 0..ROUNDS {
         for ((contender, nanos), turn) in contenders.iter().zip(&mut nanos).zip(1..) {
-            let gets = gets(round * N as u64 + turn);
-            let sample = Sample::of(gets.len(), || Some(contender(&gets))).context("no sample")?;
-            if round >= WARM_UPS {
-                nanos.push(sample.nanos);
-            }
+            let [warm_up, timed] = [0, 1].map(|pass| gets(2 * (round * N as u64 + turn) + pass));
+            black_box(contender(&warm_up));
+            let sample =
+                Sample::of(timed.len(), || Some(contender(&timed))).context("no sample")?;
+            nanos.push(sample.nanos);
         }
     }
     Ok(nanos)
