@@ -42,14 +42,18 @@ impl<'a> Matcher<'a> {
         rules: &Rules,
     ) -> Result<Self> {
         let words = wanted.words.then(|| wanted.automaton()).transpose()?;
-        let all = || (0..wanted.spellings.len().min(MAX_NEEDLES + 1) as u32).collect();
-        let possible: Vec<_> = possible.map_or_else(all, |some| some.iter().copied().collect());
+        let count = possible.map_or(wanted.spellings.len(), Spellings::len);
+        let all = || (0..count as u32).collect();
+        let possible: Vec<_> = match count {
+            ..=MAX_NEEDLES => possible.map_or_else(all, |some| some.iter().copied().collect()),
+            _ => Vec::new(),
+        };
         let needles: Vec<_> =
             possible.iter().map(|&at| needle(wanted.spelling(at), format)).collect();
         let narrowing = match needles[..] {
             _ if rules.hex || needles.iter().any(|needle| needle.is_empty()) => None,
             [needle] => Some(Narrowing::One(Box::new(memmem::Finder::new(needle)))),
-            _ if needles.len() > MAX_NEEDLES => None,
+            [] => None,
             _ => packed::Searcher::new(
                 needles.iter().map(|is| &is[is.len().saturating_sub(MAX_NEEDLE_LEN)..]),
             )

@@ -14,12 +14,22 @@ use crate::records::{Chunk, DataFile, Extent, Fatal, Rules};
 /// The longest wait for a job before the caller gets a turn.
 const TICK: Duration = Duration::from_millis(100);
 
+/// Waking the caller costs as much as reading a few KiB, so up to this many small files go to one
+/// worker together, and what comes of them is handed over at once, unless it is large.
+const MAX_BUNDLED_FILES: usize = 32;
+const MAX_BUNDLE_LEN: u64 = 128 << 10;
+
 /// The work on one part. It gives the extent of what it read.
 pub(super) trait Work: Send + Sync + 'static {
     type Item: Send + 'static;
 
     /// How many parts may be ahead of the one being handed over.
     const WINDOW: usize;
+
+    /// The bytes that an item holds, where those can be many.
+    fn memory_used(_: &Self::Item) -> usize {
+        0
+    }
 
     /// `send` says whether more is wanted.
     fn run(
@@ -107,6 +117,18 @@ enum Order {
     Failed { segment: usize, fatal: Fatal },
 }
 
+impl Order {
+    /// The length of its file, if it is for all of a file that is not cut.
+    fn small_len(&self) -> Option<u64> {
+        let (Self::Slot { file, .. } | Self::Part { job: Job { file, .. }, .. }) = self else {
+            return None;
+        };
+        let Segment { name, format, metadata, .. } = &file.segments.list[file.segment];
+        DataFile::is_one_part(name, metadata.len(), *format, file.segments.part_len)
+            .then_some(metadata.len())
+    }
+}
+
 /// Where the text of a message is.
 #[derive(Clone, Copy)]
 enum Origin {
@@ -125,6 +147,8 @@ struct Message<T> {
     segment: usize,
     origin: Origin,
     content: Content<T>,
+    /// Whether its worker has other segments to tell of.
+    is_bundled: bool,
 }
 
 enum Content<T> {
@@ -157,9 +181,11 @@ struct Crew<W> {
 
 pub(super) struct Pass<W: Work> {
     crew: Arc<Crew<W>>,
-    messages: Ordered<Message<W::Item>>,
+    messages: Ordered<Vec<Message<W::Item>>>,
     /// A slot that is being read again, from where its first record really starts.
-    again: Option<Ordered<Message<W::Item>>>,
+    again: Option<Ordered<Vec<Message<W::Item>>>>,
+    /// What is left of the last bundle of messages.
+    waiting: std::vec::IntoIter<Message<W::Item>>,
     /// The segment being handed over, and how far that has come.
     current: (usize, Extent),
 }
@@ -182,7 +208,13 @@ impl<W: Work> Pass<W> {
             )
         });
         let messages = crew.start(orders, affordable_workers())?;
-        Ok(Self { crew, messages, again: None, current: (0, Extent::default()) })
+        Ok(Self {
+            crew,
+            messages,
+            again: None,
+            waiting: Default::default(),
+            current: (0, Extent::default()),
+        })
     }
 
     pub(super) fn work(&self) -> &W {
@@ -207,12 +239,13 @@ impl<W: Work> Iterator for Pass<W> {
     fn next(&mut self) -> Option<Self::Item> {
         loop {
             let messages = self.again.as_mut().unwrap_or(&mut self.messages);
-            let Some(message) = messages.next_within(TICK) else {
-                self.again.take()?;
+            let Some(Message { segment, origin, content, is_bundled }) = self.waiting.next() else {
+                match messages.next_within(TICK) {
+                    Some(Some(bundle)) => self.waiting = bundle.into_iter(),
+                    Some(None) => return Some(Step::Idle),
+                    None => drop(self.again.take()?),
+                }
                 continue;
-            };
-            let Some(Message { segment, origin, content }) = message else {
-                return Some(Step::Idle);
             };
             if segment != self.current.0 {
                 self.current = (segment, Extent::default());
@@ -220,7 +253,9 @@ impl<W: Work> Iterator for Pass<W> {
             let Extent { end: next_start, lines } = self.current.1;
             let is_covered = matches!(origin, Origin::Slot { end, .. } if next_start >= end);
             if is_covered || self.crew.abandoned[segment].load(Relaxed) {
-                messages.skip_job();
+                if !is_bundled {
+                    messages.skip_job();
+                }
                 continue;
             }
             let lines_before = match origin {
@@ -269,17 +304,54 @@ fn orders_of(file: Arc<LazyFile>, task: Task) -> Box<dyn Iterator<Item = Order> 
 impl<W: Work> Crew<W> {
     fn start(
         self: &Arc<Self>,
-        mut orders: impl Iterator<Item = Order> + Send + 'static,
+        orders: impl Iterator<Item = Order> + Send + 'static,
         workers: usize,
-    ) -> Result<Ordered<Message<W::Item>>> {
+    ) -> Result<Ordered<Vec<Message<W::Item>>>> {
         let crew = self.clone();
-        let worker = move |order, scratch: &mut Scratch, outlet: &Outlet<_>| {
-            crew.carry_out(order, scratch, outlet);
+        let worker = move |orders: Vec<Order>, scratch: &mut Scratch, outlet: &Outlet<_>| {
+            let (is_bundled, mut held, mut held_len) = (orders.len() > 1, Vec::new(), 0);
+            let mut send = |segment, origin, content| {
+                if let Content::Item(item) = &content {
+                    held_len += W::memory_used(item);
+                }
+                held.push(Message { segment, origin, content, is_bundled });
+                if is_bundled && held_len < MAX_BUNDLE_LEN as usize {
+                    return true;
+                }
+                held_len = 0;
+                outlet.send(std::mem::take(&mut held))
+            };
+            orders.into_iter().for_each(|order| crew.carry_out(order, scratch, &mut send));
+            if !held.is_empty() {
+                outlet.send(held);
+            }
         };
-        Ordered::start(W::WINDOW, move |_| orders.next(), vec![worker; workers])
+        let mut orders = orders.peekable();
+        let next_bundle = move |_: &mut Scratch| {
+            let (mut bundle, mut room) = (Vec::new(), MAX_BUNDLE_LEN);
+            let mut fits = |order: &Order| {
+                order
+                    .small_len()
+                    .and_then(|len| room.checked_sub(len))
+                    .map(|left| room = left)
+                    .is_some()
+            };
+            while bundle.len() < MAX_BUNDLED_FILES
+                && let Some(order) = orders.next_if(&mut fits)
+            {
+                bundle.push(order);
+            }
+            if bundle.is_empty() { orders.next().map(|order| vec![order]) } else { Some(bundle) }
+        };
+        Ordered::start(W::WINDOW, next_bundle, vec![worker; workers])
     }
 
-    fn carry_out(&self, order: Order, scratch: &mut Scratch, outlet: &Outlet<Message<W::Item>>) {
+    fn carry_out(
+        &self,
+        order: Order,
+        scratch: &mut Scratch,
+        send: &mut dyn FnMut(usize, Origin, Content<W::Item>) -> bool,
+    ) {
         let (segment, placed) = match order {
             Order::Part { job, lines_before } => {
                 (job.position(), Ok((job, Origin::Known { lines_before })))
@@ -287,7 +359,7 @@ impl<W: Work> Crew<W> {
             Order::Slot { file, slot, start } => (file.segment, place(file, slot, start)),
             Order::Failed { segment, fatal } => (segment, Err(fatal)),
         };
-        let send = |origin, content| outlet.send(Message { segment, origin, content });
+        let mut send = |origin, content| send(segment, origin, content);
         let (job, origin) = match placed {
             Ok(placed) => placed,
             Err(fatal) => {

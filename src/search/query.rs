@@ -5,6 +5,7 @@ use std::sync::OnceLock;
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
+use smallvec::SmallVec;
 
 use crate::error::{Error, Result};
 use crate::records::{Rules, stands_alone, trim};
@@ -62,7 +63,7 @@ pub(super) struct Wanted {
     /// As they were given.
     pub(super) keys: Vec<Vec<u8>>,
     /// What is looked for, with the positions of the distinct keys that it stands for.
-    pub(super) spellings: IndexMap<Box<[u8]>, Vec<u32>, RandomState>,
+    pub(super) spellings: IndexMap<SmallVec<[u8; 24]>, SmallVec<[u32; 2]>, RandomState>,
     pub(super) words: bool,
     pub(super) ignore_case: bool,
     automaton: OnceLock<Result<AhoCorasick, String>>,
@@ -75,7 +76,7 @@ impl Wanted {
             .map_err(|_| Error::invalid("there are too many keys"))?;
         let (ignore_case, trims) =
             (ignore_case && !rules.hex, rules.has_fields() && !rules.hex && !words);
-        let mut spellings = IndexMap::<_, Vec<u32>, _>::with_capacity_and_hasher(
+        let mut spellings = IndexMap::<_, SmallVec<_>, _>::with_capacity_and_hasher(
             keys.len(),
             RandomState::default(),
         );
@@ -83,7 +84,7 @@ impl Wanted {
         for (key, position) in keys.iter().zip(0..) {
             let trimmed = Some(trim(key)).filter(|trimmed| trims && trimmed.len() < key.len());
             for spelling in [&key[..]].into_iter().chain(trimmed).filter(|is| !is.is_empty()) {
-                let mut spelling = Box::<[u8]>::from(spelling);
+                let mut spelling = SmallVec::<[u8; 24]>::from_slice(spelling);
                 if ignore_case {
                     spelling.make_ascii_lowercase();
                 }

@@ -47,6 +47,10 @@ impl Work for Scanner {
 
     const WINDOW: usize = 64;
 
+    fn memory_used(item: &Yield) -> usize {
+        item.hits.memory_used()
+    }
+
     fn run(
         &self,
         job: &Job,

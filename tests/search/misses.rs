@@ -225,7 +225,7 @@ fn what_is_not_text_is_refused_by_name() {
 fn file_that_is_renamed_or_truncated_during_a_search_is_named() {
     for (from, to) in [("z/f", "z/g"), ("z", "y"), ("z/f", "copy")] {
         // The search waits for its output to be read, long before it comes to the last file.
-        let dir = Sandbox::numbered(200, 1);
+        let dir = Sandbox::numbered(2500, 1);
         dir.write("0000", "7\n".repeat(500_000));
         dir.write("z/f", "7\n");
         let mut find = dir

@@ -11,8 +11,8 @@ use crate::report::{Report, Series, Target, mebibytes};
 use crate::workload::mix;
 
 /// These take about 1 GB.
-const REQUESTS: u64 = 2_460_000;
-const REQUESTS_IN_4_MIB: u64 = 10_320;
+const REQUESTS: u64 = 2_550_000;
+const REQUESTS_IN_4_MIB: u64 = 10_680;
 const GZIP_FILES: u64 = 128;
 const ROUNDS: u64 = 9;
 
@@ -174,12 +174,13 @@ impl Logs<'_> {
         report.compare("find -w, no index: time over rg", unindexed.over(&rg), Target::AtMost(1.2));
         report.compare("index -w: time over rg", index_time / rg.median(), Target::AtMost(15.0));
 
+        // With so many keys ripgrep takes a minute for the whole log.
+        self.bench.write_lines("start.log", (0..REQUESTS / 20).map(request))?;
         self.bench.write_lines("keys", (0..5000).map(|key| uuid(mix(key) % REQUESTS)))?;
-        let many =
-            |_| ("-f keys plain/app.log".into(), ["plain --keys keys --index-dir no-index".into()]);
+        let many = |_| ("-f keys start.log".into(), ["start.log --keys keys".into()]);
         let (rg, [unindexed]) = self.race(1, many, || Ok(()))?;
-        self.row("5,000 UUIDs: rg -wF", &rg);
-        self.row("5,000 UUIDs: find -w, no index", &unindexed);
+        self.row("5,000 UUIDs in 50 MB: rg -wF", &rg);
+        self.row("5,000 UUIDs in 50 MB: find -w, no index", &unindexed);
         report.compare(
             "find -w, no index, 5,000 keys: time over rg",
             unindexed.over(&rg),
