@@ -6,7 +6,7 @@ use crate::answer::Answer;
 use crate::cpu::Cpu;
 use crate::error::Result;
 use crate::format::{FirstWord, Geometry, Header, PAGE_LEN, Shape, Span};
-use crate::memory::{CACHED_LEN, Frozen, zeroed_atomics};
+use crate::memory::{CACHED_LEN, Frozen, prefetch, prefetch_nearest, zeroed_atomics};
 
 const _: () = assert!(LEAD_LEN <= Header::LEN);
 
@@ -101,6 +101,8 @@ impl Lookup<Blocks, u64> for One {
         // SAFETY: the caller vouches for the CPU, and `window` for the rest.
         unsafe {
             let window = window(blocks.span, blocks.file, &blocks.guides, hash)?;
+            // A load that crosses two lines waits for one and then for the other.
+            window.each_line(prefetch_nearest);
             Some(Answer::maybe_if(window.holds::<K>(hash)))
         }
     }
@@ -117,7 +119,7 @@ impl Lookup<Blocks, (&[u64], &mut [Answer])> for Many {
         (hashes, answers): (&[u64], &mut [Answer]),
     ) -> bool {
         /// How many keys' memory is asked for before the first of them needs it.
-        const AHEAD: usize = 32;
+        const AHEAD: usize = 64;
         let (span, file, guides) = (blocks.span, blocks.file, &*blocks.guides);
         let answers = &mut answers[..hashes.len()];
         let mut all_admitted = true;
@@ -145,14 +147,17 @@ impl Lookup<Blocks, (&[u64], &mut [Answer])> for Many {
         let mut ring = [open; AHEAD];
         for (slot, &hash) in ring.iter_mut().zip(hashes) {
             *slot = window(hash);
-            slot.prefetch();
+            slot.each_line(prefetch);
         }
         for (index, (&hash, answer)) in hashes.iter().zip(answers).enumerate() {
             let slot = &mut ring[index % AHEAD];
             let due = *slot;
+            if let Some(&last) = hashes.get(index + AHEAD + AHEAD / 4) {
+                prefetch_nearest(guides.as_ptr().wrapping_add(span.block_of(last) as usize).cast());
+            }
             if let Some(&later) = hashes.get(index + AHEAD) {
                 *slot = window(later);
-                slot.prefetch();
+                slot.each_line(prefetch);
             }
             // SAFETY: as above.
             *answer = Answer::maybe_if(unsafe { due.holds::<K>(hash) });

@@ -3,7 +3,7 @@
 use super::{Kernel, Task};
 use crate::answer::Answer;
 use crate::format::{Layout, part_of};
-use crate::memory::{CACHED_LEN, prefetch};
+use crate::memory::{CACHED_LEN, prefetch, prefetch_nearest};
 
 /// Calls `visit` with the index of each hash, the hash, and its block's offset in `len` bytes.
 #[inline(always)]
@@ -126,13 +126,33 @@ impl Task for SetWithin<'_> {
     unsafe fn run<K: Kernel>(self, kernel: K) {
         let block_len = K::LAYOUT.block_len();
         let (within, words) = ((self.words.len() / block_len) as u64, self.words.as_mut_ptr());
-        for &hash in self.hashes {
-            let block = part_of(hash, self.blocks).wrapping_sub(self.first);
-            if block < within {
-                // SAFETY: the caller vouches for the CPU, and this is a whole block of words that
-                // are borrowed mutably.
-                unsafe { kernel.set_in_bulk(words.add(block as usize * block_len), hash) };
+        let (blocks, first) = (self.blocks, self.first);
+        let block_of = |hash| part_of(hash, blocks).wrapping_sub(first);
+        let mut hashes = self.hashes;
+        macro_rules! set {
+            ($hash:expr) => {
+                if block_of($hash) < within {
+                    // SAFETY: the caller vouches for the CPU, and this is a whole block of words
+                    // that are borrowed mutably.
+                    unsafe {
+                        kernel.set_in_bulk(words.add(block_of($hash) as usize * block_len), $hash)
+                    };
+                }
+            };
+        }
+        if K::LAYOUT == Layout::Line && self.words.len() > CACHED_LEN {
+            const AHEAD: usize = 16;
+            let later = hashes.get(AHEAD..).unwrap_or_default();
+            for (&hash, &ahead) in hashes.iter().zip(later) {
+                prefetch_nearest(
+                    words.wrapping_add((block_of(ahead) as usize).wrapping_mul(block_len)),
+                );
+                set!(hash);
             }
+            hashes = &hashes[later.len()..];
+        }
+        for &hash in hashes {
+            set!(hash);
         }
     }
 }

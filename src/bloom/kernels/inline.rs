@@ -120,12 +120,9 @@ unsafe fn avx512(lanes: &Lanes, line: *const u8, hash: u64) -> bool {
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
 unsafe fn avx2<const FIRST: usize>(lanes: &Lanes, line: *const u8, hash: u64) -> bool {
-    #[repr(align(32))]
-    struct Mask([u32; 8]);
-    static LOW_FIVE: Mask = Mask([31; 8]);
     let set: u32;
-    // SAFETY: the caller vouches for the CPU and the line, and the other reads are of eight lanes
-    // and `LOW_FIVE`. `vzeroupper` changes all sixteen registers, and all are declared.
+    // SAFETY: the caller vouches for the CPU and the line, and the other reads are within
+    // `lanes`. `vzeroupper` changes all sixteen registers, and all are declared.
     unsafe {
         asm!(
             "vmovd xmm0, {hash:e}",
@@ -140,7 +137,7 @@ unsafe fn avx2<const FIRST: usize>(lanes: &Lanes, line: *const u8, hash: u64) ->
             "vblendvps ymm1, ymm2, ymm1, ymm0",
             // Each lane's bit goes to its sign.
             "vpsrld ymm0, ymm0, 23",
-            "vpandn ymm0, ymm0, [{low_five}]",
+            "vpandn ymm0, ymm0, [{lanes} + {low_five}]",
             "vpsllvd ymm1, ymm1, ymm0",
             "vmovmskps {set:e}, ymm1",
             "vzeroupper",
@@ -148,7 +145,7 @@ unsafe fn avx2<const FIRST: usize>(lanes: &Lanes, line: *const u8, hash: u64) ->
             lanes = in(reg) lanes.0.as_ptr() as u64,
             first = const FIRST * 4,
             line = in(reg) line as u64,
-            low_five = in(reg) LOW_FIVE.0.as_ptr() as u64,
+            low_five = const std::mem::offset_of!(Lanes, 1),
             set = lateout(reg) set,
             out("ymm0") _, out("ymm1") _, out("ymm2") _, out("ymm3") _,
             out("ymm4") _, out("ymm5") _, out("ymm6") _, out("ymm7") _,

@@ -66,12 +66,14 @@ trait Task {
 
 /// The salts of one hash count, a vector lane each. Spare lanes repeat the first salt of their
 /// half, so they ask for a bit that is asked for anyway and need no mask.
+///
+/// Eight lanes of 31 follow, where an inline test finds them with no second address.
 #[derive(Debug)]
-#[repr(align(64))]
-struct Lanes([u32; 32]);
+#[repr(C, align(64))]
+struct Lanes([u32; 32], [u32; 8]);
 
 static LANES: [Lanes; 33] = {
-    let mut all = [const { Lanes(SALTS) }; 33];
+    let mut all = [const { Lanes(SALTS, [31; 8]) }; 33];
     let mut hash_count = 0;
     while hash_count < all.len() {
         let mut lane = hash_count;

@@ -12,7 +12,6 @@ mod x86;
 use super::equation::{coefficients, result, start};
 use crate::cpu::Cpu;
 use crate::format::{COLUMN_LEN, FirstWord, MAX_COLUMNS};
-use crate::memory::prefetch_nearest;
 
 /// How far before a block a kernel may read.
 pub(super) const LEAD_LEN: usize = MAX_COLUMNS * COLUMN_LEN;
@@ -71,17 +70,16 @@ impl Window {
         Self { first: block.wrapping_add(group.offset), columns: group.columns }
     }
 
+    /// Gives `fetch` an address in each cache line that a kernel reads, up to 16 columns.
     #[inline(always)]
-    pub(super) fn prefetch(self) {
-        let len = self.columns * COLUMN_LEN;
-        let middle = self.first.wrapping_add(len);
-        if self.columns <= 8 {
-            prefetch_nearest(middle.wrapping_sub(EIGHT_LEN));
-        } else {
-            prefetch_nearest(middle.wrapping_sub(len.max(2 * EIGHT_LEN)));
-            prefetch_nearest(middle);
+    pub(super) fn each_line(self, fetch: impl Fn(*const u8)) {
+        let middle = self.first.wrapping_add(self.columns * COLUMN_LEN);
+        fetch(middle.wrapping_sub(EIGHT_LEN));
+        fetch(self.first.wrapping_add(self.columns * 2 * COLUMN_LEN).wrapping_sub(1));
+        if self.columns > 8 {
+            fetch(middle.wrapping_sub(2 * EIGHT_LEN));
+            fetch(middle);
         }
-        prefetch_nearest(middle.wrapping_add(len).wrapping_sub(1));
     }
 
     /// Whether the equation of `hash` holds in every column.
