@@ -40,13 +40,18 @@ fn measured_rate(path: &Path) -> Result<f64> {
 pub fn run(max_keys: u64, fuzzyset: &Path, report: &mut Report) -> Result<()> {
     let bench = Bench::new()?;
     let path = bench.path("filter");
-    let (mut builds, mut checks, mut first_nanos) = (Vec::new(), Vec::new(), [None; 2]);
+    let (mut builds, mut checks, mut first_nanos) = (Vec::new(), Vec::new(), [None; 3]);
     for keys in [BILLION / 100, BILLION / 10, BILLION].into_iter().filter(|&keys| keys <= max_keys)
     {
         let count = grouped(keys);
-        let modes = [("--capacity", format!("--capacity {keys}")), ("no capacity", String::new())];
-        for ((mode, flag), first_nanos) in modes.into_iter().zip(&mut first_nanos) {
-            let arguments = format!("build -o filter --layout page --fpp 0.001 {flag}");
+        let modes = [
+            ("ribbon", "ribbon".to_owned()),
+            ("page, --capacity", format!("page --capacity {keys}")),
+            ("page", "page".to_owned()),
+        ];
+        let mut ribbon_nanos = f64::NAN;
+        for ((mode, flags), first_nanos) in modes.into_iter().zip(&mut first_nanos) {
+            let arguments = format!("build -o filter --fpp 0.001 --layout {flags}");
             let usage = bench.feed(fuzzyset, &arguments, |pipe| stream(keys, pipe))?;
             let (size, peak) = (mebibytes(fs::metadata(&path)?.len()), mebibytes(usage.peak_bytes));
             let (rate, nanos) = (measured_rate(&path)?, usage.seconds * 1e9 / keys as f64);
@@ -55,8 +60,17 @@ pub fn run(max_keys: u64, fuzzyset: &Path, report: &mut Report) -> Result<()> {
             let mut compare = |what, ratio, target| {
                 report.compare(format!("build, {count} keys, {mode}: {what}"), ratio, target)
             };
-            if keys == BILLION {
-                compare("GiB", size / 1024.0, AtMost(1.68));
+            match mode {
+                _ if keys < BILLION => {}
+                "ribbon" => {
+                    compare("GiB", size / 1024.0, AtMost(1.23));
+                    compare("peak MiB", peak, AtMost(500.0));
+                    ribbon_nanos = nanos;
+                }
+                _ => {
+                    compare("GiB", size / 1024.0, AtMost(1.68));
+                    compare("ribbon's time over this", ribbon_nanos / nanos, AtMost(1.0));
+                }
             }
             compare("rate over the asked one", rate / 0.001, AtMost(1.05));
             compare("peak memory over the file plus 400 MiB", peak / (size + 400.0), AtMost(1.0));
@@ -95,8 +109,8 @@ pub fn run(max_keys: u64, fuzzyset: &Path, report: &mut Report) -> Result<()> {
             );
         }
     }
-    let header = ["Keys", "Mode", "Seconds", "Nanoseconds a key", "Peak MiB", "File MiB", "Rate"];
-    report.table("build --layout page --fpp 0.001, from stdin", &header, builds);
+    let header = ["Keys", "Layout", "Seconds", "Nanoseconds a key", "Peak MiB", "File MiB", "Rate"];
+    report.table("build --fpp 0.001, from stdin", &header, builds);
     let header = ["Keys in the filter", "Warm seconds", "Cold seconds", "Cold MiB read"];
     report.table("check of 100,000 keys", &header, checks);
     Ok(())
