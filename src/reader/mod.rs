@@ -35,8 +35,8 @@ use crate::stats::Stats;
 /// `'a` is the life of borrowed bytes; a reader of a file or of owned bytes is `Reader<'static>`.
 /// [`OpenOptions`] has more ways to open one, and can demand a segment id.
 pub struct Reader<'a> {
-    /// [`Hasher::NONE`] unless this is a Bloom filter in memory, so one comparison checks both.
-    bloom_hasher: Hasher,
+    /// [`Hasher::NONE`] unless the layout is `line`, so one comparison checks both.
+    line_hasher: Hasher,
     short_cut: ShortCut<'a>,
     lookups: Lookups<'a>,
     file: Checked<'a>,
@@ -81,9 +81,9 @@ impl<'a> Reader<'a> {
                 (ShortCut::new(&kernels, &words).map_err(named)?, Lookups::Bloom { kernels, words })
             }
         };
-        let is_bloom = matches!(lookups, Lookups::Bloom { .. });
-        let bloom_hasher = if is_bloom { file.header.hasher } else { Hasher::NONE };
-        Ok(Self { bloom_hasher, short_cut, lookups, file })
+        let line_hasher =
+            if shape.layout() == Layout::Line { file.header.hasher } else { Hasher::NONE };
+        Ok(Self { line_hasher, short_cut, lookups, file })
     }
 
     /// The filter's parameters.
@@ -106,16 +106,16 @@ impl<'a> Reader<'a> {
     /// Answers for a hash. One from another [`Hasher`] gets MAYBE.
     #[inline]
     pub fn contains_hash(&self, hash: KeyHash) -> Answer {
-        let quick = if hash.hasher == self.bloom_hasher {
-            self.short_cut.contains(hash.value).map(Answer::maybe_if)
-        } else if let Lookups::Ribbon(ribbon) = &self.lookups
-            && hash.hasher == self.hasher()
-        {
-            ribbon.contains(hash.value)
+        let quick = if hash.hasher == self.line_hasher {
+            self.short_cut.in_line(hash.value)
+        } else if hash.hasher != self.hasher() {
+            Some(true)
+        } else if let Lookups::Ribbon(ribbon) = &self.lookups {
+            ribbon.contains_inline(hash.value)
         } else {
-            None
+            self.short_cut.in_page(hash.value)
         };
-        quick.unwrap_or_else(|| self.answer_checked(hash))
+        quick.map_or_else(|| self.answer(hash.value), Answer::maybe_if)
     }
 
     /// Answers for many keys, in order: several times as fast as one at a time in a large filter.
@@ -247,13 +247,22 @@ impl<'a> Reader<'a> {
 
 /// Answering. A bare `u64` is a hash of the filter's own hasher.
 impl Reader<'_> {
-    /// The answer for a hash of any hasher that found no quick way.
+    /// The answer for a hash that found no quick way.
     #[inline(never)]
-    fn answer_checked(&self, hash: KeyHash) -> Answer {
-        let value = hash.value;
+    fn answer(&self, hash: u64) -> Answer {
+        if let Lookups::Ribbon(ribbon) = &self.lookups
+            && let Some(answer) = ribbon.contains(hash)
+        {
+            return answer;
+        }
+        self.answer_checked(hash)
+    }
+
+    #[inline(never)]
+    fn answer_checked(&self, value: u64) -> Answer {
         match &self.lookups {
-            _ if hash.hasher != self.hasher() => Answer::Maybe,
             Lookups::Ranges => {
+                let hash = KeyHash { hasher: self.hasher(), value };
                 let page = self.header().request(hash).and_then(|request| self.file.fetch(request));
                 page.map_or(Answer::Maybe, |page| page.contains_hash(self.header(), hash))
             }
@@ -301,8 +310,7 @@ impl Reader<'_> {
                 if !ribbon.contains_all(hashes, &mut answers[start..]) {
                     for (&hash, answer) in hashes.iter().zip(&mut answers[start..]) {
                         if answer.is_maybe() {
-                            *answer =
-                                self.contains_hash(KeyHash { hasher: self.hasher(), value: hash });
+                            *answer = self.answer(hash);
                         }
                     }
                 }

@@ -2,6 +2,9 @@
 
 use crate::format::FirstWord;
 
+pub(super) const COEFFICIENT_FACTOR: u64 = 0xd6e8_feb8_6659_fd93;
+pub(super) const RESULT_FACTOR: u64 = 0x9e37_79b9_7f4a_7c15;
+
 /// Which of the block's four turns applies to a hash.
 #[inline(always)]
 pub(super) fn class(hash: u64) -> usize {
@@ -30,12 +33,12 @@ pub(super) fn turned(start: usize, turn: usize, starts: usize) -> usize {
 /// A bit for each slot of the two groups.
 #[inline(always)]
 pub(super) fn coefficients(hash: u64) -> u64 {
-    let product = u128::from(hash) * 0xd6e8_feb8_6659_fd93;
+    let product = u128::from(hash) * u128::from(COEFFICIENT_FACTOR);
     product as u64 ^ (product >> 64) as u64
 }
 
 /// A bit for each column.
 #[inline(always)]
 pub(super) fn result(hash: u64) -> u32 {
-    (hash.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32) as u32
+    (hash.wrapping_mul(RESULT_FACTOR) >> 32) as u32
 }

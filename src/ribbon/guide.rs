@@ -16,13 +16,13 @@ const BARRED: i16 = -2;
 /// is one load, where the packed word would take shifts and masks.
 #[repr(C)]
 pub(super) struct Guide {
-    turns: [AtomicU8; 4],
+    pub(super) turns: [AtomicU8; 4],
     /// Above zero once the other fields are set, which happens only once.
-    starts: AtomicI16,
-    shorts: AtomicU16,
+    pub(super) starts: AtomicI16,
+    pub(super) shorts: AtomicU16,
     /// Where in the page the short groups end and the long ones start.
-    divide: AtomicU16,
-    long_columns: AtomicU8,
+    pub(super) divide: AtomicU16,
+    pub(super) long_columns: AtomicU8,
 }
 
 // SAFETY: it is made of atomic numbers.

@@ -7,6 +7,8 @@ mod blocks;
 mod eliminate;
 mod equation;
 mod guide;
+#[cfg(target_arch = "x86_64")]
+mod inline;
 mod kernels;
 mod sizing;
 mod solve;

@@ -66,6 +66,19 @@ impl<'a> StoredRibbon<'a> {
         self.one.run(&self.blocks, hash)
     }
 
+    /// Like [`StoredRibbon::contains`], with no call. It serves only some CPUs and widths.
+    #[inline(always)]
+    pub(crate) fn contains_inline(&self, hash: u64) -> Option<bool> {
+        #[cfg(target_arch = "x86_64")]
+        if self.cpu != Cpu::Portable {
+            let Blocks { span, file, ref guides } = self.blocks;
+            // SAFETY: every other `Cpu` has AVX2 and BMI2, and these are the fields of one `Blocks`.
+            return unsafe { super::inline::holds(span, file, guides, hash) };
+        }
+        let _ = hash;
+        None
+    }
+
     /// Gives each hash its answer, and says whether all their blocks were admitted. The others'
     /// answers are MAYBE.
     pub(crate) fn contains_all(&self, hashes: &[u64], answers: &mut [Answer]) -> bool {

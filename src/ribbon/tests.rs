@@ -86,12 +86,21 @@ fn every_kernel_gives_the_answers_of_the_definition() {
                 assert!(
                     !ribbon.contains_all(&hashes, &mut answers) && !answers.contains(&Answer::No)
                 );
+                assert_eq!((ribbon.contains(0), ribbon.contains_inline(0)), (None, None));
                 ribbon.admit(0);
                 assert!(ribbon.contains_all(&hashes, &mut answers));
                 assert_eq!(answers, expected, "{cpu:?} {words} {flipped}");
                 let copy = RibbonBlock::on(cpu, &block).unwrap();
                 for (&hash, &answer) in hashes.iter().zip(&expected) {
                     assert_eq!(ribbon.contains(hash).unwrap(), answer, "{cpu:?} {words} {flipped}");
+                    let first = FirstWord::of(&block).unwrap();
+                    let is_inline = cfg!(target_arch = "x86_64")
+                        && cpu != Cpu::Portable
+                        && first.group(start(hash, first)).columns <= 16;
+                    assert_eq!(
+                        ribbon.contains_inline(hash),
+                        is_inline.then_some(answer.is_maybe())
+                    );
                     assert_eq!(copy.contains(hash), answer.is_maybe(), "{cpu:?} {words} {flipped}");
                 }
             }

@@ -5,7 +5,7 @@ use crate::answer::Answer;
 use crate::format::{Layout, part_of};
 use crate::memory::{CACHED_LEN, prefetch, prefetch_nearest};
 
-/// Calls `visit` with the index of each hash, the hash, and its block's offset in `len` bytes.
+/// Calls `visit` with the index of each hash, the hash, and the number of its block in `len` bytes.
 #[inline(always)]
 fn each_block<K: Kernel>(
     kernel: K,
@@ -14,10 +14,11 @@ fn each_block<K: Kernel>(
     hashes: &[u64],
     mut visit: impl FnMut(usize, u64, usize),
 ) {
-    let block_len = K::LAYOUT.block_len();
-    let offset = |hash| part_of(hash, (len / block_len) as u64) as usize * block_len;
-    let fetch = |hash| {
-        let block = words.wrapping_add(offset(hash));
+    // The closures own what they use: a borrowed count is read again, and divided again, for each hash.
+    let blocks = (len / K::LAYOUT.block_len()) as u64;
+    let block_of = move |hash| part_of(hash, blocks) as usize;
+    let fetch = move |hash| {
+        let block = words.wrapping_add(block_of(hash) * K::LAYOUT.block_len());
         match K::LAYOUT {
             Layout::Line => prefetch(block),
             _ => {
@@ -37,12 +38,12 @@ fn each_block<K: Kernel>(
         first.iter().for_each(|&hash| fetch(hash));
         for (index, (&hash, &ahead)) in hashes.iter().zip(later).enumerate() {
             fetch(ahead);
-            visit(index, hash, offset(hash));
+            visit(index, hash, block_of(hash));
         }
         done = later.len();
     }
     for (index, &hash) in (done..).zip(&hashes[done..]) {
-        visit(index, hash, offset(hash));
+        visit(index, hash, block_of(hash));
     }
 }
 
@@ -96,13 +97,14 @@ impl<F: Fn(usize) -> u8> Task for TestAll<'_, F> {
             self.words.len(),
             self.hashes,
             #[inline(always)]
-            |index, hash, offset| {
-                seen &= watch(offset);
-                // SAFETY: the caller vouches for the CPU and for at least one block, so the offset
-                // is that of a whole block. The index is a hash's, and there are as many answers.
+            |index, hash, block| {
+                seen &= watch(block * (K::LAYOUT.block_len() / 64));
+                // SAFETY: the caller vouches for the CPU and for at least one block, so this
+                // is a whole block. The index is a hash's, and there are as many answers.
                 unsafe {
-                    *answers.get_unchecked_mut(index) =
-                        Answer::maybe_if(kernel.test(words.add(offset), hash))
+                    *answers.get_unchecked_mut(index) = Answer::maybe_if(
+                        kernel.test(words.add(block * K::LAYOUT.block_len()), hash),
+                    )
                 }
             },
         );
@@ -175,10 +177,12 @@ impl<F: FnMut(usize, bool)> Task for SetAll<'_, F> {
             len,
             self.hashes,
             #[inline(always)]
-            |index, hash, offset| {
-                // SAFETY: the caller vouches for the CPU and for at least one block, so the offset
-                // is that of a whole block of words that are borrowed mutably.
-                (self.each)(index, unsafe { kernel.set(words.add(offset), hash) });
+            |index, hash, block| {
+                // SAFETY: the caller vouches for the CPU and for at least one block, so this
+                // is a whole block of words that are borrowed mutably.
+                (self.each)(index, unsafe {
+                    kernel.set(words.add(block * K::LAYOUT.block_len()), hash)
+                });
             },
         );
     }

@@ -122,7 +122,7 @@ unsafe fn avx512(lanes: &Lanes, line: *const u8, hash: u64) -> bool {
 unsafe fn avx2<const FIRST: usize>(lanes: &Lanes, line: *const u8, hash: u64) -> bool {
     let set: u32;
     // SAFETY: the caller vouches for the CPU and the line, and the other reads are within
-    // `lanes`. `vzeroupper` changes all sixteen registers, and all are declared.
+    // `lanes`. `vzeroupper` changes all sixteen registers, and all are declared. The result is 0 or 1.
     unsafe {
         asm!(
             "vmovd xmm0, {hash:e}",
@@ -141,6 +141,9 @@ unsafe fn avx2<const FIRST: usize>(lanes: &Lanes, line: *const u8, hash: u64) ->
             "vpsllvd ymm1, ymm1, ymm0",
             "vmovmskps {set:e}, ymm1",
             "vzeroupper",
+            // All eight bits, and only they, carry into the ninth.
+            "add {set:e}, 1",
+            "shr {set:e}, 8",
             hash = in(reg) hash,
             lanes = in(reg) lanes.0.as_ptr() as u64,
             first = const FIRST * 4,
@@ -151,8 +154,9 @@ unsafe fn avx2<const FIRST: usize>(lanes: &Lanes, line: *const u8, hash: u64) ->
             out("ymm4") _, out("ymm5") _, out("ymm6") _, out("ymm7") _,
             out("ymm8") _, out("ymm9") _, out("ymm10") _, out("ymm11") _,
             out("ymm12") _, out("ymm13") _, out("ymm14") _, out("ymm15") _,
-            options(readonly, nostack, preserves_flags),
+            options(readonly, nostack),
         );
+        // A comparison here would be shared with the other tests, at the cost of two jumps.
+        std::mem::transmute::<u8, bool>(set as u8)
     }
-    set == 0xff
 }

@@ -154,7 +154,7 @@ impl Kernels {
         self.contains_all_watching(words, hashes, answers, |_| 0);
     }
 
-    /// Also gives `watch` the offset of each hash's block, and returns the AND of what it says.
+    /// Also gives `watch` the first 64-byte line of each hash's block, and returns the AND of what it says.
     #[inline]
     fn contains_all_watching(
         &self,

@@ -6,11 +6,14 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use super::{Inline, Kernels, LANES, Lanes, PageTest};
 use crate::answer::Answer;
 use crate::error::Result;
-use crate::format::{Geometry, PAGE_LEN, part_of};
+use crate::format::{Geometry, Header, PAGE_LEN, part_of};
 use crate::memory::{Frozen, zeroed_atomics};
 
 const LINE_LEN: usize = 64;
 const PAGE_LINES: usize = PAGE_LEN as usize / LINE_LEN;
+
+/// The `lead` of the `line` layout.
+const LINE_LEAD: usize = Header::LEN / LINE_LEN;
 
 // A page's mark is zero at first. Once it has passed, it is `ADMITTED` and the test to use: the
 // number of an inline one, or one of the two below.
@@ -48,7 +51,9 @@ impl<'a> ShortCut<'a> {
             lead,
             words: words.clone(),
             lanes: kernels.lanes,
-            marks: zeroed_atomics((lead + len / LINE_LEN).div_ceil(PAGE_LINES) as u64)?,
+            marks: zeroed_atomics(
+                (lead.max(LINE_LEAD) + len / LINE_LEN).div_ceil(PAGE_LINES) as u64
+            )?,
             admitted: inline.map_or(called, |test| ADMITTED | test as u8),
             page_test,
         })
@@ -75,13 +80,26 @@ impl<'a> ShortCut<'a> {
         self.marks.iter().for_each(|mark| mark.store(BARRED, Relaxed));
     }
 
-    /// Whether all the bits of `hash` are set, if its page is admitted to a test.
+    /// Whether all the bits of `hash` are set, if its page is admitted to the test of a page.
     #[inline(always)]
-    pub(crate) fn contains(&self, hash: u64) -> Option<bool> {
+    pub(crate) fn in_page(&self, hash: u64) -> Option<bool> {
+        let (test, page) = (self.page_test?, part_of(hash, self.lines) as usize / PAGE_LINES);
+        (self.marks.get(page)?.load(Relaxed) == PAGE_TEST).then(|| {
+            // SAFETY: `Kernels::page_test` has seen the CPU, and that the words are pages. This is
+            // the page of one of their lines.
+            unsafe {
+                test(self.lanes, self.words.get().as_ptr().add(page * PAGE_LEN as usize), hash)
+            }
+        })
+    }
+
+    /// Whether all the bits of `hash` are set, if its page is admitted to an inline test.
+    #[inline(always)]
+    pub(crate) fn in_line(&self, hash: u64) -> Option<bool> {
         let line = part_of(hash, self.lines) as usize;
-        // SAFETY: the page of every line has a mark, and there is a first even with no lines.
+        // SAFETY: there are marks for all the lines with this lead, and one even with no lines.
         let mark =
-            unsafe { self.marks.get_unchecked((line + self.lead) / PAGE_LINES) }.load(Relaxed);
+            unsafe { self.marks.get_unchecked((line + LINE_LEAD) / PAGE_LINES) }.load(Relaxed);
         // Written out, since the compiler turns a loop into a jump on the kind of test.
         self.through::<0>(mark, line, hash)
             .or_else(
@@ -91,15 +109,6 @@ impl<'a> ShortCut<'a> {
             .or_else(
                 #[inline(always)]
                 || self.through::<2>(mark, line, hash),
-            )
-            .or_else(
-                #[inline(always)]
-                || {
-                    let test = (mark == PAGE_TEST).then_some(&self.page_test)?.as_ref()?;
-                    let offset = line / PAGE_LINES * PAGE_LEN as usize;
-                    // SAFETY: `Kernels::page_test` has seen the CPU, and that the words are pages.
-                    Some(unsafe { test(self.lanes, self.words.get().as_ptr().add(offset), hash) })
-                },
             )
     }
 
@@ -120,9 +129,9 @@ impl<'a> ShortCut<'a> {
         answers: &mut Vec<Answer>,
     ) -> bool {
         let (marks, lead) = (&*self.marks, self.lead);
-        let mark_at = move |offset: usize| {
-            // SAFETY: the offset is in the words, and the page of every line has a mark.
-            unsafe { marks.get_unchecked((offset / LINE_LEN + lead) / PAGE_LINES) }.load(Relaxed)
+        let mark_at = move |line: usize| {
+            // SAFETY: the line is in the words, and the page of every line has a mark.
+            unsafe { marks.get_unchecked((line + lead) / PAGE_LINES) }.load(Relaxed)
         };
         kernels.contains_all_watching(self.words.get(), hashes, answers, mark_at) & ADMITTED != 0
     }

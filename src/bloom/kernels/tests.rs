@@ -96,7 +96,11 @@ fn every_kernel_gives_the_portable_answers() {
                 assert_eq!(batched, expected, "{cpu:?} {shape:?}");
                 let frozen = Frozen::new(Arc::new(&bytes)).slice(skew..bytes.len());
                 let short_cut = ShortCut::new(&kernels, &frozen).unwrap();
-                assert!(hashes.iter().all(|&hash| short_cut.contains(hash).is_none()));
+                assert!(
+                    hashes
+                        .iter()
+                        .all(|&hash| short_cut.in_line(hash).or(short_cut.in_page(hash)).is_none())
+                );
                 for admitted in [count == 0, true] {
                     batched.clear();
                     let all = short_cut.contains_all(&kernels, &hashes, &mut batched);
@@ -110,7 +114,7 @@ fn every_kernel_gives_the_portable_answers() {
                         expected.is_maybe(),
                         "{cpu:?} {shape:?} {value}"
                     );
-                    let short = short_cut.contains(value);
+                    let short = short_cut.in_line(value).or(short_cut.in_page(value));
                     let has_test = kernels.inline.is_some() || kernels.page_test().is_some();
                     let inlined = has_test.then_some(expected.is_maybe());
                     assert_eq!(short, inlined, "{cpu:?} {shape:?} {value}");
