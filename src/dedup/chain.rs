@@ -238,7 +238,7 @@ mod tests {
 
     #[test]
     fn repeats_go_even_when_they_are_zero_or_share_a_slot() {
-        let mut candidates = MaybeNew::all(&[0, 1 << 40, 0, 2 << 40, 1 << 40, !0, 63, !0, 63]);
+        let mut candidates = MaybeNew::all(&[0, 1 << 40, 0, 2 << 40, 1 << 40, !0, 63, !0, 63], 0);
         candidates.remove_repeats();
         assert_eq!(candidates.indexes, [0, 1, 3, 5, 6]);
     }
