@@ -132,6 +132,9 @@ pub fn run(keys: u64, selection: &Selection, peers: &Path, report: &mut Report) 
         for round in 0..warm_ups + names().map(rounds).max().unwrap_or(0) {
             for name in names().filter(|name| rounds(name) > round.saturating_sub(warm_ups)) {
                 let side = if ours::has(name) { &mut us } else { &mut peers };
+                if work == Work::Build && keys > SMALL {
+                    warm_memory(keys * 32)?;
+                }
                 let sample = side.ask(&Request::Run { filter: name.into(), work, input })?;
                 if let Some(sample) = sample.filter(|_| round >= warm_ups) {
                     let index = results.position(name, work, input).unwrap_or_else(|| {
@@ -155,6 +158,14 @@ pub fn run(keys: u64, selection: &Selection, peers: &Path, report: &mut Report) 
     let header = ["Side", "Heap", "Of it in huge pages", "Mapped files", "Of them in huge pages"];
     report.table(&format!("{} keys: MiB at the end", grouped(keys)), &header, rows.into());
     Ok(results)
+}
+
+/// Touches and frees `bytes` of huge pages. A virtual machine's host takes back memory that lies
+/// free, and the first build after a pause would pay for bringing it in again for all the others.
+fn warm_memory(bytes: u64) -> Result<()> {
+    let mut set = fuzzyset::FuzzySet::with_max_bytes(bytes, &ours::options())?;
+    set.add_keys((0..bytes >> 16).map(u64::to_le_bytes));
+    Ok(())
 }
 
 fn label(input: Input) -> &'static str {

@@ -7,7 +7,7 @@ use super::{Inline, Kernels, LANES, Lanes, PageTest};
 use crate::answer::Answer;
 use crate::error::Result;
 use crate::format::{Geometry, Header, PAGE_LEN, part_of};
-use crate::memory::{Frozen, zeroed_atomics};
+use crate::memory::{CACHED_LEN, Frozen, zeroed_atomics};
 
 const LINE_LEN: usize = 64;
 const PAGE_LINES: usize = PAGE_LEN as usize / LINE_LEN;
@@ -133,7 +133,16 @@ impl<'a> ShortCut<'a> {
             // SAFETY: the line is in the words, and the page of every line has a mark.
             unsafe { marks.get_unchecked((line + lead) / PAGE_LINES) }.load(Relaxed)
         };
-        kernels.contains_all_watching(self.words.get(), hashes, answers, mark_at) & ADMITTED != 0
+        let words = self.words.get();
+        let seen = if words.len() <= CACHED_LEN {
+            kernels.contains_all_watching(words, hashes, answers, mark_at)
+        } else {
+            // Between the lookups, the marks would compete with their prefetches.
+            kernels.contains_all(words, hashes, answers);
+            let mark_of = |&hash| mark_at(part_of(hash, self.lines) as usize);
+            hashes.iter().map(mark_of).fold(ADMITTED, |seen, mark| seen & mark)
+        };
+        seen & ADMITTED != 0
     }
 
     /// The bytes of memory that it holds besides the words.
