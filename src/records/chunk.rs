@@ -235,6 +235,20 @@ impl Sink<'_> {
         }
     }
 
+    /// How many bytes the chunk's keys take.
+    #[cfg(feature = "parquet")]
+    #[inline]
+    pub(super) fn keys_len(&self) -> usize {
+        self.parsed.key_bytes.len()
+    }
+
+    /// The keys given since the last record.
+    #[cfg(feature = "parquet")]
+    #[inline]
+    pub(super) fn pending_keys(&self) -> impl Iterator<Item = &[u8]> {
+        self.parsed.keys(self.parsed.keys_in_records() as usize..self.parsed.key_ends.len())
+    }
+
     /// Takes back the keys given since the last record.
     pub(super) fn forget_keys(&mut self) {
         self.parsed.truncate_keys(self.parsed.keys_in_records() as usize);

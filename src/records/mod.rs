@@ -32,6 +32,7 @@ mod inputs;
 mod json;
 mod lines;
 mod objects;
+#[cfg_attr(not(feature = "parquet"), path = "no_parquet.rs")]
 mod parquet;
 mod parts;
 mod problem;

@@ -45,6 +45,10 @@ pub(crate) trait Sieve {
     #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
     fn wants(&self, key: &[u8]) -> bool;
 
+    /// All the keys that may be wanted, if they are few and match only as they are spelled.
+    #[cfg(feature = "parquet")]
+    fn few_keys(&self) -> Option<&[&[u8]]>;
+
     /// Whether [`Sieve::each_line`] can narrow a search of text.
     fn narrows(&self) -> bool;
 

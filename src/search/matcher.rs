@@ -28,6 +28,9 @@ pub(super) struct Matcher<'a> {
     wanted: &'a Wanted,
     words: Option<&'a AhoCorasick>,
     narrowing: Option<Narrowing<'a>>,
+    /// What is searched for in place of the keys, unless they are many. In Parquet it is the keys.
+    #[cfg(feature = "parquet")]
+    needles: Vec<&'a [u8]>,
     /// Room for a chunk's text and for one value, in lower case.
     folded_text: RefCell<Vec<u8>>,
     folded_value: RefCell<Vec<u8>>,
@@ -65,6 +68,8 @@ impl<'a> Matcher<'a> {
             wanted,
             words,
             narrowing,
+            #[cfg(feature = "parquet")]
+            needles,
             folded_text: RefCell::default(),
             folded_value: RefCell::default(),
         })
@@ -138,6 +143,12 @@ impl Sieve for Matcher<'_> {
         let mut any = false;
         self.each_spelling(key, |_| any = true);
         any
+    }
+
+    #[cfg(feature = "parquet")]
+    fn few_keys(&self) -> Option<&[&[u8]]> {
+        let is_exact = !self.wanted.words && !self.wanted.ignore_case;
+        Some(&self.needles[..]).filter(|keys| is_exact && !keys.is_empty())
     }
 
     fn narrows(&self) -> bool {

@@ -197,6 +197,10 @@ impl<W: Work> Pass<W> {
         segments: &Arc<Segments>,
         tasks: Vec<(usize, Task)>,
     ) -> Result<Self> {
+        // glibc gives freed memory back to the kernel until it has seen a larger block freed.
+        // Without this, the memory of each builder, and of each Parquet page, would be faulted anew.
+        drop(std::hint::black_box(Vec::<u8>::with_capacity(16 << 20)));
+
         let abandoned = segments.list.iter().map(|_| AtomicBool::new(false)).collect();
         let crew = Arc::new(Crew { work, segments: segments.clone(), abandoned });
         let (segments, mut last_file) = (segments.clone(), None::<Arc<LazyFile>>);

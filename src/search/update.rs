@@ -206,10 +206,6 @@ impl Round {
         self.update.kept = kept.len();
         let total = stale.iter().map(|&at| self.segments.list[at].metadata.len()).sum();
 
-        // glibc gives freed memory back to the kernel until it has seen a larger block freed.
-        // Without this, each part's builder would fault its pages in anew.
-        drop(std::hint::black_box(Vec::<u8>::with_capacity(16 << 20)));
-
         let writer = PartWriter {
             shelves: self.renewals.iter().map(Renewal::shelf).collect(),
             rules: self.segments.rules.clone(),

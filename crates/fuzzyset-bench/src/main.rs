@@ -7,6 +7,7 @@ mod catalog;
 mod chart;
 mod commands;
 mod filters;
+mod lake;
 mod logs;
 mod open;
 mod ours;
@@ -87,6 +88,8 @@ enum Group {
     Find,
     /// `find -w` and `index -w` against ripgrep
     Logs,
+    /// Fields of Parquet, CSV and JSON Lines against DuckDB, which python3 must have
+    Lake,
     /// `dedup` against awk
     Dedup,
 }
@@ -129,6 +132,7 @@ fn run_groups(arguments: &Arguments, report: &mut Report) -> Result<()> {
             Group::Segments => segments::run(report)?,
             Group::Find => commands::find(&programs::fuzzyset()?, report)?,
             Group::Logs => logs::run(&programs::fuzzyset()?, report)?,
+            Group::Lake => lake::run(&programs::fuzzyset()?, report)?,
             Group::Dedup => commands::dedup(&programs::fuzzyset()?, report)?,
         }
     }

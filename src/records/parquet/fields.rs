@@ -1,0 +1,174 @@
+//! Which columns the fields name.
+
+use std::io;
+
+use super::schema::{Nesting, Node, Schema};
+use crate::error::{Error, Result};
+use crate::records::census::{MAX_NAMES, note};
+use crate::records::header::column_named;
+use crate::records::problem::{Faults, Trouble, printable};
+use crate::records::row::trim;
+use crate::records::rules::Rules;
+
+const VARIANT: &str = "is a VARIANT, whose values are not read; cast them to a type";
+
+/// A column that gives a field its keys.
+#[derive(Clone)]
+pub(super) struct Pick {
+    pub(super) field: u8,
+    pub(super) column: usize,
+    /// The maps on the way to it, from the outside in.
+    pub(super) lookups: Vec<Lookup>,
+    /// Set if the field ends at a struct or a map above the column, which is no key: the definition
+    /// level at which that is not null.
+    pub(super) object: Option<u8>,
+}
+
+/// Only what is under this key of a map counts.
+#[derive(Clone)]
+pub(super) struct Lookup {
+    /// The column of the map's keys.
+    pub(super) column: usize,
+    pub(super) key: String,
+}
+
+#[derive(Default)]
+pub(super) struct Choice {
+    pub(super) picks: Vec<Pick>,
+    /// The fields that the schema shows to be there. One in a map is there once its key is met.
+    pub(super) found: u64,
+    /// The file's fields, unless all were found.
+    pub(super) names: Vec<String>,
+    /// What is wrong with the whole file.
+    pub(super) faults: Faults,
+}
+
+impl Choice {
+    pub(super) fn of(schema: &Schema, rules: &Rules) -> Result<Self> {
+        let mut choice = Self { found: rules.any_field.into(), ..Self::default() };
+        if rules.any_field {
+            choice.take_all(schema, &schema.root, "");
+        }
+        for (name, field) in rules.fields.iter().zip(0..) {
+            let mut walk =
+                PathWalk { schema, name, field, lookups: Vec::new(), choice: &mut choice };
+            walk.descend(&schema.root, Some(name.trim()))?;
+        }
+        if choice.found != rules.all_fields() {
+            list_names(&schema.root, "", &mut choice.names);
+        }
+        Ok(choice)
+    }
+
+    fn take_all(&mut self, schema: &Schema, node: &Node, name: &str) {
+        let column = node.columns.start;
+        match &node.nesting {
+            Nesting::Value if schema.columns[column].kind.keyless().is_some() => {}
+            Nesting::Value => {
+                self.picks.push(Pick { field: 0, column, lookups: Vec::new(), object: None });
+            }
+            Nesting::Struct(members) => {
+                members.iter().for_each(|(name, member)| self.take_all(schema, member, name));
+            }
+            Nesting::Variant(_) => {
+                let message = format!("the column \"{}\" {VARIANT}", printable(name.as_bytes()));
+                self.faults.report(Trouble::NotAValue, 0, message);
+            }
+            Nesting::List(_, inner) | Nesting::Map(_, inner) => self.take_all(schema, inner, name),
+        }
+    }
+
+    /// The columns that keys are read from.
+    pub(super) fn columns(&self) -> impl Iterator<Item = usize> {
+        let picks = self.picks.iter();
+        picks.flat_map(|pick| pick.lookups.iter().map(|lookup| lookup.column).chain([pick.column]))
+    }
+
+    /// All that decides what is made of the bytes of [`Choice::columns`]. Their positions do not.
+    pub(super) fn fingerprint(&self, schema: &Schema) -> io::Result<Vec<u8>> {
+        let picks = self.picks.iter().map(|pick| {
+            let keys: Vec<_> = pick.lookups.iter().map(|lookup| &lookup.key).collect();
+            (pick.field, pick.object, keys)
+        });
+        let columns: Vec<_> = self.columns().map(|column| &schema.columns[column]).collect();
+        borsh::to_vec(&(Vec::from_iter(picks), columns, self.found, &self.names, &self.faults))
+    }
+}
+
+/// Follows one field into the schema. A dot in it goes into a struct or a map, or is part of a name.
+struct PathWalk<'a> {
+    schema: &'a Schema,
+    name: &'a str,
+    field: u8,
+    lookups: Vec<Lookup>,
+    choice: &'a mut Choice,
+}
+
+impl PathWalk<'_> {
+    fn descend(&mut self, node: &Node, path: Option<&str>) -> Result<()> {
+        let column = node.columns.start;
+        match (&node.nesting, path) {
+            (Nesting::List(_, element), _) => self.descend(element, path)?,
+            (Nesting::Variant(_), _) => return Err(self.refusal(VARIANT)),
+            (Nesting::Value, Some(_)) => {}
+            (Nesting::Value, None) => match self.schema.columns[column].kind.keyless() {
+                Some(values) => {
+                    let cause = format!("holds {values}, which have no one spelling as keys");
+                    return Err(self.refusal(&cause));
+                }
+                None => self.pick(column, None),
+            },
+            (_, None) => self.pick(column, Some(node.defined)),
+            (Nesting::Struct(members), Some(path)) => {
+                for (name, rest) in splits(path) {
+                    let names = members.iter().map(|(name, _)| trim(name.as_bytes()));
+                    let Some((member, is_repeated)) = column_named(name, names) else { continue };
+                    if is_repeated {
+                        let message =
+                            "several columns have the field's name; only the first is read";
+                        let field = Some(self.field);
+                        self.choice.faults.report_in(field, Trouble::RepeatedColumn, 0, message);
+                    }
+                    self.descend(&members[member].1, rest)?;
+                }
+            }
+            (Nesting::Map(_, value), Some(path)) => {
+                for (key, rest) in splits(path) {
+                    self.lookups.push(Lookup { column, key: key.to_owned() });
+                    self.descend(value, rest)?;
+                    self.lookups.pop();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn pick(&mut self, column: usize, object: Option<u8>) {
+        let (field, lookups) = (self.field, self.lookups.clone());
+        self.choice.found |= u64::from(lookups.is_empty()) << field;
+        self.choice.picks.push(Pick { field, column, lookups, object });
+    }
+
+    fn refusal(&self, cause: &str) -> Error {
+        Error::unsupported(format!("the field \"{}\" {cause}", self.name))
+    }
+}
+
+/// Each way to take a first name off a path.
+fn splits(path: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
+    let at_dots = path.match_indices('.').map(|(dot, _)| (&path[..dot], Some(&path[dot + 1..])));
+    at_dots.chain([(path, None)])
+}
+
+fn list_names(node: &Node, path: &str, names: &mut Vec<String>) {
+    let below = |name: &str| if path.is_empty() { name.into() } else { format!("{path}.{name}") };
+    match &node.nesting {
+        _ if names.len() > MAX_NAMES => {}
+        Nesting::Value | Nesting::Variant(_) => note(names, path),
+        Nesting::Struct(members) => members.iter().for_each(|(name, member)| {
+            list_names(member, &below(&printable(name.as_bytes())), names);
+        }),
+        Nesting::List(_, element) => list_names(element, path, names),
+        Nesting::Map(_, value) => list_names(value, &below("KEY"), names),
+    }
+}

@@ -1,0 +1,110 @@
+//! The end of a file, which says where its columns are. Every figure in it is checked before use.
+
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+
+use parquet::basic::CompressionCodec;
+use parquet::file::metadata::{
+    ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy,
+};
+use parquet::schema::types::SchemaDescriptor;
+
+use super::thrift::survey_footer;
+use super::{damaged, unwrapped};
+use crate::error::{Error, Result};
+
+const MAGIC: [u8; 4] = *b"PAR1";
+const ENCRYPTED_MAGIC: [u8; 4] = *b"PARE";
+
+/// The footer's length, and the magic number.
+const TAIL_LEN: u64 = 8;
+
+const MAX_FOOTER_LEN: u64 = 256 << 20;
+
+pub(super) struct Footer {
+    metadata: ParquetMetaData,
+    /// Where the pages end.
+    start: u64,
+}
+
+impl Footer {
+    pub(super) fn read(file: &File, file_len: u64) -> Result<Self> {
+        let encrypted = || Error::unsupported("it is encrypted Parquet; decrypt it first");
+        let mut tail = [[0; 4]; 2];
+        let room = file_len.checked_sub(MAGIC.len() as u64 + TAIL_LEN);
+        if room.is_some() {
+            file.read_exact_at(tail.as_flattened_mut(), file_len - TAIL_LEN)?;
+        }
+        let len = match tail {
+            [len, MAGIC] => u64::from(u32::from_le_bytes(len)),
+            [_, ENCRYPTED_MAGIC] => return Err(encrypted()),
+            _ => {
+                let causes = "it is cut short, is still being written, or is not Parquet";
+                return Err(Error::corrupt(format!("it has no Parquet footer: {causes}")));
+            }
+        };
+        if Some(len) > room {
+            return Err(damaged(format_args!("its footer claims {len} bytes of {file_len}")));
+        } else if len > MAX_FOOTER_LEN {
+            let message = format!("its footer is over the limit of {} MiB", MAX_FOOTER_LEN >> 20);
+            return Err(Error::unsupported(message));
+        }
+        let (start, mut bytes) = (file_len - TAIL_LEN - len, vec![0; len as usize]);
+        file.read_exact_at(&mut bytes, start)?;
+        if survey_footer(&bytes)? {
+            return Err(encrypted());
+        }
+        let options = ParquetMetaDataOptions::new()
+            .with_schema(ParquetMetaDataReader::decode_schema(&bytes).map_err(unwrapped)?)
+            .with_column_stats_policy(ParquetStatisticsPolicy::SkipAll)
+            .with_encoding_stats_policy(ParquetStatisticsPolicy::SkipAll)
+            .with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
+        let metadata = ParquetMetaDataReader::decode_metadata_with_options(&bytes, Some(&options));
+        let footer = Self { metadata: metadata.map_err(unwrapped)?, start };
+        footer.check_rows().map(|()| footer)
+    }
+
+    /// Old writers leave the total at zero, but one that is too high shows that rows are gone.
+    fn check_rows(&self) -> Result<()> {
+        let mut counts = self.metadata.row_groups().iter().map(|group| group.num_rows());
+        match counts.try_fold(0, |sum: i64, rows| sum.checked_add(rows).filter(|_| rows >= 0)) {
+            Some(sum) if sum >= self.metadata.file_metadata().num_rows() => Ok(()),
+            _ => Err(damaged("its row groups do not add up to its count of rows")),
+        }
+    }
+
+    pub(super) fn columns(&self) -> &SchemaDescriptor {
+        self.metadata.file_metadata().schema_descr()
+    }
+
+    pub(super) fn row_groups(&self) -> u64 {
+        self.metadata.num_row_groups() as u64
+    }
+
+    pub(super) fn rows(&self, group: u64) -> u64 {
+        self.metadata.row_group(group as usize).num_rows() as u64
+    }
+
+    /// Where the pages of a column of a row group are, and how they are compressed.
+    pub(super) fn place(
+        &self,
+        group: u64,
+        column: usize,
+    ) -> Result<(Range<u64>, CompressionCodec)> {
+        let chunks = self.metadata.row_group(group as usize).columns();
+        let chunk = chunks.get(column).ok_or_else(|| damaged("a row group lacks a column"))?;
+        if chunk.file_path().is_some_and(|path| !path.is_empty()) {
+            return Err(Error::unsupported("it is only a summary of other Parquet files"));
+        }
+        // Some writers give an offset of zero for no dictionary, or for no data.
+        let offsets = [chunk.dictionary_page_offset(), Some(chunk.data_page_offset())];
+        let start = offsets.into_iter().flatten().filter(|&offset| offset != 0).min().unwrap_or(0);
+        match (u64::try_from(start), u64::try_from(chunk.compressed_size())) {
+            (Ok(start), Ok(len)) if start + len <= self.start => {
+                Ok((start..start + len, chunk.compression_codec()))
+            }
+            _ => Err(damaged("its footer puts a column outside the file")),
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! Parquet files: a row group is a part, and a row is a record.
+//!
+//! The `parquet` crate reads the footer, the schema and the pages, and checks their checksums. Its
+//! column readers trust the counts and lengths in a page, and hide the dictionary from a search, so
+//! values are taken from the pages here. Statistics and Parquet's own filters are never trusted.
+
+mod codecs;
+mod cursor;
+mod encodings;
+mod fields;
+mod footer;
+mod kind;
+mod object;
+mod pages;
+mod rows;
+mod runs;
+mod schema;
+mod source;
+mod thrift;
+
+use std::fmt::Display;
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use parquet::errors::ParquetError;
+use xxhash_rust::xxh3::Xxh3;
+
+use self::fields::Choice;
+use self::footer::Footer;
+use self::rows::RowReader;
+use self::schema::Schema;
+use super::buffer::READ_LEN;
+use super::problem::Fatal;
+use super::reader::RecordReader;
+use super::rules::Rules;
+use crate::error::Error;
+
+/// A file's footer, and the columns that the rules choose in it.
+pub(super) struct ParquetFile {
+    file: Arc<File>,
+    footer: Footer,
+    schema: Schema,
+    choice: Choice,
+    rules: Arc<Rules>,
+}
+
+impl ParquetFile {
+    pub(super) fn open(file: Arc<File>, len: u64, rules: &Arc<Rules>) -> Result<Arc<Self>, Fatal> {
+        let footer = Footer::read(&file, len)?;
+        let schema = Schema::of(footer.columns())?;
+        let choice = Choice::of(&schema, rules)?;
+        Ok(Arc::new(Self { file, footer, schema, choice, rules: rules.clone() }))
+    }
+
+    pub(super) fn row_groups(&self) -> u64 {
+        self.footer.row_groups()
+    }
+
+    /// Hashes all that decides the keys and faults of these row groups, wherever in a file they are.
+    pub(super) fn hash(&self, groups: Range<u64>, hasher: &mut Xxh3) -> Result<(), Fatal> {
+        // A hash names a filter in each field's store, so it tells which column is whose.
+        hasher.update(&borsh::to_vec(&self.rules.fields)?);
+        hasher.update(&self.choice.fingerprint(&self.schema)?);
+        let mut buffer = Vec::new();
+        for group in groups.start..groups.end.min(self.row_groups()) {
+            hasher.update(&self.footer.rows(group).to_le_bytes());
+            for column in self.choice.columns() {
+                let (range, codec) = self.footer.place(group, column)?;
+                hasher.update(&[codec as u8]);
+                hasher.update(&(range.end - range.start).to_le_bytes());
+                for start in range.clone().step_by(READ_LEN) {
+                    buffer.resize((range.end - start).min(READ_LEN as u64) as usize, 0);
+                    self.file.read_exact_at(&mut buffer, start)?;
+                    hasher.update(&buffer);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn reader(self: &Arc<Self>, groups: Range<u64>) -> Box<dyn RecordReader> {
+        Box::new(RowReader::new(self.clone(), groups.start..groups.end.min(self.row_groups())))
+    }
+}
+
+#[cold]
+fn damaged(cause: impl Display) -> Error {
+    Error::corrupt(format!("it is damaged: {cause}"))
+}
+
+/// An error of the crate's, which may carry one of ours.
+#[cold]
+fn unwrapped(error: ParquetError) -> Error {
+    match error {
+        ParquetError::External(cause) => cause.downcast().map_or_else(damaged, |ours| *ours),
+        ParquetError::General(cause) | ParquetError::EOF(cause) => {
+            damaged(super::problem::printable(cause.as_bytes()))
+        }
+        other => damaged(other),
+    }
+}

@@ -1,0 +1,132 @@
+//! Puts a row together from all its columns, as one JSON object.
+
+use super::ParquetFile;
+use super::cursor::{Cursor, rows_disagree};
+use super::pages::Meter;
+use super::schema::{Column, Nesting, Node};
+use crate::error::Result;
+use crate::records::objects::write_string;
+use crate::records::problem::MAX_RECORD_LEN;
+
+/// A cursor in each column of one row group.
+pub(super) struct Assembler(Vec<Cursor>);
+
+impl Assembler {
+    pub(super) fn open(file: &ParquetFile, group: u64, meter: &Meter) -> Result<Self> {
+        let columns = 0..file.schema.columns.len();
+        columns
+            .map(|column| Cursor::open(file, group, column, meter))
+            .collect::<Result<_>>()
+            .map(Self)
+    }
+
+    /// Appends a row that is after the last one. `false` if it is longer than a record may be.
+    pub(super) fn write(
+        &mut self,
+        file: &ParquetFile,
+        row: u64,
+        out: &mut Vec<u8>,
+    ) -> Result<bool> {
+        self.0.iter_mut().try_for_each(|cursor| cursor.seek(row))?;
+        let (cursors, columns) = (&mut self.0[..], &file.schema.columns[..]);
+        let mut text = RowText { cursors, columns, limit: out.len() + MAX_RECORD_LEN, out };
+        text.node(&file.schema.root)?;
+        if text.is_too_long() {
+            return Ok(false);
+        }
+        for cursor in &mut self.0 {
+            if cursor.continues()? > 0 || cursor.rows() != row + 1 {
+                return Err(rows_disagree());
+            }
+        }
+        Ok(true)
+    }
+}
+
+struct RowText<'a> {
+    cursors: &'a mut [Cursor],
+    columns: &'a [Column],
+    out: &'a mut Vec<u8>,
+    /// Nothing more is written past this length.
+    limit: usize,
+}
+
+impl RowText<'_> {
+    fn is_too_long(&self) -> bool {
+        self.out.len() > self.limit
+    }
+
+    fn node(&mut self, node: &Node) -> Result<()> {
+        if self.is_too_long() {
+            return Ok(());
+        }
+        let definition = self.cursors[node.columns.start].levels()?.definition;
+        match &node.nesting {
+            _ if definition < node.defined => self.nothing(node, "null"),
+            Nesting::Value => self.value(node.columns.start),
+            Nesting::Struct(members) | Nesting::Variant(members) => {
+                for (at, (name, member)) in members.iter().enumerate() {
+                    self.out.push(if at == 0 { b'{' } else { b',' });
+                    write_string(name.as_bytes(), self.out);
+                    self.out.push(b':');
+                    self.node(member)?;
+                }
+                self.out.push(b'}');
+                Ok(())
+            }
+            Nesting::List(..) if definition == node.defined => self.nothing(node, "[]"),
+            Nesting::Map(..) if definition == node.defined => self.nothing(node, "{}"),
+            Nesting::List(level, element) => {
+                self.elements(node, *level, *b"[]", |text| text.node(element))
+            }
+            Nesting::Map(level, value) => self.elements(node, *level, *b"{}", |text| {
+                let start = text.out.len();
+                text.value(node.columns.start)?;
+                if text.out[start] != b'"' {
+                    text.out.insert(start, b'"');
+                    text.out.push(b'"');
+                }
+                text.out.push(b':');
+                text.node(value)
+            }),
+        }
+    }
+
+    /// A null or an empty collection has one entry in each column below it.
+    fn nothing(&mut self, node: &Node, text: &str) -> Result<()> {
+        for cursor in &mut self.cursors[node.columns.clone()] {
+            if cursor.take()?.is_some() {
+                return Err(rows_disagree());
+            }
+        }
+        self.out.extend_from_slice(text.as_bytes());
+        Ok(())
+    }
+
+    fn value(&mut self, column: usize) -> Result<()> {
+        let kind = self.columns[column].kind;
+        match self.cursors[column].take()? {
+            // What is past the limit is not printed, and need not be copied.
+            Some(value) => kind.write_json(&value[..value.len().min(MAX_RECORD_LEN)], self.out)?,
+            None => self.out.extend_from_slice(b"null"),
+        }
+        Ok(())
+    }
+
+    fn elements(
+        &mut self,
+        node: &Node,
+        level: u8,
+        [open, close]: [u8; 2],
+        element: impl Fn(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        self.out.push(open);
+        element(self)?;
+        while !self.is_too_long() && self.cursors[node.columns.start].continues()? == level {
+            self.out.push(b',');
+            element(self)?;
+        }
+        self.out.push(close);
+        Ok(())
+    }
+}

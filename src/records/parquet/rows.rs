@@ -1,0 +1,210 @@
+//! Reads row groups as records.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::object::Assembler;
+use super::pages::Meter;
+use super::source::KeySource;
+use super::{ParquetFile, damaged};
+use crate::records::buffer::READ_LEN;
+use crate::records::census::Presence;
+use crate::records::chunk::{Chunk, Sink};
+use crate::records::problem::{Fatal, MAX_RECORD_LEN};
+use crate::records::reader::{Extent, RecordReader, Sieve, Want};
+
+/// The most rows that are taken apart for one chunk.
+const CHUNK_ROWS: u64 = 4096;
+
+pub(super) struct RowReader {
+    file: Arc<ParquetFile>,
+    /// The row groups that have not been finished.
+    groups: Range<u64>,
+    group: Option<Group>,
+    /// The rows of those that have.
+    lines: u64,
+    found: u64,
+    has_begun: bool,
+    meter: Meter,
+    text: Vec<u8>,
+    /// What ended the last chunk early. The rows before it still count.
+    failure: Option<Fatal>,
+}
+
+/// The row group that is being read.
+struct Group {
+    position: u64,
+    rows: u64,
+    /// The next row.
+    row: u64,
+    lines_before: u64,
+    sources: Vec<KeySource>,
+    /// Opened for the first row whose text is wanted.
+    assembler: Option<Assembler>,
+}
+
+impl RowReader {
+    pub(super) fn new(file: Arc<ParquetFile>, groups: Range<u64>) -> Self {
+        Self {
+            found: file.choice.found,
+            file,
+            groups,
+            group: None,
+            lines: 0,
+            has_begun: false,
+            meter: Meter::default(),
+            text: Vec::new(),
+            failure: None,
+        }
+    }
+
+    fn fill(&mut self, want: Want<'_>, sink: &mut Sink) -> Result<(), Fatal> {
+        let (file, meter) = (&*self.file, &self.meter);
+        let group = match &mut self.group {
+            Some(group) => group,
+            none => none.insert(Group::open(file, self.groups.start, self.lines, meter)?),
+        };
+        let outcome = group.fill(file, want, meter, sink, &mut self.text);
+        self.found = group.sources.iter().fold(self.found, |found, source| found | source.found);
+        outcome?;
+        if group.row >= group.rows {
+            group.sources.iter_mut().try_for_each(|source| source.finish(group.rows))?;
+            self.lines += group.rows;
+            self.groups.start += 1;
+            self.group = None;
+        }
+        Ok(())
+    }
+}
+
+impl RecordReader for RowReader {
+    fn read(&mut self, chunk: &mut Chunk, want: Want<'_>) -> Result<bool, Fatal> {
+        chunk.clear(false);
+        self.failure.take().map_or(Ok(()), Err)?;
+        if self.groups.is_empty() {
+            return Ok(false);
+        }
+        if !std::mem::replace(&mut self.has_begun, true) {
+            chunk.faults.append(&self.file.choice.faults, 0);
+        }
+        chunk.lines_before = self.extent().lines;
+        let rules = self.file.rules.clone();
+        let mut sink = Sink { rules: &rules, parsed: &mut chunk.parsed, faults: &mut chunk.faults };
+        if let Err(fatal) = self.fill(want, &mut sink) {
+            sink.forget_keys();
+            (self.failure, self.groups.end) = (Some(fatal), self.groups.start);
+        }
+        if !self.text.is_empty() {
+            chunk.buffer.restart_with(&self.text);
+            chunk.len = self.text.len();
+            self.text.clear();
+        }
+        chunk.input_bytes = self.meter.swap(0, Relaxed);
+        Ok(true)
+    }
+
+    fn extent(&self) -> Extent {
+        let lines = self.lines + self.group.as_ref().map_or(0, |group| group.row.min(group.rows));
+        Extent { end: self.groups.start, lines }
+    }
+
+    fn presence(&self) -> Presence {
+        let (has_records, names) = (self.extent().lines > 0, self.file.choice.names.clone());
+        Presence { found: self.found, has_records, names, ..Presence::default() }
+            .settled(&self.file.rules)
+    }
+}
+
+impl Group {
+    fn open(
+        file: &ParquetFile,
+        position: u64,
+        lines_before: u64,
+        meter: &Meter,
+    ) -> Result<Self, Fatal> {
+        let rows = file.footer.rows(position);
+        if rows > 0 && file.schema.columns.is_empty() {
+            return Err(damaged("it has rows but no columns").into());
+        }
+        let picks = file.choice.picks.iter();
+        let sources = picks.map(|pick| KeySource::open(file, position, pick, meter));
+        let sources = sources.collect::<Result<_, _>>()?;
+        Ok(Self { position, rows, row: 0, lines_before, sources, assembler: None })
+    }
+
+    /// Goes on to a row that may be wanted. A column that is past it has given `sink` its key, or has
+    /// none that is wanted.
+    fn skip_unwanted(&mut self, sieve: &dyn Sieve, sink: &mut Sink) -> Result<(), Fatal> {
+        if let [source] = &mut self.sources[..]
+            && source.give_first_wanted(sieve, self.rows, self.lines_before, sink)?
+        {
+            self.row = source.row() - 1;
+            return Ok(());
+        }
+        self.sources.iter_mut().try_for_each(|source| source.skip_unwanted_pages(sieve))?;
+        self.row = self.sources.iter().map(KeySource::row).min().unwrap_or(self.row);
+        Ok(())
+    }
+
+    /// Gives `sink` the next records, whose text goes to `text`.
+    fn fill(
+        &mut self,
+        file: &ParquetFile,
+        want: Want<'_>,
+        meter: &Meter,
+        sink: &mut Sink,
+        text: &mut Vec<u8>,
+    ) -> Result<(), Fatal> {
+        if self.sources.is_empty() && !matches!(want, Want::Records) {
+            self.row = self.rows;
+        }
+        let mut turns = 0;
+        while turns < CHUNK_ROWS && text.len().max(sink.keys_len()) < READ_LEN {
+            if let Want::Matches(sieve) = want {
+                self.skip_unwanted(sieve, sink)?;
+            }
+            if self.row >= self.rows {
+                break;
+            }
+            let (row, line) = (self.row, self.lines_before + self.row + 1);
+            let too_long = || Fatal::too_long(line, "", None);
+            let limit = sink.keys_len() + MAX_RECORD_LEN;
+            for source in self.sources.iter_mut().filter(|source| source.row() == row) {
+                source.give_row(line, limit, sink)?;
+                if sink.keys_len() > limit {
+                    return Err(too_long());
+                }
+            }
+            (self.row, turns) = (row + 1, turns + 1);
+            let start = text.len();
+            match want {
+                Want::Matches(sieve) | Want::MatchesAndFaults(sieve)
+                    if !sink.pending_keys().any(|key| sieve.wants(key)) =>
+                {
+                    sink.forget_keys();
+                    continue;
+                }
+                Want::Keys => {}
+                _ => {
+                    let assembler = match &mut self.assembler {
+                        Some(assembler) => assembler,
+                        none => none.insert(Assembler::open(file, self.position, meter)?),
+                    };
+                    if !assembler.write(file, row, text)? {
+                        return Err(too_long());
+                    }
+                }
+            }
+            sink.record(start..text.len(), line);
+            if let (Want::Keys, [source]) = (want, &mut self.sources[..])
+                && source.is_simple()
+            {
+                let end = self.rows.min(self.row + CHUNK_ROWS - turns);
+                source.give_records(end, self.lines_before, READ_LEN, sink)?;
+                (turns, self.row) = (turns + source.row() - self.row, source.row());
+            }
+        }
+        Ok(())
+    }
+}

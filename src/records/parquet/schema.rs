@@ -1,0 +1,175 @@
+//! A file's schema as its writer meant it: structs, lists and maps, and the columns below them.
+
+use std::ops::Range;
+
+use borsh::BorshSerialize;
+use parquet::basic::{ConvertedType, LogicalType, Repetition, Type as PhysicalType};
+use parquet::schema::types::{ColumnDescriptor, SchemaDescriptor, Type};
+
+use super::kind::Kind;
+use crate::error::Result;
+
+/// The place of an entry of a column in its row.
+#[derive(Clone, Copy, Default, BorshSerialize)]
+pub(super) struct Levels {
+    /// The depth of the list that it adds an element to; zero if it starts a row.
+    pub(super) repetition: u8,
+    /// How many of the optional and repeated nodes on its path are there.
+    pub(super) definition: u8,
+}
+
+/// The room that a plain value takes.
+#[derive(Clone, Copy, PartialEq, Eq, BorshSerialize)]
+pub(super) enum Storage {
+    Bit,
+    Fixed(usize),
+    Variable,
+}
+
+impl Storage {
+    pub(super) fn width(self) -> Option<usize> {
+        match self {
+            Self::Bit => Some(1),
+            Self::Fixed(width) => Some(width),
+            Self::Variable => None,
+        }
+    }
+}
+
+#[derive(BorshSerialize)]
+pub(super) struct Column {
+    pub(super) kind: Kind,
+    pub(super) storage: Storage,
+    pub(super) most: Levels,
+}
+
+impl Column {
+    fn of(column: &ColumnDescriptor) -> Result<Self> {
+        let storage = match column.physical_type() {
+            PhysicalType::BOOLEAN => Storage::Bit,
+            PhysicalType::INT32 | PhysicalType::FLOAT => Storage::Fixed(4),
+            PhysicalType::INT64 | PhysicalType::DOUBLE => Storage::Fixed(8),
+            PhysicalType::INT96 => Storage::Fixed(12),
+            PhysicalType::FIXED_LEN_BYTE_ARRAY => Storage::Fixed(column.type_length() as usize),
+            PhysicalType::BYTE_ARRAY => Storage::Variable,
+        };
+        let (repetition, definition) = (column.max_rep_level() as u8, column.max_def_level() as u8);
+        Ok(Self { kind: Kind::of(column)?, storage, most: Levels { repetition, definition } })
+    }
+}
+
+pub(super) struct Node {
+    /// The least definition level at which it is not null.
+    pub(super) defined: u8,
+    /// The columns below it. There is at least one, unless it is the root.
+    pub(super) columns: Range<usize>,
+    pub(super) nesting: Nesting,
+}
+
+pub(super) enum Nesting {
+    Value,
+    Struct(Vec<(String, Node)>),
+    /// The members of a struct that packs values of any type in a binary form of its own.
+    Variant(Vec<(String, Node)>),
+    /// With the repetition level of its later elements.
+    List(u8, Box<Node>),
+    /// Likewise, with its value. Its first column has the keys.
+    Map(u8, Box<Node>),
+}
+
+pub(super) struct Schema {
+    pub(super) root: Node,
+    pub(super) columns: Vec<Column>,
+}
+
+impl Schema {
+    pub(super) fn of(schema: &SchemaDescriptor) -> Result<Self> {
+        let columns = schema.columns().iter().map(|column| Column::of(column));
+        let columns: Vec<_> = columns.collect::<Result<_>>()?;
+        let members = Layout::default().members(schema.root_schema(), Levels::default());
+        let root =
+            Node { defined: 0, columns: 0..columns.len(), nesting: Nesting::Struct(members) };
+        Ok(Self { root, columns })
+    }
+}
+
+/// Numbers the columns as it meets them.
+#[derive(Default)]
+struct Layout {
+    columns: usize,
+}
+
+impl Layout {
+    fn members(&mut self, group: &Type, levels: Levels) -> Vec<(String, Node)> {
+        let members = group.get_fields().iter();
+        let members = members.map(|member| (member.name().to_owned(), self.node(member, levels)));
+        members.filter(|(_, node)| !node.columns.is_empty()).collect()
+    }
+
+    /// A node whose parent has these levels.
+    fn node(&mut self, of: &Type, above: Levels) -> Node {
+        match of.get_basic_info().repetition() {
+            Repetition::REQUIRED => self.content(of, above),
+            Repetition::OPTIONAL => {
+                self.content(of, Levels { definition: above.definition + 1, ..above })
+            }
+            Repetition::REPEATED => {
+                let inside = in_list(above);
+                let element = self.content(of, inside);
+                let columns = element.columns.clone();
+                let nesting = Nesting::List(inside.repetition, element.into());
+                Node { defined: above.definition, columns, nesting }
+            }
+        }
+    }
+
+    /// A node that has these levels itself.
+    fn content(&mut self, of: &Type, levels: Levels) -> Node {
+        let first = self.columns;
+        let is_variant =
+            matches!(of.get_basic_info().logical_type_ref(), Some(LogicalType::Variant(_)));
+        let nesting = if of.is_primitive() {
+            self.columns += 1;
+            Nesting::Value
+        } else if let Some(collection) = self.collection(of, in_list(levels)) {
+            collection
+        } else if is_variant {
+            Nesting::Variant(self.members(of, levels))
+        } else {
+            Nesting::Struct(self.members(of, levels))
+        };
+        Node { defined: levels.definition, columns: first..self.columns, nesting }
+    }
+
+    /// A list or a map, by the rules of the format's `LogicalTypes.md`, which cover older writers.
+    fn collection(&mut self, of: &Type, inside: Levels) -> Option<Nesting> {
+        let is_repeated = |node: &Type| node.get_basic_info().repetition() == Repetition::REPEATED;
+        let is_map = match of.get_basic_info().converted_type() {
+            ConvertedType::LIST => false,
+            ConvertedType::MAP | ConvertedType::MAP_KEY_VALUE => true,
+            _ => return None,
+        };
+        let [entry] = of.get_fields() else { return None };
+        let members = if entry.is_group() { entry.get_fields() } else { &[] };
+        let is_element = entry.name() == "array" || entry.name() == format!("{}_tuple", of.name());
+        let element = match members {
+            _ if !is_repeated(entry) => return None,
+            [key, value] if is_map && key.is_primitive() && !is_repeated(key) => {
+                self.columns += 1;
+                let value = self.node(value, inside);
+                if !value.columns.is_empty() {
+                    return Some(Nesting::Map(inside.repetition, value.into()));
+                }
+                self.columns -= 1;
+                self.node(key, inside)
+            }
+            [element] if !is_element && !is_repeated(element) => self.node(element, inside),
+            _ => self.content(entry, inside),
+        };
+        Some(Nesting::List(inside.repetition, element.into()))
+    }
+}
+
+fn in_list(levels: Levels) -> Levels {
+    Levels { repetition: levels.repetition + 1, definition: levels.definition + 1 }
+}
