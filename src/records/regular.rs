@@ -94,8 +94,12 @@ fn cell_with<S: Simd>(simd: S, text: &[u8], name: &[u8], separator: u8) -> bool 
         text,
         #[inline(always)]
         |block| {
-            let like = |at: usize| name.get(at).map_or(!0, |&byte| block.resembles(byte));
-            let thirds = second.next(first.next(like(0)) & like(1)) & like(2);
+            // A closure here would be compiled without the vector instructions.
+            let mut like = [!0; 3];
+            for (like, &byte) in like.iter_mut().zip(name) {
+                *like = block.resembles(byte);
+            }
+            let thirds = second.next(first.next(like[0]) & like[1]) & like[2];
             if thirds != 0 {
                 found |= positions(thirds).any(|third| is_cell(block.offset + third - 2));
             }
