@@ -119,6 +119,7 @@ unsafe fn avx512(lanes: &Lanes, line: *const u8, hash: u64) -> bool {
 /// The CPU must have AVX2, and `line` must be valid for 64 bytes.
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
+#[allow(clippy::transmute_int_to_bool)]
 unsafe fn avx2<const FIRST: usize>(lanes: &Lanes, line: *const u8, hash: u64) -> bool {
     let set: u32;
     // SAFETY: the caller vouches for the CPU and the line, and the other reads are within
