@@ -49,8 +49,10 @@ impl Chunk {
         if self.is_plain {
             return Either::Left(lines(text).map(|text| Record { text, parsed: None }));
         }
-        let record =
-            move |span| Record { text: &text[Span::text(span)], parsed: Some((parsed, span)) };
+        let record = move |span| Record {
+            text: &text[RecordSpan::text(span)],
+            parsed: Some((parsed, span)),
+        };
         Either::Right(parsed.records.iter().map(record))
     }
 
@@ -115,7 +117,7 @@ impl fmt::Debug for Chunk {
 #[derive(Clone, Copy)]
 pub struct Record<'a> {
     text: &'a [u8],
-    parsed: Option<(&'a Parsed, &'a Span)>,
+    parsed: Option<(&'a Parsed, &'a RecordSpan)>,
 }
 
 impl<'a> Record<'a> {
@@ -151,20 +153,20 @@ impl fmt::Debug for Record<'_> {
 /// Where a chunk's records are, and their keys. The limit on a record keeps offsets in 32 bits.
 #[derive(Default)]
 pub(super) struct Parsed {
-    records: Vec<Span>,
+    records: Vec<RecordSpan>,
     key_bytes: Vec<u8>,
     key_ends: Vec<u32>,
     /// The position of each key's field, if there are several fields.
     key_fields: Vec<u8>,
 }
 
-struct Span {
+struct RecordSpan {
     text: Range<u32>,
     keys: Range<u32>,
     line: u64,
 }
 
-impl Span {
+impl RecordSpan {
     #[inline]
     fn text(&self) -> Range<usize> {
         widen(&self.text)
@@ -258,7 +260,11 @@ impl Sink<'_> {
     #[inline]
     pub(super) fn record(&mut self, text: Range<usize>, line: u64) {
         let keys = self.parsed.keys_in_records()..self.parsed.key_ends.len() as u32;
-        self.parsed.records.push(Span { text: text.start as u32..text.end as u32, keys, line });
+        self.parsed.records.push(RecordSpan {
+            text: text.start as u32..text.end as u32,
+            keys,
+            line,
+        });
     }
 }
 

@@ -23,14 +23,14 @@ use crate::parallel::{Ordered, Outlet};
 /// How many chunks [`Inputs::map`] reads ahead for each worker.
 const CHUNKS_AHEAD: usize = 2;
 
-struct Input {
+struct QueuedInput {
     name: PathBuf,
     format: Format,
     /// `None` for a file, which is opened in its turn.
     stream: Option<Stream<'static>>,
 }
 
-struct Reading {
+struct OpenInput {
     name: PathBuf,
     reader: Box<dyn RecordReader>,
     reported: HashSet<Trouble>,
@@ -42,8 +42,8 @@ struct Reading {
 /// `.zst`, `.xz`, `.bz2` or `.lz4`. On a live pipe, a chunk arrives as soon as the input pauses.
 pub struct Inputs {
     rules: Arc<Rules>,
-    waiting: VecDeque<Input>,
-    current: Option<Reading>,
+    waiting: VecDeque<QueuedInput>,
+    current: Option<OpenInput>,
     total_bytes: Option<u64>,
     keys_only: bool,
     census: Census,
@@ -129,7 +129,7 @@ impl Inputs {
             let message = format!("fields need a {} file, or a format", Format::EXTENSIONS);
             Error::invalid(message).with_remedy(Remedy::Setting("format")).in_file(name)
         })?;
-        self.waiting.push_back(Input { name: name.to_owned(), format, stream });
+        self.waiting.push_back(QueuedInput { name: name.to_owned(), format, stream });
         Ok(())
     }
 
@@ -153,7 +153,7 @@ impl Inputs {
     fn advance(&mut self, chunk: &mut Chunk) -> Result<bool> {
         let want = if self.keys_only { Want::Keys } else { Want::Records };
         loop {
-            if let Some(Reading { name, reader, reported }) = &mut self.current {
+            if let Some(OpenInput { name, reader, reported }) = &mut self.current {
                 if reader.read(chunk, want).map_err(|fatal| fatal.in_file(name, 0))? {
                     let new = chunk.faults.0.drain(..).filter(|fault| {
                         self.census.counts(fault) && reported.insert(fault.trouble)
@@ -174,11 +174,14 @@ impl Inputs {
             };
             let name = input.name.clone();
             let reader = self.open(input).map_err(|fatal| fatal.in_file(&name, 0))?;
-            self.current = Some(Reading { name, reader, reported: HashSet::new() });
+            self.current = Some(OpenInput { name, reader, reported: HashSet::new() });
         }
     }
 
-    fn open(&self, Input { name, format, stream }: Input) -> Result<Box<dyn RecordReader>, Fatal> {
+    fn open(
+        &self,
+        QueuedInput { name, format, stream }: QueuedInput,
+    ) -> Result<Box<dyn RecordReader>, Fatal> {
         let source = match stream {
             Some(stream) => stream,
             None if format == Format::Parquet => {

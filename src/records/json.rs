@@ -11,7 +11,7 @@ use super::census::{MAX_NAMES, Presence, is_similar, note};
 use super::chunk::Sink;
 use super::lines::{count_lines, line_spans};
 use super::problem::{Fault, Trouble, printable};
-use super::reader::Sieve;
+use super::reader::KeySieve;
 use super::regular::is_regular_json;
 use super::vector::positions;
 
@@ -33,7 +33,7 @@ impl JsonKeys {
         &mut self,
         text: &[u8],
         lines_before: u64,
-        sieve: Option<&dyn Sieve>,
+        sieve: Option<&dyn KeySieve>,
         sink: &mut Sink,
     ) {
         let may_be_named = |field: &String| {

@@ -62,6 +62,6 @@ pub(crate) use lines::{count_lines, line_around};
 pub(crate) use objects::ObjectWriter;
 pub(crate) use parts::{DataFile, Digest, PART_LEN};
 pub(crate) use problem::{Fatal, Fault, Faults, Trouble};
-pub(crate) use reader::{Extent, Sieve, Want};
+pub(crate) use reader::{Extent, KeySieve, Want};
 pub(crate) use row::trim;
 pub(crate) use words::{each_token, stands_alone};

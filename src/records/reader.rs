@@ -34,13 +34,13 @@ pub(crate) enum Want<'a> {
     /// Every record.
     Records,
     /// The records that pass a sieve.
-    Matches(&'a dyn Sieve),
+    Matches(&'a dyn KeySieve),
     /// The same, and the faults of every record.
-    MatchesAndFaults(#[cfg_attr(not(feature = "parquet"), expect(dead_code))] &'a dyn Sieve),
+    MatchesAndFaults(#[cfg_attr(not(feature = "parquet"), expect(dead_code))] &'a dyn KeySieve),
 }
 
 /// Tells a reader which records a search cannot want, so that it need not take them apart.
-pub(crate) trait Sieve {
+pub(crate) trait KeySieve {
     /// Whether a record with this key is wanted.
     #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
     fn wants(&self, key: &[u8]) -> bool;
@@ -49,7 +49,7 @@ pub(crate) trait Sieve {
     #[cfg(feature = "parquet")]
     fn few_keys(&self) -> Option<&[&[u8]]>;
 
-    /// Whether [`Sieve::each_line`] can narrow a search of text.
+    /// Whether [`KeySieve::each_line`] can narrow a search of text.
     fn narrows(&self) -> bool;
 
     /// Gives `each` the lines of `text` that hold bytes of a wanted key, each with the position of

@@ -9,7 +9,7 @@ use super::chunk::Sink;
 use super::header::TableHeader;
 use super::lines::{count_lines, survey};
 use super::problem::{Faults, Trouble};
-use super::reader::Sieve;
+use super::reader::KeySieve;
 use super::regular::{may_have_cell, regular_separators};
 use super::row::Row;
 use super::rules::Rules;
@@ -111,7 +111,7 @@ impl Body {
         &mut self,
         text: &[u8],
         first_line: u64,
-        sieve: &dyn Sieve,
+        sieve: &dyn KeySieve,
         sink: &mut Sink,
     ) -> Option<u64> {
         let (dialect, (lines, is_utf8)) = (self.header.dialect, survey(text));

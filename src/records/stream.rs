@@ -86,12 +86,12 @@ impl<R: BufRead> Read for Lz4Frames<R> {
 }
 
 /// Adds the bytes taken from `source` to `count`.
-pub(super) struct Counted<R> {
+pub(super) struct CountedBytes<R> {
     pub(super) source: R,
     pub(super) count: Arc<AtomicU64>,
 }
 
-impl<R: Read> Read for Counted<R> {
+impl<R: Read> Read for CountedBytes<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let len = self.source.read(buffer)?;
         self.count.fetch_add(len as u64, Ordering::Relaxed);

@@ -9,7 +9,7 @@ use super::chunk::Sink;
 use super::header::{HeaderSearch, SAMPLE_ROWS, Seen, TableHeader};
 use super::lines::debris;
 use super::problem::{Fatal, MAX_RECORD_LEN, Trouble};
-use super::reader::Sieve;
+use super::reader::KeySieve;
 use super::row::Fed;
 use super::rows::{Body, report_open_quote};
 use super::rules::Rules;
@@ -112,7 +112,7 @@ impl Table {
         text: &[u8],
         last: bool,
         stop: usize,
-        sieve: Option<&dyn Sieve>,
+        sieve: Option<&dyn KeySieve>,
         sink: &mut Sink,
     ) -> Result<usize, Fatal> {
         if let Some(sieve) = sieve.filter(|_| text.len() <= stop.min(MAX_RECORD_LEN)) {
@@ -157,7 +157,7 @@ impl Table {
         at >= stop.max(self.reread_end).max(1) && text[at - 1] == b'\n' && self.header().is_some()
     }
 
-    fn sift(&mut self, text: &[u8], sieve: &dyn Sieve, sink: &mut Sink) {
+    fn sift(&mut self, text: &[u8], sieve: &dyn KeySieve, sink: &mut Sink) {
         let is_between_rows = self.next.offset == 0 && self.reread_end == 0;
         let is_in_crlf = self.next.after_cr && text.first() == Some(&b'\n');
         if let Some(body) = self.body.as_mut().filter(|_| is_between_rows && !is_in_crlf)

@@ -15,9 +15,9 @@ use super::header::TableHeader;
 use super::json::{self, JsonKeys};
 use super::lines::{debris, line_spans, survey};
 use super::problem::{Fatal, MAX_RECORD_LEN, Trouble};
-use super::reader::{Extent, RecordReader, Sieve, Want};
+use super::reader::{Extent, KeySieve, RecordReader, Want};
 use super::rules::Rules;
-use super::stream::{self, Counted, Stream};
+use super::stream::{self, CountedBytes, Stream};
 use super::table::Table;
 
 /// A search parses this much of every file whole, whatever its keys, so that a file which is
@@ -61,7 +61,7 @@ impl<'a> TextReader<'a> {
         rules: &Arc<Rules>,
     ) -> Result<Self, Fatal> {
         let count = Arc::<AtomicU64>::default();
-        let source = Box::new(Counted { source, count: count.clone() });
+        let source = Box::new(CountedBytes { source, count: count.clone() });
         let text = stream::text_of(source, compression, rules.decoder()?)?;
         let is_compressed = compression != Compression::None;
         Ok(Self { is_compressed, ..Self::with(text, count, format, None, rules) })
@@ -76,7 +76,7 @@ impl<'a> TextReader<'a> {
         rules: &Arc<Rules>,
     ) -> Self {
         let count = Arc::<AtomicU64>::default();
-        let text = Box::new(Counted { source, count: count.clone() });
+        let text = Box::new(CountedBytes { source, count: count.clone() });
         Self { offset, at_top: false, ..Self::with(text, count, format, header, rules) }
     }
 
@@ -128,7 +128,7 @@ impl<'a> TextReader<'a> {
     }
 
     /// Reads until a record is complete or the input ends.
-    fn fill(&mut self, chunk: &mut Chunk, sieve: Option<&dyn Sieve>) -> Result<(), Fatal> {
+    fn fill(&mut self, chunk: &mut Chunk, sieve: Option<&dyn KeySieve>) -> Result<(), Fatal> {
         let (mut filled, mut end) = (self.pending.len(), 0);
         chunk.buffer.restart_with(&self.pending);
         while end == 0 && !self.ended {
@@ -180,7 +180,7 @@ impl<'a> TextReader<'a> {
         chunk: &mut Chunk,
         old: usize,
         filled: usize,
-        sieve: Option<&dyn Sieve>,
+        sieve: Option<&dyn KeySieve>,
     ) -> Result<usize, Fatal> {
         let text = &mut chunk.buffer[..filled];
         let rules = &*self.rules;

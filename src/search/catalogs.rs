@@ -3,7 +3,7 @@
 
 use std::collections::HashSet;
 
-use super::store::{Store, catalog_name, digest_in};
+use super::store::{FieldStore, catalog_name, digest_in};
 use crate::error::Result;
 use crate::{Catalog, CatalogBuilder, SegmentId, parallel};
 
@@ -25,7 +25,7 @@ pub(super) struct LineFilter {
 
 /// Drops the catalogs that are damaged or have lost a quarter of their members, and makes new
 /// ones if enough filters are then in none. Returns the names of all.
-pub(super) fn maintain(store: &Store, filters: &[LineFilter]) -> Result<Vec<String>> {
+pub(super) fn maintain(store: &FieldStore, filters: &[LineFilter]) -> Result<Vec<String>> {
     let small = filters.iter().copied().filter(|filter| filter.len <= MAX_MEMBER_LEN);
     let mut uncovered: HashSet<_> = small.clone().map(|filter| filter.id).collect();
     let mut names = Vec::new();
@@ -54,7 +54,7 @@ pub(super) fn maintain(store: &Store, filters: &[LineFilter]) -> Result<Vec<Stri
 }
 
 /// Opens a catalog, if it is one of the store's key schema.
-pub(super) fn open(store: &Store, name: &str) -> Option<Catalog<'static>> {
+pub(super) fn open(store: &FieldStore, name: &str) -> Option<Catalog<'static>> {
     Catalog::open(store.dir.join(name)).ok().filter(|catalog| catalog.key_schema() == store.schema)
 }
 
@@ -71,7 +71,7 @@ fn groups(members: &[LineFilter]) -> Vec<Vec<LineFilter>> {
     groups
 }
 
-fn write(store: &Store, group: &[LineFilter]) -> Result<String> {
+fn write(store: &FieldStore, group: &[LineFilter]) -> Result<String> {
     let mut builder = CatalogBuilder::new();
     for filter in group {
         let path = store.filter_path(&digest_in(filter.id));

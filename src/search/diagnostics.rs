@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::listing::Segment;
+use super::listing::ListedFile;
 use crate::error::Error;
 use crate::records::{Census, Faults, Presence, Problem, Trouble};
 
@@ -29,7 +29,7 @@ impl Diagnostics {
     }
 
     /// Takes in what a segment's parts have shown.
-    pub(super) fn add(&mut self, segment: &Segment, findings: Findings, census: &mut Census) {
+    pub(super) fn add(&mut self, segment: &ListedFile, findings: Findings, census: &mut Census) {
         let Findings { presence, faults: Faults(mut faults) } = findings;
         faults.retain(|fault| census.counts(fault));
         if let Some(lacks) = census.count(&segment.path, &presence) {

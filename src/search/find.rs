@@ -9,11 +9,11 @@ use super::directory::Directory;
 use super::found::{Batch, Hits};
 use super::listing::Listing;
 use super::manifest::recall;
-use super::pass::{Pass, Segments, Step, Task};
+use super::pass::{Corpus, Pass, Portion, Step};
 use super::query::{Query, Wanted};
 use super::scan::{Depth, Scanner};
 use super::skip::Skipper;
-use super::store::{Store, settings_of};
+use super::store::{FieldStore, settings_of};
 use crate::error::Result;
 use crate::records::Census;
 
@@ -57,7 +57,7 @@ impl Directory {
 /// [`Search::finish`] tells whether anything was left out.
 #[must_use]
 pub struct Search {
-    segments: Arc<Segments>,
+    segments: Arc<Corpus>,
     pass: Pass<Scanner>,
     files: Vec<FileState>,
     /// Whether each spelling has been met.
@@ -106,7 +106,8 @@ impl Search {
         let (json, thorough) = (query.json, query.thorough);
         let wanted = Arc::new(Wanted::new(query, &rules, directory.words)?);
         let (settings, index_dir) = (settings_of(&rules, directory.words), directory.index_path());
-        let stores = settings.iter().map(|settings| Store::new(&index_dir, settings)).collect();
+        let stores =
+            settings.iter().map(|settings| FieldStore::new(&index_dir, settings)).collect();
         let skipper = Skipper::new(stores, &list, wanted.clone(), rules.has_fields());
 
         let (mut tasks, mut files) = (Vec::new(), vec![FileState::default(); list.len()]);
@@ -114,10 +115,10 @@ impl Search {
             file.is_scanned = skipper.indexed(segment).is_none();
             skipper.plan(segment, &mut tasks);
         }
-        tasks.retain(|(_, task)| depth != Depth::Candidates || !matches!(task, Task::Whole));
+        tasks.retain(|(_, task)| depth != Depth::Candidates || !matches!(task, Portion::Whole));
         let met = vec![false; wanted.spellings.len()];
         let segments =
-            Arc::new(Segments { list, rules: rules.clone(), part_len: directory.part_len });
+            Arc::new(Corpus { list, rules: rules.clone(), part_len: directory.part_len });
         let pass = Pass::start(
             Scanner { wanted, skipper, rules, depth, json, thorough },
             &segments,

@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::listing::Segment;
-use super::pass::Segments;
+use super::listing::ListedFile;
+use super::pass::Corpus;
 use super::query::{Spellings, Wanted};
 use crate::records::{Format, stands_alone};
 
@@ -43,7 +43,7 @@ impl Hits {
 
 /// Some matches of one file, in order. A batch with none shows that the search is still at work.
 pub struct Batch {
-    pub(super) segments: Arc<Segments>,
+    pub(super) segments: Arc<Corpus>,
     pub(super) wanted: Arc<Wanted>,
     pub(super) segment: usize,
     pub(super) lines_before: u64,
@@ -132,7 +132,7 @@ impl<'a> Match<'a> {
         &self.batch.hits.spellings[self.start.spellings..self.end.spellings]
     }
 
-    fn segment(self) -> &'a Segment {
+    fn segment(self) -> &'a ListedFile {
         &self.batch.segments.list[self.batch.segment]
     }
 }

@@ -9,9 +9,9 @@ use std::path::Path;
 
 use super::directory::Directory;
 use super::listing::Listing;
-use super::manifest::Manifest;
+use super::manifest::StoreManifest;
 use super::renewal::layout_named;
-use super::store::{MANIFEST, Store, filter_name, settings_of};
+use super::store::{FieldStore, MANIFEST, filter_name, settings_of};
 use crate::error::{Error, Result};
 use crate::records::Rules;
 use crate::{Catalog, Layout};
@@ -38,7 +38,7 @@ pub struct IndexInfo {
     pub current: usize,
     /// Those that are new or have changed.
     pub stale: usize,
-    store: Store,
+    store: FieldStore,
 }
 
 impl IndexInfo {
@@ -52,8 +52,10 @@ impl IndexInfo {
     pub fn is_for(&self, directory: &Directory) -> bool {
         let index_dir = directory.index_path();
         settings_of(&directory.rules, directory.words).iter().any(|settings| {
-            let stores =
-                [Some(Store::new(&index_dir, settings)), Store::outdated(&index_dir, settings)];
+            let stores = [
+                Some(FieldStore::new(&index_dir, settings)),
+                FieldStore::outdated(&index_dir, settings),
+            ];
             stores.iter().flatten().any(|store| store.schema == self.store.schema)
         })
     }
@@ -72,7 +74,7 @@ impl IndexInfo {
     pub fn verify(&self) -> Vec<Error> {
         let (store, mut errors) = (&self.store, Vec::new());
         let manifest =
-            Manifest::load(store).map_err(|error| errors.push(error)).unwrap_or_default();
+            StoreManifest::load(store).map_err(|error| errors.push(error)).unwrap_or_default();
         let files = store.files().map_err(|error| errors.push(error)).unwrap_or_default();
         let parts =
             manifest.files.iter().flat_map(|file| file.parts.iter().map(move |part| (part, file)));
@@ -110,7 +112,7 @@ impl Directory {
     /// If there is no folder for its index, or that cannot be listed.
     pub fn indexes(&self) -> Result<Vec<IndexInfo>> {
         let index_dir = self.index_path();
-        let stores = Store::all_in(&index_dir).map_err(|cause| {
+        let stores = FieldStore::all_in(&index_dir).map_err(|cause| {
             Error::from(cause)
                 .about(format_args!("has no index: {}", index_dir.display()))
                 .in_file(&self.path)
@@ -122,7 +124,7 @@ impl Directory {
         Ok(indexes)
     }
 
-    fn describe(&self, store: Store) -> IndexInfo {
+    fn describe(&self, store: FieldStore) -> IndexInfo {
         let files = store.files().unwrap_or_default();
         let names =
             files.filters.iter().chain(&files.catalogs).map(String::as_str).chain([MANIFEST]);
@@ -130,7 +132,7 @@ impl Directory {
             .filter_map(|name| fs::metadata(store.dir.join(name)).ok())
             .map(|is| is.len())
             .sum();
-        let manifest = Manifest::load(&store).ok();
+        let manifest = StoreManifest::load(&store).ok();
         let (words, settings): (Vec<_>, Vec<_>) =
             manifest.iter().flat_map(|is| &is.settings).partition(|(name, _)| name == "words");
         let rules = manifest.as_ref().and_then(|_| {
@@ -152,7 +154,7 @@ impl Directory {
             words: !words.is_empty(),
             fpp: manifest.as_ref().map(|manifest| manifest.fpp),
             layout: manifest.as_ref().and_then(|manifest| layout_named(&manifest.layout)),
-            parts: manifest.iter().flat_map(Manifest::parts).count(),
+            parts: manifest.iter().flat_map(StoreManifest::parts).count(),
             scopes: manifest.map(|manifest| manifest.scopes).unwrap_or_default(),
             bytes,
             current,

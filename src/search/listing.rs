@@ -22,7 +22,7 @@ use crate::records::{Fault, Format, Rules, Trouble, is_marker};
 const ATTEMPTS: usize = 5;
 
 /// A file that is searched.
-pub(super) struct Segment {
+pub(super) struct ListedFile {
     /// Its path below the directory.
     pub(super) name: PathBuf,
     /// Its path as the user would open it.
@@ -33,7 +33,7 @@ pub(super) struct Segment {
     pub(super) stamp: Option<Stamp>,
 }
 
-impl Segment {
+impl ListedFile {
     /// Opens the very file that was listed.
     pub(super) fn open(&self) -> io::Result<File> {
         // Without the flag, a FIFO put in the file's place would wait for a writer.
@@ -99,7 +99,7 @@ impl Scope {
 /// What is under a directory, hidden entries and indexes aside.
 pub(super) struct Listing {
     /// In the byte order of their names.
-    pub(super) segments: Vec<Segment>,
+    pub(super) segments: Vec<ListedFile>,
     /// The names and inodes of the files whose type has no fields.
     pub(super) others: Vec<(PathBuf, u64)>,
     /// What is left out, and what could not be listed.
@@ -147,7 +147,7 @@ impl Listing {
 /// One look at every file.
 #[derive(Default)]
 struct Walk {
-    segments: Vec<Segment>,
+    segments: Vec<ListedFile>,
     others: Vec<(PathBuf, u64)>,
     diagnostics: Diagnostics,
     /// Each folder, as it was before its entries were read.
@@ -267,7 +267,7 @@ impl Walk {
             repeats
         });
         let stamp = (repeats != Repeats::Often).then(|| Stamp::of(&name, &metadata));
-        self.segments.push(Segment { name, path, format, metadata, stamp });
+        self.segments.push(ListedFile { name, path, format, metadata, stamp });
     }
 
     fn folders_changed(&self) -> bool {

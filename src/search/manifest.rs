@@ -6,9 +6,9 @@ use std::io::Read;
 use borsh::{BorshDeserialize, BorshSerialize};
 
 use super::diagnostics::Findings;
-use super::listing::Segment;
+use super::listing::ListedFile;
 use super::stamp::Stamp;
-use super::store::{MANIFEST, Settings, Store};
+use super::store::{FieldStore, KeySettings, MANIFEST};
 use crate::error::{Error, Result};
 use crate::records::{Digest, Faults, Presence};
 
@@ -16,8 +16,8 @@ const MAGIC: &[u8; 8] = b"\x89FZP\r\n\x1a\n";
 const VERSION: u32 = 1;
 
 #[derive(Clone, Debug, Default, PartialEq, BorshSerialize, BorshDeserialize)]
-pub(super) struct Manifest {
-    pub(super) settings: Settings,
+pub(super) struct StoreManifest {
+    pub(super) settings: KeySettings,
     /// Each list of globs under which the directory has been indexed.
     pub(super) scopes: Vec<Vec<String>>,
     /// The seed of the parts' digests. It is random, so that no text can be made to collide.
@@ -50,9 +50,9 @@ pub(super) struct Part {
     pub(super) faults: Faults,
 }
 
-impl Manifest {
+impl StoreManifest {
     /// Reads and checks a store's manifest.
-    pub(super) fn load(store: &Store) -> Result<Self> {
+    pub(super) fn load(store: &FieldStore) -> Result<Self> {
         let (path, mut bytes) = (store.dir.join(MANIFEST), Vec::new());
         let read =
             crate::fs::open_regular(&path).and_then(|(mut file, _)| file.read_to_end(&mut bytes));
@@ -61,7 +61,7 @@ impl Manifest {
             .map_err(|error| error.in_file(path))
     }
 
-    fn decode(bytes: &[u8], store: &Store) -> Result<Self> {
+    fn decode(bytes: &[u8], store: &FieldStore) -> Result<Self> {
         let (checked, _) = (bytes.split_last_chunk())
             .filter(|(checked, sum)| crc32fast::hash(checked) == u32::from_le_bytes(**sum))
             .ok_or_else(|| Error::corrupt("the manifest fails its checksum"))?;
@@ -77,20 +77,20 @@ impl Manifest {
             }
         }
         let manifest = Self::try_from_slice(rest).map_err(malformed)?;
-        if Store::new("".as_ref(), &manifest.settings).schema != store.schema {
+        if FieldStore::new("".as_ref(), &manifest.settings).schema != store.schema {
             return Err(Error::corrupt("the manifest is that of other keys"));
         }
         Ok(manifest)
     }
 
-    pub(super) fn save(&self, store: &Store) -> Result<()> {
+    pub(super) fn save(&self, store: &FieldStore) -> Result<()> {
         let mut bytes = borsh::to_vec(&(MAGIC, VERSION, self))?;
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
         crate::fs::publish_unsynced(store.dir.join(MANIFEST), |out| Ok(out.write_all(&bytes)?))
     }
 
     /// The position of what is known of a segment, if that is of its present state.
-    pub(super) fn current(&self, segment: &Segment) -> Option<usize> {
+    pub(super) fn current(&self, segment: &ListedFile) -> Option<usize> {
         let at = self.files.binary_search_by(|file| file.name[..].cmp(segment.key())).ok()?;
         (Some(self.files[at].stamp) == segment.stamp && !self.files[at].parts.is_empty())
             .then_some(at)

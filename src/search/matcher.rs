@@ -8,7 +8,7 @@ use memchr::memmem;
 
 use super::query::{Spellings, Wanted, words_in};
 use crate::error::Result;
-use crate::records::{Chunk, Format, Rules, Sieve, count_lines, line_around};
+use crate::records::{Chunk, Format, KeySieve, Rules, count_lines, line_around};
 
 /// With more keys than this, looking at every record is faster than searching for their bytes.
 pub(super) const MAX_NEEDLES: usize = 32;
@@ -138,7 +138,7 @@ impl<'a> Matcher<'a> {
     }
 }
 
-impl Sieve for Matcher<'_> {
+impl KeySieve for Matcher<'_> {
     fn wants(&self, key: &[u8]) -> bool {
         let mut any = false;
         self.each_spelling(key, |_| any = true);

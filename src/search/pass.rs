@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use super::listing::Segment;
+use super::listing::ListedFile;
 use crate::error::{Error, Result};
 use crate::parallel::{Ordered, Outlet, affordable_workers};
 use crate::records::{Chunk, DataFile, Extent, Fatal, Rules};
@@ -48,14 +48,14 @@ pub(super) struct Scratch {
 }
 
 /// The segments of a pass, and how they are read.
-pub(super) struct Segments {
-    pub(super) list: Vec<Segment>,
+pub(super) struct Corpus {
+    pub(super) list: Vec<ListedFile>,
     pub(super) rules: Arc<Rules>,
     pub(super) part_len: u64,
 }
 
 /// What is to be read of a segment.
-pub(super) enum Task {
+pub(super) enum Portion {
     /// All of it, cut as it is met.
     Whole,
     /// One part that an index knows.
@@ -64,20 +64,20 @@ pub(super) enum Task {
 
 /// A segment's file, opened by the first job that needs it and closed after the last.
 struct LazyFile {
-    segments: Arc<Segments>,
+    segments: Arc<Corpus>,
     segment: usize,
     opened: Mutex<Option<Arc<DataFile>>>,
 }
 
 impl LazyFile {
-    fn new(segments: &Arc<Segments>, segment: usize) -> Arc<Self> {
+    fn new(segments: &Arc<Corpus>, segment: usize) -> Arc<Self> {
         Arc::new(Self { segments: segments.clone(), segment, opened: Mutex::new(None) })
     }
 
     fn open(&self) -> Result<Arc<DataFile>, Fatal> {
         let mut opened = self.opened.lock().unwrap_or_else(PoisonError::into_inner);
-        let Segments { list, rules, part_len } = &*self.segments;
-        let segment @ Segment { name, format, metadata, .. } = &list[self.segment];
+        let Corpus { list, rules, part_len } = &*self.segments;
+        let segment @ ListedFile { name, format, metadata, .. } = &list[self.segment];
         let data = match opened.take() {
             Some(data) => data,
             None => {
@@ -101,7 +101,7 @@ impl Job {
         self.file.segment
     }
 
-    pub(super) fn segment(&self) -> &Segment {
+    pub(super) fn segment(&self) -> &ListedFile {
         &self.file.segments.list[self.file.segment]
     }
 
@@ -123,7 +123,7 @@ impl Order {
         let (Self::Slot { file, .. } | Self::Part { job: Job { file, .. }, .. }) = self else {
             return None;
         };
-        let Segment { name, format, metadata, .. } = &file.segments.list[file.segment];
+        let ListedFile { name, format, metadata, .. } = &file.segments.list[file.segment];
         DataFile::is_one_part(name, metadata.len(), *format, file.segments.part_len)
             .then_some(metadata.len())
     }
@@ -174,7 +174,7 @@ pub(super) enum Step<T> {
 
 struct Crew<W> {
     work: W,
-    segments: Arc<Segments>,
+    segments: Arc<Corpus>,
     /// The segments of which no more is wanted.
     abandoned: Vec<AtomicBool>,
 }
@@ -194,8 +194,8 @@ impl<W: Work> Pass<W> {
     /// Starts on `tasks`, each with its segment's position, in the order of those.
     pub(super) fn start(
         work: W,
-        segments: &Arc<Segments>,
-        tasks: Vec<(usize, Task)>,
+        segments: &Arc<Corpus>,
+        tasks: Vec<(usize, Portion)>,
     ) -> Result<Self> {
         // glibc gives freed memory back to the kernel until it has seen a larger block freed.
         // Without this, the memory of each builder, and of each Parquet page, would be faulted anew.
@@ -287,15 +287,15 @@ impl<W: Work> Iterator for Pass<W> {
     }
 }
 
-fn orders_of(file: Arc<LazyFile>, task: Task) -> Box<dyn Iterator<Item = Order> + Send> {
-    let Segment { name, format, metadata, .. } = &file.segments.list[file.segment];
+fn orders_of(file: Arc<LazyFile>, task: Portion) -> Box<dyn Iterator<Item = Order> + Send> {
+    let ListedFile { name, format, metadata, .. } = &file.segments.list[file.segment];
     let slots = match task {
-        Task::Part { part, span, lines_before } => {
+        Portion::Part { part, span, lines_before } => {
             let job = Job { file, part: Some(part), span };
             return Box::new([Order::Part { job, lines_before }].into_iter());
         }
         _ if DataFile::is_one_part(name, metadata.len(), *format, file.segments.part_len) => 1,
-        Task::Whole => match file.open() {
+        Portion::Whole => match file.open() {
             Ok(data) => data.slots(),
             Err(fatal) => {
                 return Box::new([Order::Failed { segment: file.segment, fatal }].into_iter());

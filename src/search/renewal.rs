@@ -6,9 +6,9 @@ use std::path::Path;
 
 use super::catalogs::{self, LineFilter};
 use super::directory::Directory;
-use super::manifest::{IndexedFile, Manifest, Part};
-use super::store::{Settings, Store, filter_id, filter_name, fpp_in};
-use super::writer::Shelf;
+use super::manifest::{IndexedFile, Part, StoreManifest};
+use super::store::{FieldStore, KeySettings, filter_id, filter_name, fpp_in};
+use super::writer::FieldShelf;
 use crate::error::{Error, Remedy, Result};
 use crate::records::Digest;
 use crate::{Builder, Layout, Options, parallel};
@@ -58,12 +58,12 @@ pub(super) fn cannot_keep(index_dir: &Path, cause: std::io::Error) -> Error {
 }
 
 pub(super) struct Renewal {
-    pub(super) store: Store,
+    pub(super) store: FieldStore,
     pub(super) is_new: bool,
     /// What is on the disk.
-    pub(super) saved: Option<Manifest>,
+    pub(super) saved: Option<StoreManifest>,
     /// What is to be, but for its files.
-    pub(super) manifest: Manifest,
+    pub(super) manifest: StoreManifest,
     layout: Layout,
     pub(super) files: BTreeMap<Vec<u8>, IndexedFile>,
     /// The parts that have a sound filter of the right rate and layout, and its length.
@@ -73,16 +73,16 @@ pub(super) struct Renewal {
 impl Renewal {
     pub(super) fn open(
         directory: &Directory,
-        settings: Settings,
+        settings: KeySettings,
         options: &UpdateOptions,
     ) -> Result<Self> {
         let index_dir = directory.index_path();
-        let store = Store::new(&index_dir, &settings);
+        let store = FieldStore::new(&index_dir, &settings);
         let is_new = !store.dir.exists();
         fs::create_dir_all(&store.dir).map_err(|cause| cannot_keep(&index_dir, cause))?;
         crate::fs::remove_dead_temporaries(&store.dir)?;
-        let saved = Manifest::load(&store).ok();
-        let mut manifest = Manifest { settings, ..saved.clone().unwrap_or_default() };
+        let saved = StoreManifest::load(&store).ok();
+        let mut manifest = StoreManifest { settings, ..saved.clone().unwrap_or_default() };
         let layout = options.layout.or(layout_named(&manifest.layout));
         let layout = layout.unwrap_or(usual_layout(directory));
         let had = saved
@@ -98,15 +98,17 @@ impl Renewal {
         Ok(Self { store, is_new, saved, manifest, layout, files, sound })
     }
 
-    pub(super) fn shelf(&self) -> Shelf {
+    pub(super) fn shelf(&self) -> FieldShelf {
         let (store, fpp) = (self.store.clone(), self.manifest.fpp);
         let options = Options::new().fpp(fpp).layout(self.layout).key_schema(store.schema);
-        Shelf { store, fpp, options, known: self.sound.clone() }
+        FieldShelf { store, fpp, options, known: self.sound.clone() }
     }
 
     pub(super) fn save(&mut self) -> Result<()> {
-        let manifest =
-            Manifest { files: self.files.values().cloned().collect(), ..self.manifest.clone() };
+        let manifest = StoreManifest {
+            files: self.files.values().cloned().collect(),
+            ..self.manifest.clone()
+        };
         if self.saved.as_ref() != Some(&manifest) {
             manifest.save(&self.store)?;
             self.saved = Some(manifest);
@@ -129,13 +131,14 @@ impl Renewal {
         self.manifest.catalogs = catalogs::maintain(&self.store, &filters)?;
         self.save()?;
         self.saved.iter().try_for_each(|manifest| remove_unused_filters(&self.store, manifest))?;
-        Store::outdated(index_dir, &self.manifest.settings).map_or(Ok(()), |store| store.discard())
+        FieldStore::outdated(index_dir, &self.manifest.settings)
+            .map_or(Ok(()), |store| store.discard())
     }
 }
 
 /// The rate of the filters that these settings had under the first version of the rules.
-fn outdated_fpp(index_dir: &Path, settings: &Settings) -> Option<f64> {
-    let store = Store::outdated(index_dir, settings)?;
+fn outdated_fpp(index_dir: &Path, settings: &KeySettings) -> Option<f64> {
+    let store = FieldStore::outdated(index_dir, settings)?;
     let open = |name| store.opener().open_unmapped(store.dir.join(name)).ok();
     let id = store.files().ok()?.filters.iter().find_map(open)?.header().segment_id();
     // The id holds the rate as an `f32`, whose shortest digits are those that were typed.
@@ -144,7 +147,7 @@ fn outdated_fpp(index_dir: &Path, settings: &Settings) -> Option<f64> {
 
 /// Checks every byte of the filters of `files`.
 fn sound_parts(
-    store: &Store,
+    store: &FieldStore,
     files: &[IndexedFile],
     fpp: f64,
     layout: Layout,
@@ -164,7 +167,7 @@ fn sound_parts(
         .collect())
 }
 
-pub(super) fn remove_unused_filters(store: &Store, manifest: &Manifest) -> Result<()> {
+pub(super) fn remove_unused_filters(store: &FieldStore, manifest: &StoreManifest) -> Result<()> {
     let used = manifest.parts().map(|part| filter_name(&part.digest)).collect();
     store.files()?.filters.difference(&used).try_for_each(|name| store.remove(name))
 }

@@ -6,12 +6,12 @@ use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use super::catalogs;
-use super::listing::Segment;
-use super::manifest::{IndexedFile, Manifest, Part};
+use super::listing::ListedFile;
+use super::manifest::{IndexedFile, Part, StoreManifest};
 use super::matcher::MAX_NEEDLES;
-use super::pass::Task;
+use super::pass::Portion;
 use super::query::{Spellings, Wanted};
-use super::store::{Store, digest_in};
+use super::store::{FieldStore, digest_in};
 use crate::records::{Compression, Digest, Format, each_token};
 use crate::{HashBatch, Hasher, Reader};
 
@@ -43,8 +43,8 @@ pub(super) enum Verdict {
 
 /// One field's store, as a search finds it.
 struct FieldIndex {
-    store: Store,
-    manifest: Manifest,
+    store: FieldStore,
+    manifest: StoreManifest,
     /// The parts that a catalog has cleared of every key.
     cleared: HashSet<Digest, foldhash::fast::RandomState>,
 }
@@ -67,14 +67,14 @@ pub(super) struct Skipper {
 
 impl Skipper {
     pub(super) fn new(
-        stores: Vec<Store>,
-        segments: &[Segment],
+        stores: Vec<FieldStore>,
+        segments: &[ListedFile],
         wanted: Arc<Wanted>,
         has_fields: bool,
     ) -> Self {
         let load = |store| {
             Some(FieldIndex {
-                manifest: Manifest::load(&store).ok()?,
+                manifest: StoreManifest::load(&store).ok()?,
                 store,
                 cleared: HashSet::default(),
             })
@@ -100,7 +100,7 @@ impl Skipper {
 
     /// A segment is indexed if every store knows its present state, and all that have keys of it
     /// cut it alike.
-    fn look_up(&self, segment: &Segment) -> Option<Vec<usize>> {
+    fn look_up(&self, segment: &ListedFile) -> Option<Vec<usize>> {
         let positions: Vec<_> =
             self.sources.iter().map(|is| is.manifest.current(segment)).collect::<Option<_>>()?;
         let mut cuts =
@@ -139,9 +139,9 @@ impl Skipper {
     }
 
     /// Adds the tasks of a segment: the whole of it, or its parts that no catalog has cleared.
-    pub(super) fn plan(&self, segment: usize, tasks: &mut Vec<(usize, Task)>) {
+    pub(super) fn plan(&self, segment: usize, tasks: &mut Vec<(usize, Portion)>) {
         let Some(positions) = &self.known[segment] else {
-            return tasks.push((segment, Task::Whole));
+            return tasks.push((segment, Portion::Whole));
         };
         let Some((_, file)) = self.with_keys(positions).next() else { return };
         let (mut start, mut lines_before) = (0u64, 0u64);
@@ -149,7 +149,7 @@ impl Skipper {
             let span = start..start.saturating_add(*len);
             start = span.end;
             if self.uncleared(positions, part).next().is_some() {
-                tasks.push((segment, Task::Part { part, span, lines_before }));
+                tasks.push((segment, Portion::Part { part, span, lines_before }));
             }
             lines_before = lines_before.saturating_add(*lines);
         }
@@ -159,7 +159,7 @@ impl Skipper {
         &'a self,
         positions: &'a [usize],
         part: usize,
-    ) -> impl Iterator<Item = (&'a Store, &'a Digest)> {
+    ) -> impl Iterator<Item = (&'a FieldStore, &'a Digest)> {
         let parts = self
             .files(positions)
             .filter_map(move |(source, file)| Some((source, file.parts.get(part)?)));
@@ -200,7 +200,7 @@ impl Skipper {
     }
 
     /// Asks a part's own filters.
-    pub(super) fn ask(&self, position: usize, segment: &Segment, part: usize) -> Verdict {
+    pub(super) fn ask(&self, position: usize, segment: &ListedFile, part: usize) -> Verdict {
         let Some(positions) = self.known[position].as_ref().filter(|_| self.wordless_key.is_none())
         else {
             return Verdict::NotAsked;
@@ -256,7 +256,7 @@ impl Skipper {
     }
 
     /// What it takes to open and scan one of a segment's `parts`.
-    fn scan_cost(&self, segment: &Segment, parts: usize) -> u64 {
+    fn scan_cost(&self, segment: &ListedFile, parts: usize) -> u64 {
         let is_packed = segment.format == Format::Parquet
             || Compression::of_path(&segment.name) != Compression::None;
         let per_kib = match self.wanted.spellings.len() {

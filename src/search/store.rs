@@ -20,10 +20,10 @@ pub(super) const MANIFEST: &str = "parts.fzp";
 
 /// What decides the keys of a store's filters: settings of [`Rules`], with one field at most, and
 /// `words`.
-pub(super) type Settings = Vec<(String, String)>;
+pub(super) type KeySettings = Vec<(String, String)>;
 
 /// The settings of each store that serves these rules, in the order of their fields.
-pub(super) fn settings_of(rules: &Rules, words: bool) -> Vec<Settings> {
+pub(super) fn settings_of(rules: &Rules, words: bool) -> Vec<KeySettings> {
     let alone = |field: Option<&String>| {
         let rules = Rules { fields: field.into_iter().cloned().collect(), ..rules.clone() };
         let settings = rules.settings().into_iter().chain(words.then(|| ("words", String::new())));
@@ -34,7 +34,7 @@ pub(super) fn settings_of(rules: &Rules, words: bool) -> Vec<Settings> {
 
 /// A folder with the manifest, filters and catalogs of one key schema.
 #[derive(Clone, Debug)]
-pub(super) struct Store {
+pub(super) struct FieldStore {
     pub(super) dir: PathBuf,
     pub(super) schema: KeySchema,
 }
@@ -47,14 +47,14 @@ pub(super) struct StoreFiles {
     pub(super) catalogs: Vec<String>,
 }
 
-impl Store {
-    pub(super) fn new(index_dir: &Path, settings: &Settings) -> Self {
+impl FieldStore {
+    pub(super) fn new(index_dir: &Path, settings: &KeySettings) -> Self {
         let listed = settings.iter().map(|(name, value)| format!("\0{name}\0{value}"));
         Self::named(index_dir, format!("keys {RULES_VERSION}{}", listed.collect::<String>()))
     }
 
     /// The store that the same settings had under the first version of the rules, if it knew them.
-    pub(super) fn outdated(index_dir: &Path, settings: &Settings) -> Option<Self> {
+    pub(super) fn outdated(index_dir: &Path, settings: &KeySettings) -> Option<Self> {
         let [mut format, mut encoding, mut hex, mut field] = ["", "UTF-8", "0", ""];
         for (name, value) in settings {
             match name.as_str() {

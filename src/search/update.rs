@@ -14,12 +14,12 @@ use std::time::{Duration, Instant};
 use super::diagnostics::Diagnostics;
 use super::directory::Directory;
 use super::listing::{Listing, Scope};
-use super::manifest::{IndexedFile, Manifest, recall};
-use super::pass::{Pass, Segments, Step, Task};
+use super::manifest::{IndexedFile, StoreManifest, recall};
+use super::pass::{Corpus, Pass, Portion, Step};
 use super::renewal::{
     DEFAULT_FPP, Renewal, UpdateOptions, cannot_keep, remove_unused_filters, usual_layout,
 };
-use super::store::{Store, settings_of};
+use super::store::{FieldStore, settings_of};
 use super::writer::{PartWriter, Written};
 use crate::error::{Remedy, Result};
 use crate::records::{Census, Rules};
@@ -95,13 +95,13 @@ impl Directory {
         let update = round.conclude(self, flow.is_continue())?;
         for field in deferred.into_iter().filter(|_| flow.is_continue() && index_dir.exists()) {
             let alone = Rules { fields: vec![rules.fields[field].clone()], ..rules.clone() };
-            if Store::new(&index_dir, &settings_of(&alone, self.words)[0]).dir.exists() {
+            if FieldStore::new(&index_dir, &settings_of(&alone, self.words)[0]).dir.exists() {
                 let mut round = Round::prepare(self, &alone, options, Listing::of(self, &alone)?)?;
                 let flow = round.write(progress)?;
                 round.conclude(self, flow.is_continue())?;
             }
         }
-        if Store::all_in(&index_dir).is_ok_and(|stores| stores.is_empty()) {
+        if FieldStore::all_in(&index_dir).is_ok_and(|stores| stores.is_empty()) {
             let _ = fs::remove_file(index_dir.join(LOCK));
             let _ = is_new.then(|| fs::remove_dir(&index_dir));
         }
@@ -112,7 +112,7 @@ impl Directory {
 /// One pass over the files, for the stores of some fields.
 struct Round {
     renewals: Vec<Renewal>,
-    segments: Arc<Segments>,
+    segments: Arc<Corpus>,
     words: bool,
     listed: Instant,
     scope: Scope,
@@ -136,10 +136,10 @@ impl Round {
             settings_of(rules, directory.words).into_iter().map(open).collect::<Result<_>>()?;
         // With one seed, a part is hashed once for all the stores, now and in later passes.
         let others_seed = || {
-            Store::all_in(&directory.index_path())
+            FieldStore::all_in(&directory.index_path())
                 .ok()?
                 .iter()
-                .find_map(|is| Manifest::load(is).ok())
+                .find_map(|is| StoreManifest::load(is).ok())
         };
         let seed = renewals.iter().find_map(|is| is.saved.as_ref().map(|saved| saved.seed));
         let seed = seed
@@ -173,7 +173,7 @@ impl Round {
             present: diagnostics.errors.is_empty().then_some(present),
             deferred: HashSet::new(),
             update: Update { diagnostics, segments: list.len(), ..Update::default() },
-            segments: Arc::new(Segments {
+            segments: Arc::new(Corpus {
                 list,
                 rules: Arc::new(rules.clone()),
                 part_len: directory.part_len,
@@ -213,7 +213,7 @@ impl Round {
             seed: self.renewals[0].manifest.seed,
             listed: self.listed,
         };
-        let tasks = stale.into_iter().map(|segment| (segment, Task::Whole)).collect();
+        let tasks = stale.into_iter().map(|segment| (segment, Portion::Whole)).collect();
         let (mut done, mut saved, mut open) = (0, Instant::now(), None::<(usize, Vec<Written>)>);
         for step in Pass::start(writer, &self.segments, tasks)? {
             match step {
@@ -304,9 +304,10 @@ impl Round {
             }
             // Another field's store keeps a renamed file's parts for its own next update.
             let is_ours =
-                |store: &Store| self.renewals.iter().any(|is| is.store.schema == store.schema);
-            for store in Store::all_in(&index_dir)?.into_iter().filter(|store| !is_ours(store)) {
-                let Ok(mut manifest) = Manifest::load(&store) else { continue };
+                |store: &FieldStore| self.renewals.iter().any(|is| is.store.schema == store.schema);
+            for store in FieldStore::all_in(&index_dir)?.into_iter().filter(|store| !is_ours(store))
+            {
+                let Ok(mut manifest) = StoreManifest::load(&store) else { continue };
                 let before = manifest.files.len();
                 manifest.files.retain(|file| !has_gone(file) || inodes.contains(&file.inode));
                 if manifest.files.len() < before {

@@ -10,7 +10,7 @@ use super::diagnostics::Findings;
 use super::manifest::Part;
 use super::pass::{Job, Scratch, Work};
 use super::stamp::settling_time;
-use super::store::{Store, filter_id};
+use super::store::{FieldStore, filter_id};
 use crate::records::{
     Chunk, DataFile, Digest, Extent, Fatal, Fault, Faults, Presence, Rules, Want, each_token,
 };
@@ -23,15 +23,15 @@ const BUILDER_BUDGET: usize = 64 << 20;
 const RECENT_TOKENS: usize = 4096;
 
 /// One field's store, and the parts that have a sound filter in it, with that filter's length.
-pub(super) struct Shelf {
-    pub(super) store: Store,
+pub(super) struct FieldShelf {
+    pub(super) store: FieldStore,
     pub(super) fpp: f64,
     pub(super) options: Options,
     pub(super) known: HashMap<Digest, (Part, u64)>,
 }
 
 pub(super) struct PartWriter {
-    pub(super) shelves: Vec<Shelf>,
+    pub(super) shelves: Vec<FieldShelf>,
     pub(super) rules: Arc<Rules>,
     pub(super) words: bool,
     pub(super) seed: u64,
@@ -246,7 +246,7 @@ impl Feed {
     }
 
     /// Writes the filter, and returns its length.
-    fn publish(self, shelf: &Shelf, digest: &Digest) -> crate::Result<u64> {
+    fn publish(self, shelf: &FieldShelf, digest: &Digest) -> crate::Result<u64> {
         let builder = self.builder.with_segment_id(filter_id(digest, shelf.fpp));
         let stats =
             crate::fs::publish_unsynced(shelf.store.filter_path(digest), |out| builder.flush(out));

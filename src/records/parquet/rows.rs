@@ -12,7 +12,7 @@ use crate::records::buffer::READ_LEN;
 use crate::records::census::Presence;
 use crate::records::chunk::{Chunk, Sink};
 use crate::records::problem::{Fatal, MAX_RECORD_LEN};
-use crate::records::reader::{Extent, RecordReader, Sieve, Want};
+use crate::records::reader::{Extent, KeySieve, RecordReader, Want};
 
 /// The most rows that are taken apart for one chunk.
 const CHUNK_ROWS: u64 = 4096;
@@ -135,7 +135,7 @@ impl Group {
 
     /// Goes on to a row that may be wanted. A column that is past it has given `sink` its key, or has
     /// none that is wanted.
-    fn skip_unwanted(&mut self, sieve: &dyn Sieve, sink: &mut Sink) -> Result<(), Fatal> {
+    fn skip_unwanted(&mut self, sieve: &dyn KeySieve, sink: &mut Sink) -> Result<(), Fatal> {
         if let [source] = &mut self.sources[..]
             && source.give_first_wanted(sieve, self.rows, self.lines_before, sink)?
         {

@@ -11,7 +11,7 @@ use super::schema::Storage;
 use crate::error::{Error, Result};
 use crate::records::chunk::Sink;
 use crate::records::problem::{MAX_RECORD_LEN, Trouble};
-use crate::records::reader::Sieve;
+use crate::records::reader::KeySieve;
 
 /// With more keys than this, looking each value up is faster than searching a page for each key.
 const MAX_SEARCHES: usize = 8;
@@ -152,7 +152,7 @@ impl KeySource {
 
     /// Passes over pages in which no key is wanted, if it has come to the start of one.
     #[inline]
-    pub(super) fn skip_unwanted_pages(&mut self, sieve: &dyn Sieve) -> Result<()> {
+    pub(super) fn skip_unwanted_pages(&mut self, sieve: &dyn KeySieve) -> Result<()> {
         let (storage, Speller { kind, room, .. }) = (self.storage, &mut self.speller);
         let mut test = KeyTest { sieve, kind: *kind, storage, room };
         if self.is_literal { self.cursor.skip_failing_pages(&mut test) } else { Ok(()) }
@@ -162,7 +162,7 @@ impl KeySource {
     /// has met one, and given `sink` that key.
     pub(super) fn give_first_wanted(
         &mut self,
-        sieve: &dyn Sieve,
+        sieve: &dyn KeySieve,
         end: u64,
         lines_before: u64,
         sink: &mut Sink,
@@ -189,7 +189,7 @@ impl KeySource {
 }
 
 struct KeyTest<'a> {
-    sieve: &'a dyn Sieve,
+    sieve: &'a dyn KeySieve,
     kind: Kind,
     storage: Storage,
     room: &'a mut Spelling,
