@@ -1,4 +1,4 @@
-//! Bloom-filter files that let a storage engine skip segments.
+//! Bloom and ribbon filter files that let a storage engine skip segments.
 //!
 //! Each segment gets one small, checksummed filter. A lookup asks it and gets [`Answer::No`] (skip
 //! the segment) or [`Answer::Maybe`] (read it). A key that was added never gets NO: a damaged page
@@ -43,6 +43,7 @@
 //! |---|---|---|
 //! | `fs` | yes | Paths: mapping, atomic publishing, spilling, Lucene directories and `dedup` |
 //! | `search` | yes | The `records` and `search` modules, on Unix |
+//! | `parquet` | yes | Parquet files in both |
 //! | `cli` | yes | The `fuzzyset` binary; a library user can turn it off |
 
 // The docs link to items of the `fs` feature.

@@ -7,12 +7,17 @@ use super::counted::{Counted, in_parallel};
 use super::repeats::Sieve;
 #[cfg(feature = "fs")]
 use super::spill::Spill;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::format::{Draft, Kind, PAGE_LEN, Span, Words, overlapping, sections};
 use crate::memory::reserve;
 use crate::options::Options;
 use crate::ribbon::{BlockRun, RibbonPlan, Tally};
 use crate::stats::Stats;
+
+/// A block that chosen keys make unsolvable answers MAYBE to all, and would need 4 KiB divided by the
+/// rate to dilute it. So a ribbon grows to at most this many times its first size, and 512 KiB more.
+const MAX_GROWTH: u64 = 64;
+const FREE_WORDS: u64 = 64 << 10;
 
 /// The most bytes of words that go to the disk, or come back, at once.
 #[cfg(feature = "fs")]
@@ -39,6 +44,7 @@ impl Solved {
     /// Solves at the smallest size that was tried and meets the rate.
     pub(super) fn new(counted: Counted, plan: RibbonPlan) -> Result<Self> {
         let (mut span, mut misses) = (plan.first_try(counted.keys)?, 0);
+        let most_words = span.len().saturating_mul(MAX_GROWTH).saturating_add(FREE_WORDS);
         loop {
             let shares = counted.shares(span.blocks());
             let runs = in_parallel(shares, |blocks| solve_run(&counted, plan, span, blocks))?;
@@ -49,6 +55,12 @@ impl Solved {
                 return Ok(Self { counted, span, tally, shelves });
             };
             (span, misses) = (larger?, misses + 1);
+            if span.len() > most_words {
+                return Err(Error::invalid(
+                    "the keys' hashes crowd together so that no `ribbon` of a sensible size meets \
+                     the rate; take another seed, or the `line` layout",
+                ));
+            }
         }
     }
 

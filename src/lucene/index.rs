@@ -96,10 +96,12 @@ impl Index {
         field_number: u32,
         key: impl AsRef<[u8]>,
     ) -> impl Iterator<Item = &Segment> {
-        let (ambiguous, mut may_hold) = (self.ambiguous.contains(&field_number), asker(key));
-        self.segments.iter().filter(move |segment| {
-            ambiguous || self.lost_its_names(segment) || may_hold(segment.field(field_number))
-        })
+        // A segment whose names are lost may be the one in which the number means what is asked.
+        let in_doubt = self.ambiguous.contains(&field_number) || self.nameless().is_some();
+        let mut may_hold = asker(key);
+        self.segments
+            .iter()
+            .filter(move |segment| in_doubt || may_hold(segment.field(field_number)))
     }
 
     /// Checks that a number means the same field in every segment. An index with no `.fnm` file at
@@ -122,18 +124,19 @@ impl Index {
                  every key gets MAYBE"
             )));
         }
-        match self.segments.iter().find(|segment| self.lost_its_names(segment)) {
+        match self.nameless() {
             Some(segment) => Err(Error::incompatible(format!(
-                "segment {} has no .fnm file that tells which field is {field_number}, so every \
-                 key gets MAYBE from it",
+                "segment {} has no sound .fnm file that tells which field is {field_number}, so \
+                 every key gets MAYBE",
                 segment.name()
             ))),
             None => Ok(()),
         }
     }
 
-    fn lost_its_names(&self, segment: &Segment) -> bool {
-        segment.names().is_none() && segment.damage().is_none() && !self.names.is_empty()
+    /// A segment whose names are unknown, if those of another are known.
+    fn nameless(&self) -> Option<&Segment> {
+        self.segments.iter().find(|segment| segment.names().is_none() && !self.names.is_empty())
     }
 
     /// Why segments could not be used: one error for each, naming the file.

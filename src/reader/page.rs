@@ -16,11 +16,11 @@ pub struct Page {
     content_checksum: u64,
     shape: Shape,
     index: u64,
-    blocks: Blocks,
+    blocks: PageBlocks,
 }
 
 #[derive(Clone)]
-enum Blocks {
+enum PageBlocks {
     /// `offset` is where `words` starts among all of the filter's.
     Bloom {
         kernels: Kernels,
@@ -78,12 +78,12 @@ impl Header {
         }
         let Self { hasher, content_checksum, shape, .. } = *self;
         let blocks = if shape.layout() == Layout::Ribbon {
-            Blocks::Ribbon(RibbonBlock::new(bytes).ok_or_else(damaged)?)
+            PageBlocks::Ribbon(RibbonBlock::new(bytes).ok_or_else(damaged)?)
         } else {
             let offset =
                 geometry.page_bytes(index..index + 1).start.checked_sub(geometry.words().start);
             let words = if offset.is_some() { bytes } else { &[] }.into();
-            Blocks::Bloom { kernels: Kernels::new(shape), offset: offset.unwrap_or(0), words }
+            PageBlocks::Bloom { kernels: Kernels::new(shape), offset: offset.unwrap_or(0), words }
         };
         Ok(Page { hasher, content_checksum, shape, index, blocks })
     }
@@ -101,12 +101,12 @@ impl Page {
             return Answer::Maybe;
         }
         Answer::maybe_if(match &self.blocks {
-            Blocks::Bloom { kernels, offset, words } => {
+            PageBlocks::Bloom { kernels, offset, words } => {
                 let start = (self.shape.block_offset(hash.value) - offset) as usize;
                 kernels
                     .block_contains(&words[start..][..self.shape.layout().block_len()], hash.value)
             }
-            Blocks::Ribbon(block) => block.contains(hash.value),
+            PageBlocks::Ribbon(block) => block.contains(hash.value),
         })
     }
 
@@ -114,8 +114,8 @@ impl Page {
     pub fn memory_used(&self) -> usize {
         size_of::<Self>()
             + match &self.blocks {
-                Blocks::Bloom { words, .. } => words.len(),
-                Blocks::Ribbon(block) => block.memory_used(),
+                PageBlocks::Bloom { words, .. } => words.len(),
+                PageBlocks::Ribbon(block) => block.memory_used(),
             }
     }
 }

@@ -10,7 +10,8 @@ use crate::error::{Error, Result};
 use crate::fs::FileBytes;
 use crate::memory::Frozen;
 
-/// Anything that serves byte ranges of one filter, such as an engine's block cache.
+/// Anything that serves byte ranges of one filter, such as a file that is not mapped. A cache
+/// should keep each checked [`Page`](crate::Page) instead.
 pub trait RangeSource: Send + Sync {
     /// The filter's length, in bytes.
     ///

@@ -5,7 +5,7 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 use std::path::PathBuf;
 
-use super::columns::{Columns, Span};
+use super::columns::{BlockSpan, Columns};
 use crate::error::{Error, Result};
 use crate::format::sections::Member;
 use crate::format::{Header, Kind, Layout, PAGE_LEN};
@@ -32,7 +32,7 @@ pub struct Catalog<'a> {
     pub(super) members: Vec<Member>,
     columns: Columns,
     /// Every column.
-    spans: Vec<Span>,
+    spans: Vec<BlockSpan>,
 }
 
 impl Catalog<'static> {
@@ -67,7 +67,7 @@ impl<'a> Catalog<'a> {
         })?;
         let mut spans = Vec::new();
         (0..columns.len())
-            .for_each(|column| Span::cover(&mut spans, column, file.header.hash_count()));
+            .for_each(|column| BlockSpan::cover(&mut spans, column, file.header.hash_count()));
         Ok(Self { file, bytes, members, columns, spans })
     }
 
@@ -86,7 +86,8 @@ impl<'a> Catalog<'a> {
         self.members.iter().map(|member| member.segment_id)
     }
 
-    /// Whether the member at this index was made from the filter of `header`, and so gives its answers.
+    /// Whether the member at this index was made from the filter of `header`, and gives its very
+    /// answers. One with more hashes a key than the catalog has gives further MAYBEs, and is no copy.
     pub fn is_copy_of(&self, member: usize, header: &Header) -> bool {
         self.members.get(member) == Some(&Member::of(header))
             && header.hasher == self.hasher()
@@ -141,7 +142,7 @@ impl<'a> Catalog<'a> {
 
     /// Where in the file each row that `span` reads for `hash` has its first byte.
     #[inline(always)]
-    fn rows(&self, stripe: usize, hash: u64, span: &Span) -> impl Iterator<Item = usize> {
+    fn rows(&self, stripe: usize, hash: u64, span: &BlockSpan) -> impl Iterator<Item = usize> {
         let (start, row_len) = (Header::LEN + stripe + span.offset, self.columns.row_len);
         (0..span.hash_count as usize)
             .map(move |index| start + Layout::Line.position(hash, index) * row_len)
@@ -149,7 +150,7 @@ impl<'a> Catalog<'a> {
 
     /// Starts to load this byte of the span, in each of its rows for `hash`.
     #[inline]
-    pub(super) fn prefetch(&self, hash: u64, span: &Span, byte: usize) {
+    pub(super) fn prefetch(&self, hash: u64, span: &BlockSpan, byte: usize) {
         let rows = self.rows(self.columns.stripe(hash).0, hash, span);
         rows.for_each(|row| prefetch(self.bytes.get().as_ptr().wrapping_add(row + byte)));
     }
@@ -161,7 +162,7 @@ impl<'a> Catalog<'a> {
     pub(super) fn sift(
         &self,
         hash: KeyHash,
-        spans: &[Span],
+        spans: &[BlockSpan],
         mut each: impl FnMut(usize, bool),
     ) -> bool {
         if hash.hasher != self.hasher() {
@@ -174,7 +175,7 @@ impl<'a> Catalog<'a> {
             for row in self.rows(stripe, hash.value, span) {
                 // A span can reach past its row, and the last row is followed by checksums and the
                 // members. What it reads there is not wanted.
-                let cells = bytes[row..row + Span::COLUMNS / 8].as_chunks().0;
+                let cells = bytes[row..row + BlockSpan::COLUMNS / 8].as_chunks().0;
                 let cell = |index: usize| u64::from_le_bytes(cells[index]);
                 (a, b, c, d) = (a & cell(0), b & cell(1), c & cell(2), d & cell(3));
                 if !all_sound && !self.is_sound(row..row + span.len) {

@@ -111,7 +111,7 @@ impl Columns {
 
 /// Some neighbouring columns, whose bits a lookup reads from a row in one go.
 #[derive(Clone, Debug)]
-pub(super) struct Span {
+pub(super) struct BlockSpan {
     /// A bit for each column from byte `offset` of a row on.
     pub(super) wanted: [u64; Self::COLUMNS / 64],
     pub(super) offset: usize,
@@ -120,7 +120,7 @@ pub(super) struct Span {
     pub(super) hash_count: u32,
 }
 
-impl Span {
+impl BlockSpan {
     pub(super) const COLUMNS: usize = 256;
 
     /// Adds a column to the last of `spans`, or to a new one. Those of one hash count must ascend.

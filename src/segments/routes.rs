@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::catalog::Catalog;
-use super::columns::Span;
+use super::columns::BlockSpan;
 use super::cursor::{End, Sifted, WINDOW};
 use crate::format::Header;
 use crate::format::sections::Member;
@@ -18,7 +18,7 @@ const FILTERS_PER_SPAN: usize = 12;
 
 /// A member with more columns than this is so much larger than the others that its filter is the
 /// quicker to ask.
-const MAX_WIDTH: usize = Span::COLUMNS / FILTERS_PER_SPAN;
+const MAX_WIDTH: usize = BlockSpan::COLUMNS / FILTERS_PER_SPAN;
 
 /// A catalog, as one set uses it.
 #[derive(Clone, Copy)]
@@ -29,7 +29,7 @@ pub(super) struct Routes<'s> {
 
 #[derive(Clone, Debug)]
 pub(super) struct RouteTable {
-    windows: Vec<Window>,
+    windows: Vec<RouteWindow>,
     /// For each member that stands for a segment, that segment's bit in its window.
     bits: Vec<u8>,
     /// How many segments have a member.
@@ -38,9 +38,9 @@ pub(super) struct RouteTable {
 
 /// How the catalog answers for some neighbouring segments. It is empty where that would not pay.
 #[derive(Clone, Debug, Default)]
-struct Window {
+struct RouteWindow {
     answered: u64,
-    spans: Vec<Span>,
+    spans: Vec<BlockSpan>,
     /// The commonest prefix rule, and the segments that have it. The others' filters are asked.
     rule: Option<(Prefix, u64)>,
 }
@@ -65,7 +65,7 @@ impl Routes<'_> {
             self.catalog.prefetch(hash, first, 0);
         }
         if distance == 0 || onwards == End::Lowest {
-            self.catalog.prefetch(hash, last, Span::COLUMNS / 8 - 1);
+            self.catalog.prefetch(hash, last, BlockSpan::COLUMNS / 8 - 1);
         }
     }
 
@@ -78,7 +78,7 @@ impl Routes<'_> {
     #[inline]
     pub(super) fn sift(self, hash: KeyHash, window: usize) -> Sifted {
         let RouteTable { windows, bits, .. } = self.table;
-        let (Window { answered, spans, .. }, mut hits) = (&windows[window], 0);
+        let (RouteWindow { answered, spans, .. }, mut hits) = (&windows[window], 0);
         let note = |member: usize, is_hit: bool| hits |= u64::from(is_hit) << bits[member];
         if self.catalog.sift(hash, spans, note) {
             Sifted { answered: *answered, hits }
@@ -105,13 +105,13 @@ impl RouteTable {
             let copied: Vec<_> = headers.iter().copied().enumerate().filter_map(claim).collect();
             copied.iter().for_each(|copy| routes.bits[copy.member] = copy.bit as u8);
             routes.catalogued += copied.len();
-            routes.windows.push(Window::new(catalog, copied));
+            routes.windows.push(RouteWindow::new(catalog, copied));
         }
         routes
     }
 }
 
-impl Window {
+impl RouteWindow {
     fn new(catalog: &Catalog<'_>, mut copied: Vec<Copied<'_>>) -> Self {
         copied.retain(|copy| catalog.columns_of(copy.member).len() <= MAX_WIDTH);
         copied.sort_unstable_by_key(|copy| (copy.header.hash_count(), copy.member));
@@ -125,7 +125,7 @@ impl Window {
         for Copied { bit, member, header } in &copied {
             window.answered |= 1 << bit;
             for column in catalog.columns_of(*member) {
-                Span::cover(&mut window.spans, column, header.hash_count());
+                BlockSpan::cover(&mut window.spans, column, header.hash_count());
             }
         }
         let pays = copied.len() >= MIN_FILTERS.max(window.spans.len() * FILTERS_PER_SPAN);

@@ -98,12 +98,14 @@ impl<'a, Id: Ord> SegmentSet<'a, Id> {
         self.segments.slots().is_empty()
     }
 
-    /// A segment's filter; `None` if the segment has none, or is not here.
+    /// A segment's filter; `None` if the segment is not here, has none, or has one of another key
+    /// schema than the set's, whose NO would mean nothing.
     pub fn get(&self, id: &Id) -> Option<&Reader<'a>> {
-        self.segments.slots()[self.position(id).ok()?].filter()
+        self.segments.slots()[self.position(id).ok()?].asked.as_deref()
     }
 
     /// Every segment with its filter, which can tell its [damage](Reader::damage), in order of id.
+    /// One of another key schema is listed too: ask for keys through [`SegmentSet::get`].
     pub fn iter(
         &self,
     ) -> impl ExactSizeIterator<Item = (&Id, Option<&Reader<'a>>)> + DoubleEndedIterator {
@@ -214,8 +216,8 @@ impl<'a, Id: Ord> SegmentSet<'a, Id> {
         self.segments.catalog()
     }
 
-    /// How many filters the catalog has no copy of. When that grows into the dozens, a new one pays,
-    /// if they are `line` filters.
+    /// How many filters the catalog has no copy of. When that has grown by dozens since the catalog
+    /// was made, a new one pays. Filters of other layouts than `line` are always among them.
     pub fn uncatalogued(&self) -> usize {
         self.segments.asked().count()
             - self.segments.routes().map_or(0, |routes| routes.table.catalogued)

@@ -170,3 +170,16 @@ fn a_first_word_that_breaks_a_rule_under_a_good_checksum_is_damage_to_its_page()
         }
     }
 }
+
+#[test]
+fn keys_that_no_size_can_part_are_refused_and_do_not_make_a_huge_file() {
+    let crowd = |hash: u64| hash >> 54 == 5;
+    let mut builder =
+        fuzzyset::Builder::new(&fuzzyset::Options::new().layout(fuzzyset::Layout::Ribbon)).unwrap();
+    builder.add_keys(
+        keys(0..u64::MAX)
+            .filter(|key| crowd(fuzzyset::Hasher::default().hash(key).value()))
+            .take(8000),
+    );
+    assert!(builder.flush(Vec::new()).unwrap_err().to_string().contains("another seed"));
+}

@@ -332,7 +332,7 @@ fn a_filter_of_another_key_schema_is_always_a_candidate() {
     for segments in [segments.clone(), with_catalog(segments)] {
         assert_eq!(segments.candidates("absent"), [&29, &59]);
         assert_eq!(segments.candidates_for_keys(&["absent"]), [[&29, &59]]);
-        assert_eq!(segments.get(&29).unwrap().header().key_schema(), KeySchema(1));
+        assert!(segments.get(&29).is_none() && segments.get(&28).is_some());
         assert!(segments.get(&60).is_none());
     }
 }

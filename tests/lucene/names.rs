@@ -90,7 +90,18 @@ fn a_segment_that_lost_its_names_answers_maybe() {
         assert!(names(index.candidates(0, &key)).contains(&"_1"), "{key}");
         assert!(names(index.candidates_by_name("id", &key)).contains(&"_1"), "{key}");
     }
-    assert_refused(index.check_number(0), Incompatible, "segment _1 has no .fnm file");
+    assert_refused(index.check_number(0), Incompatible, "segment _1 has no sound .fnm file");
+}
+
+#[test]
+fn damage_to_one_segments_names_costs_no_key_of_another() {
+    for file in ["_0.fnm", "_0.si"] {
+        let copy = copy_of_index("9.9.1-joined");
+        fs::write(copy.path().join(file), "damaged").unwrap();
+        let index = Index::open(copy.path(), None).unwrap();
+        assert!((200..400).all(|number| index.candidates(0, format!("id-{number}")).count() == 2));
+        assert_refused(index.check_number(0), Incompatible, "segment _0 has no sound .fnm file");
+    }
 }
 
 #[test]

@@ -25,7 +25,7 @@ pub(super) trait PageTest {
     fn passes(&mut self, value: &[u8]) -> bool;
 }
 
-pub(super) struct Cursor {
+pub(super) struct ColumnCursor {
     pages: Pages,
     most: Levels,
     storage: Storage,
@@ -45,7 +45,7 @@ pub(super) struct Cursor {
     rows: u64,
 }
 
-impl Cursor {
+impl ColumnCursor {
     pub(super) fn open(
         file: &ParquetFile,
         group: u64,
@@ -123,7 +123,7 @@ impl Cursor {
     }
 
     /// In a flat column, takes up to `most` rows that are known to have values, for as long as `each`
-    /// wants more. This is [`Cursor::take`] without the levels.
+    /// wants more. This is [`ColumnCursor::take`] without the levels.
     #[inline]
     pub(super) fn take_dense(
         &mut self,

@@ -18,7 +18,7 @@ pub(super) struct Pick {
     pub(super) field: u8,
     pub(super) column: usize,
     /// The maps on the way to it, from the outside in.
-    pub(super) lookups: Vec<Lookup>,
+    pub(super) lookups: Vec<FieldLookup>,
     /// Set if the field ends at a struct or a map above the column, which is no key: the definition
     /// level at which that is not null.
     pub(super) object: Option<u8>,
@@ -26,7 +26,7 @@ pub(super) struct Pick {
 
 /// Only what is under this key of a map counts.
 #[derive(Clone)]
-pub(super) struct Lookup {
+pub(super) struct FieldLookup {
     /// The column of the map's keys.
     pub(super) column: usize,
     pub(super) key: String,
@@ -100,7 +100,7 @@ struct PathWalk<'a> {
     schema: &'a Schema,
     name: &'a str,
     field: u8,
-    lookups: Vec<Lookup>,
+    lookups: Vec<FieldLookup>,
     choice: &'a mut Choice,
 }
 
@@ -134,7 +134,7 @@ impl PathWalk<'_> {
             }
             (Nesting::Map(_, value), Some(path)) => {
                 for (key, rest) in splits(path) {
-                    self.lookups.push(Lookup { column, key: key.to_owned() });
+                    self.lookups.push(FieldLookup { column, key: key.to_owned() });
                     self.descend(value, rest)?;
                     self.lookups.pop();
                 }

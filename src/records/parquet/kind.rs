@@ -22,7 +22,7 @@ const DAYS_FROM_YEAR_1_TO_1970: i64 = 719_163;
 const JULIAN_DAY_OF_1970: i128 = 2_440_588;
 
 #[derive(Clone, Copy, PartialEq, Eq, BorshSerialize)]
-pub(super) enum Kind {
+pub(super) enum ValueKind {
     Text,
     Binary,
     Boolean,
@@ -47,7 +47,7 @@ pub(super) enum Kind {
     Interval,
 }
 
-impl Kind {
+impl ValueKind {
     pub(super) fn of(column: &ColumnDescriptor) -> Result<Self> {
         use ConvertedType::*;
         let digits = |unit: &TimeUnit| match unit {

@@ -1,21 +1,21 @@
 //! Puts a row together from all its columns, as one JSON object.
 
 use super::ParquetFile;
-use super::cursor::{Cursor, rows_disagree};
+use super::cursor::{ColumnCursor, rows_disagree};
 use super::pages::Meter;
-use super::schema::{Column, Nesting, Node};
+use super::schema::{LeafColumn, Nesting, Node};
 use crate::error::Result;
 use crate::records::objects::write_string;
 use crate::records::problem::MAX_RECORD_LEN;
 
 /// A cursor in each column of one row group.
-pub(super) struct Assembler(Vec<Cursor>);
+pub(super) struct Assembler(Vec<ColumnCursor>);
 
 impl Assembler {
     pub(super) fn open(file: &ParquetFile, group: u64, meter: &Meter) -> Result<Self> {
         let columns = 0..file.schema.columns.len();
         columns
-            .map(|column| Cursor::open(file, group, column, meter))
+            .map(|column| ColumnCursor::open(file, group, column, meter))
             .collect::<Result<_>>()
             .map(Self)
     }
@@ -44,8 +44,8 @@ impl Assembler {
 }
 
 struct RowText<'a> {
-    cursors: &'a mut [Cursor],
-    columns: &'a [Column],
+    cursors: &'a mut [ColumnCursor],
+    columns: &'a [LeafColumn],
     out: &'a mut Vec<u8>,
     /// Nothing more is written past this length.
     limit: usize,

@@ -31,8 +31,8 @@ const HEADER_READ_LEN: usize = 512;
 pub(super) type Meter = Arc<AtomicU64>;
 
 pub(super) struct Pages {
-    reader: SerializedPageReader<Stored>,
-    stored: Arc<Stored>,
+    reader: SerializedPageReader<StoredPage>,
+    stored: Arc<StoredPage>,
     codec: CompressionCodec,
 }
 
@@ -40,7 +40,7 @@ impl Pages {
     pub(super) fn open(of: &ParquetFile, group: u64, column: usize, meter: &Meter) -> Result<Self> {
         let (range, codec) = of.footer.place(group, column)?;
         let (file, meter) = (of.file.clone(), meter.clone());
-        let stored = Arc::new(Stored { file, end: range.end, page_len: 0.into(), meter });
+        let stored = Arc::new(StoredPage { file, end: range.end, page_len: 0.into(), meter });
         // With no codec named, the crate hands the pages over as they are stored.
         let reader = ColumnChunkMetaData::builder(of.footer.columns().column(column))
             .set_data_page_offset(range.start as i64)
@@ -140,7 +140,7 @@ pub(super) fn sized_section(rest: &mut Bytes) -> Result<Bytes> {
 
 /// The file up to a column's end, as the crate reads it: each header as a stream, and each page
 /// whole. No read moves the file's position, which threads could not share.
-struct Stored {
+struct StoredPage {
     file: Arc<File>,
     end: u64,
     /// The decompressed length that the last header claims.
@@ -152,13 +152,13 @@ fn wrapped(error: impl Into<Error>) -> ParquetError {
     ParquetError::External(Box::new(error.into()))
 }
 
-impl Length for Stored {
+impl Length for StoredPage {
     fn len(&self) -> u64 {
         self.end
     }
 }
 
-impl ChunkReader for Stored {
+impl ChunkReader for StoredPage {
     type T = BufReader<HeaderBytes>;
 
     fn get_read(&self, start: u64) -> ParquetResult<Self::T> {

@@ -21,7 +21,7 @@ pub(super) struct RowReader {
     file: Arc<ParquetFile>,
     /// The row groups that have not been finished.
     groups: Range<u64>,
-    group: Option<Group>,
+    group: Option<OpenGroup>,
     /// The rows of those that have.
     lines: u64,
     found: u64,
@@ -33,7 +33,7 @@ pub(super) struct RowReader {
 }
 
 /// The row group that is being read.
-struct Group {
+struct OpenGroup {
     position: u64,
     rows: u64,
     /// The next row.
@@ -63,7 +63,7 @@ impl RowReader {
         let (file, meter) = (&*self.file, &self.meter);
         let group = match &mut self.group {
             Some(group) => group,
-            none => none.insert(Group::open(file, self.groups.start, self.lines, meter)?),
+            none => none.insert(OpenGroup::open(file, self.groups.start, self.lines, meter)?),
         };
         let outcome = group.fill(file, want, meter, sink, &mut self.text);
         self.found = group.sources.iter().fold(self.found, |found, source| found | source.found);
@@ -116,7 +116,7 @@ impl RecordReader for RowReader {
     }
 }
 
-impl Group {
+impl OpenGroup {
     fn open(
         file: &ParquetFile,
         position: u64,

@@ -6,7 +6,7 @@ use borsh::BorshSerialize;
 use parquet::basic::{ConvertedType, LogicalType, Repetition, Type as PhysicalType};
 use parquet::schema::types::{ColumnDescriptor, SchemaDescriptor, Type};
 
-use super::kind::Kind;
+use super::kind::ValueKind;
 use crate::error::Result;
 
 /// The place of an entry of a column in its row.
@@ -37,13 +37,13 @@ impl Storage {
 }
 
 #[derive(BorshSerialize)]
-pub(super) struct Column {
-    pub(super) kind: Kind,
+pub(super) struct LeafColumn {
+    pub(super) kind: ValueKind,
     pub(super) storage: Storage,
     pub(super) most: Levels,
 }
 
-impl Column {
+impl LeafColumn {
     fn of(column: &ColumnDescriptor) -> Result<Self> {
         let storage = match column.physical_type() {
             PhysicalType::BOOLEAN => Storage::Bit,
@@ -54,7 +54,7 @@ impl Column {
             PhysicalType::BYTE_ARRAY => Storage::Variable,
         };
         let (repetition, definition) = (column.max_rep_level() as u8, column.max_def_level() as u8);
-        Ok(Self { kind: Kind::of(column)?, storage, most: Levels { repetition, definition } })
+        Ok(Self { kind: ValueKind::of(column)?, storage, most: Levels { repetition, definition } })
     }
 }
 
@@ -79,14 +79,14 @@ pub(super) enum Nesting {
 
 pub(super) struct Schema {
     pub(super) root: Node,
-    pub(super) columns: Vec<Column>,
+    pub(super) columns: Vec<LeafColumn>,
 }
 
 impl Schema {
     pub(super) fn of(schema: &SchemaDescriptor) -> Result<Self> {
-        let columns = schema.columns().iter().map(|column| Column::of(column));
+        let columns = schema.columns().iter().map(|column| LeafColumn::of(column));
         let columns: Vec<_> = columns.collect::<Result<_>>()?;
-        let members = Layout::default().members(schema.root_schema(), Levels::default());
+        let members = SchemaTree::default().members(schema.root_schema(), Levels::default());
         let root =
             Node { defined: 0, columns: 0..columns.len(), nesting: Nesting::Struct(members) };
         Ok(Self { root, columns })
@@ -95,11 +95,11 @@ impl Schema {
 
 /// Numbers the columns as it meets them.
 #[derive(Default)]
-struct Layout {
+struct SchemaTree {
     columns: usize,
 }
 
-impl Layout {
+impl SchemaTree {
     fn members(&mut self, group: &Type, levels: Levels) -> Vec<(String, Node)> {
         let members = group.get_fields().iter();
         let members = members.map(|member| (member.name().to_owned(), self.node(member, levels)));

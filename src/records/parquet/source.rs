@@ -3,9 +3,9 @@
 use memchr::memmem;
 
 use super::ParquetFile;
-use super::cursor::{Cursor, PageTest};
+use super::cursor::{ColumnCursor, PageTest};
 use super::fields::Pick;
-use super::kind::{Kind, Spelling};
+use super::kind::{Spelling, ValueKind};
 use super::pages::Meter;
 use super::schema::Storage;
 use crate::error::{Error, Result};
@@ -18,8 +18,8 @@ const MAX_SEARCHES: usize = 8;
 
 /// The keys of a map, followed in step with a column of its values.
 struct MapKeys {
-    cursor: Cursor,
-    kind: Kind,
+    cursor: ColumnCursor,
+    kind: ValueKind,
     /// An entry of the values at this repetition level or a lower one is under the next key.
     level: u8,
     wanted: Vec<u8>,
@@ -27,7 +27,7 @@ struct MapKeys {
 }
 
 pub(super) struct KeySource {
-    cursor: Cursor,
+    cursor: ColumnCursor,
     maps: Vec<MapKeys>,
     object: Option<u8>,
     storage: Storage,
@@ -39,7 +39,7 @@ pub(super) struct KeySource {
 }
 
 struct Speller {
-    kind: Kind,
+    kind: ValueKind,
     field: u8,
     room: Spelling,
 }
@@ -49,10 +49,10 @@ impl Speller {
     fn give(&mut self, value: &[u8], line: u64, sink: &mut Sink) -> Result<()> {
         match self.kind {
             _ if value.len() > MAX_RECORD_LEN => return Err(long_key()),
-            Kind::Binary if value.is_empty() => {}
-            Kind::Binary => sink.binary_key(value, self.field),
-            Kind::Signed if !sink.rules.hex => {
-                sink.binary_key(Kind::Signed.spell(value, &mut self.room)?, self.field);
+            ValueKind::Binary if value.is_empty() => {}
+            ValueKind::Binary => sink.binary_key(value, self.field),
+            ValueKind::Signed if !sink.rules.hex => {
+                sink.binary_key(ValueKind::Signed.spell(value, &mut self.room)?, self.field);
             }
             kind => sink.key(kind.spell(value, &mut self.room)?, self.field, line),
         }
@@ -71,7 +71,7 @@ impl KeySource {
         for lookup in &pick.lookups {
             let keys = &file.schema.columns[lookup.column];
             maps.push(MapKeys {
-                cursor: Cursor::open(file, group, lookup.column, meter)?,
+                cursor: ColumnCursor::open(file, group, lookup.column, meter)?,
                 kind: keys.kind,
                 level: keys.most.repetition,
                 wanted: lookup.key.clone().into(),
@@ -80,13 +80,13 @@ impl KeySource {
         }
         let column = &file.schema.columns[pick.column];
         Ok(Self {
-            cursor: Cursor::open(file, group, pick.column, meter)?,
+            cursor: ColumnCursor::open(file, group, pick.column, meter)?,
             maps,
             object: pick.object,
             storage: column.storage,
             is_literal: column.most.repetition == 0
                 && pick.object.is_none()
-                && (!file.rules.hex || column.kind == Kind::Binary),
+                && (!file.rules.hex || column.kind == ValueKind::Binary),
             speller: Speller { kind: column.kind, field: pick.field, room: Spelling::default() },
             found: 0,
         })
@@ -190,14 +190,14 @@ impl KeySource {
 
 struct KeyTest<'a> {
     sieve: &'a dyn KeySieve,
-    kind: Kind,
+    kind: ValueKind,
     storage: Storage,
     room: &'a mut Spelling,
 }
 
 impl PageTest for KeyTest<'_> {
     fn in_plain(&self, values: &[u8]) -> Option<bool> {
-        let is_integer = matches!(self.kind, Kind::Signed | Kind::Unsigned);
+        let is_integer = matches!(self.kind, ValueKind::Signed | ValueKind::Unsigned);
         for key in self.sieve.few_keys().filter(|keys| keys.len() <= MAX_SEARCHES)? {
             let stored = self.kind.stored(key)?;
             let is_there = match self.storage {

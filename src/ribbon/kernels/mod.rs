@@ -39,9 +39,9 @@ pub(super) trait Parities {
 }
 
 /// The kernel for every CPU, which the others must match.
-struct Portable;
+struct PortableRibbon;
 
-impl Parities for Portable {
+impl Parities for PortableRibbon {
     #[inline(always)]
     unsafe fn eight(low: *const u8, high: *const u8, coefficients: u64) -> u32 {
         // SAFETY: the caller vouches for eight columns at each, and bytes have any alignment.
@@ -131,7 +131,7 @@ impl<F, I, O> Chosen<F, I, O> {
     #[inline]
     pub(super) fn new<L: Lookup<F, I, Output = O>>(cpu: Cpu) -> Self {
         Self(match cpu {
-            Cpu::Portable => L::run::<Portable>,
+            Cpu::Portable => L::run::<PortableRibbon>,
             #[cfg(target_arch = "x86_64")]
             Cpu::Avx2 => x86::run_avx2::<F, I, L>,
             #[cfg(target_arch = "x86_64")]
