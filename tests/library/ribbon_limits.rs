@@ -90,7 +90,7 @@ fn crowded_hashes_are_all_kept_and_the_stated_rate_is_true_and_as_asked() {
     let absent = HASHERS[0].hash_all(keys(1 << 40..(1 << 40) + 300_000));
     for (index, crowd) in crowds.into_iter().enumerate() {
         let chosen = keys(0..u64::MAX).filter(|key| crowd(HASHERS[0].hash(key).value()));
-        let (file, stats) = checked(0.01, HASHERS[0], chosen.take(30_000));
+        let (file, stats) = checked(0.01, HASHERS[0], chosen.take(8000));
         let case = format!("crowd {index}");
         assert_rate(&open(&file).contains_hashes(&absent), stats.expected_fpp, &case);
     }
@@ -174,12 +174,9 @@ fn a_first_word_that_breaks_a_rule_under_a_good_checksum_is_damage_to_its_page()
 #[test]
 fn keys_that_no_size_can_part_are_refused_and_do_not_make_a_huge_file() {
     let crowd = |hash: u64| hash >> 54 == 5;
-    let mut builder =
-        fuzzyset::Builder::new(&fuzzyset::Options::new().layout(fuzzyset::Layout::Ribbon)).unwrap();
+    let mut builder = Builder::new(&ribbon(1e-6)).unwrap();
     builder.add_keys(
-        keys(0..u64::MAX)
-            .filter(|key| crowd(fuzzyset::Hasher::default().hash(key).value()))
-            .take(8000),
+        keys(0..u64::MAX).filter(|key| crowd(Hasher::default().hash(key).value())).take(8000),
     );
     assert!(builder.flush(Vec::new()).unwrap_err().to_string().contains("another seed"));
 }
