@@ -23,8 +23,8 @@ pub(super) struct LineFilter {
     pub(super) len: u64,
 }
 
-/// Drops the catalogs that are damaged or have lost a quarter of their members, and makes new
-/// ones if enough filters are then in none. Returns the names of all.
+/// Returns the names of the catalogs to use: those that are sound and have three quarters of their
+/// members left, and new ones if enough filters are in none of those.
 pub(super) fn maintain(store: &FieldStore, filters: &[LineFilter]) -> Result<Vec<String>> {
     let small = filters.iter().copied().filter(|filter| filter.len <= MAX_MEMBER_LEN);
     let mut uncovered: HashSet<_> = small.clone().map(|filter| filter.id).collect();
@@ -34,12 +34,9 @@ pub(super) fn maintain(store: &FieldStore, filters: &[LineFilter]) -> Result<Vec
             let current = catalog.segment_ids().filter(|id| uncovered.contains(id)).count();
             current * 4 >= catalog.segment_ids().len() * 3 && catalog.verify().is_ok()
         };
-        match open(store, &name).filter(worth_keeping) {
-            Some(catalog) => {
-                catalog.segment_ids().for_each(|id| _ = uncovered.remove(&id));
-                names.push(name);
-            }
-            None => store.remove(&name)?,
+        if let Some(catalog) = open(store, &name).filter(worth_keeping) {
+            catalog.segment_ids().for_each(|id| _ = uncovered.remove(&id));
+            names.push(name);
         }
     }
     let members: Vec<_> = small.filter(|filter| uncovered.remove(&filter.id)).collect();

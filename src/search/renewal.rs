@@ -130,7 +130,7 @@ impl Renewal {
             digests.filter(|_| self.layout == Layout::Line).filter_map(filter).collect();
         self.manifest.catalogs = catalogs::maintain(&self.store, &filters)?;
         self.save()?;
-        self.saved.iter().try_for_each(|manifest| remove_unused_filters(&self.store, manifest))?;
+        self.saved.iter().try_for_each(|manifest| remove_unused_files(&self.store, manifest))?;
         FieldStore::outdated(index_dir, &self.manifest.settings)
             .map_or(Ok(()), |store| store.discard())
     }
@@ -167,7 +167,9 @@ fn sound_parts(
         .collect())
 }
 
-pub(super) fn remove_unused_filters(store: &FieldStore, manifest: &StoreManifest) -> Result<()> {
+pub(super) fn remove_unused_files(store: &FieldStore, manifest: &StoreManifest) -> Result<()> {
     let used = manifest.parts().map(|part| filter_name(&part.digest)).collect();
-    store.files()?.filters.difference(&used).try_for_each(|name| store.remove(name))
+    let files = store.files()?;
+    let catalogs = files.catalogs.iter().filter(|name| !manifest.catalogs.contains(name));
+    files.filters.difference(&used).chain(catalogs).try_for_each(|name| store.remove(name))
 }

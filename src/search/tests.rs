@@ -100,6 +100,7 @@ fn sieve_passes_over_no_match() {
         "\"a\"\"b\",,\n",
         "\"7\" x,,\n",
         "\u{feff}7,,\n",
+        "k,,\n",
         "7\r7,,\n",
         "é,,\n",
     ];
@@ -110,6 +111,7 @@ fn sieve_passes_over_no_match() {
         "{\"id\":\"a\\\"b\"}\n",
         "{\"id\":\"\\u00e9\"}\n",
         "{\"id\":\"x\\/y\"}\n",
+        "{\"id\":\"\\u006b\"}\n",
         "[{\"id\":7}]\n",
         " {\"id\":[7]}\n",
     ];
@@ -128,7 +130,7 @@ fn sieve_passes_over_no_match() {
         }
         fs::write(&path, contents).unwrap();
         let directory = Directory::new(&path).rules(rules.clone());
-        for keys in [&["7"][..], &["a\"b"], &["é"], &["x/y", "\"7\" x", "7"]] {
+        for keys in [&["7"][..], &["a\"b"], &["é"], &["k"], &["x/y", "\"7\" x", "7"]] {
             let batches: Vec<_> =
                 directory.find(Query::new(keys.iter().copied())).unwrap().collect();
             let found = batches.iter().flat_map(|batch| batch.matches());

@@ -17,7 +17,7 @@ use super::listing::{Listing, Scope};
 use super::manifest::{IndexedFile, StoreManifest, recall};
 use super::pass::{Corpus, Pass, Portion, Step};
 use super::renewal::{
-    DEFAULT_FPP, Renewal, UpdateOptions, cannot_keep, remove_unused_filters, usual_layout,
+    DEFAULT_FPP, Renewal, UpdateOptions, cannot_keep, remove_unused_files, usual_layout,
 };
 use super::store::{FieldStore, settings_of};
 use super::writer::{PartWriter, Written};
@@ -311,9 +311,7 @@ impl Round {
                 let before = manifest.files.len();
                 manifest.files.retain(|file| !has_gone(file) || inodes.contains(&file.inode));
                 if manifest.files.len() < before {
-                    manifest
-                        .save(&store)
-                        .and_then(|()| remove_unused_filters(&store, &manifest))?;
+                    manifest.save(&store).and_then(|()| remove_unused_files(&store, &manifest))?;
                 }
             }
         }

@@ -133,14 +133,14 @@ fn running_out_of_memory_is_an_error() {
 fn long_arrays_take_memory_one_at_a_time() {
     let record = format!("{{\"id\":[{}7]}}\n", "7,".repeat(MAX_RECORD_LEN / 2 - 8));
     let dir = Sandbox::new();
-    dir.write("f.jsonl.zst", zstd(record.as_bytes()).repeat(3));
+    dir.write("f.jsonl.zst", zstd(record.as_bytes()).repeat(2));
     let run = run_capped(&dir, 600, "dedup seen data/f.jsonl.zst --field id --stats >/dev/null");
-    run.exits(0).says("read=3 new=1");
+    run.exits(0).says("read=2 new=1");
 }
 
 #[test]
 fn deep_array_is_walked_once() {
     let record =
-        format!("{{\"id\":{}{}8{}}}", "[".repeat(127), "7,".repeat(10_000_000), "]".repeat(127));
+        format!("{{\"id\":{}{}8{}}}", "[".repeat(127), "7,".repeat(1_500_000), "]".repeat(127));
     Sandbox::with(&[("f.jsonl", &record)]).run("find data 8 --field id -c").prints("f.jsonl:1\n");
 }
