@@ -23,6 +23,7 @@
 //! | To | Use |
 //! |---|---|
 //! | Write a filter of exactly the right size | [`Builder`], with [`Options`] |
+//! | Build one on many machines | [`Joiner`] |
 //! | Add and ask in fixed memory; downsize; unite | [`FuzzySet`] |
 //! | Ask a stored filter | [`Reader`], or [`OpenOptions`] to demand a segment id |
 //! | Skip segments in a prefix scan | [`Prefix`] |
@@ -83,6 +84,8 @@ mod target;
 pub use answer::Answer;
 pub use bloom::{ConcurrentSet, FuzzySet, SharedSet};
 pub use builder::Builder;
+#[cfg(feature = "fs")]
+pub use builder::Joiner;
 pub use error::{Error, ErrorKind, Remedy, Result};
 pub use format::{Header, KeyCount, Layout, PageRequest};
 pub use hash::{HashBatch, HashFunction, Hasher, KeyHash};

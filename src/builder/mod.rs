@@ -2,8 +2,14 @@
 
 mod counted;
 mod fill;
+#[cfg(feature = "fs")]
+mod joiner;
 mod prefixes;
 mod repeats;
+#[cfg(feature = "fs")]
+mod run;
+mod shelf;
+mod sizing;
 mod solved;
 #[cfg(feature = "fs")]
 mod spill;
@@ -16,15 +22,17 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use self::counted::Counted;
+#[cfg(feature = "fs")]
+pub use self::joiner::Joiner;
 use self::prefixes::PrefixStore;
+use self::sizing::Sizing;
 use self::solved::Solved;
 use self::store::Store;
-use crate::bloom::{Fill, FuzzySet, Plan};
+use crate::bloom::{Fill, FuzzySet};
 use crate::error::{Error, Result};
-use crate::format::{Geometry, Layout, Shape};
+use crate::format::{Geometry, Shape};
 use crate::hash::{HashBatch, Hasher, KeyHash};
 use crate::options::Options;
-use crate::ribbon::RibbonPlan;
 use crate::stats::Stats;
 
 /// Makes a filter of exactly the right size from any number of keys, repeats included.
@@ -50,21 +58,6 @@ pub struct Builder {
     failure: Option<Error>,
     /// The blocks of a Bloom filter for each key, once [`Builder::likely_file_len`] has asked.
     blocks_per_key: OnceLock<f64>,
-}
-
-#[derive(Clone, Copy)]
-enum Sizing {
-    Bloom(Plan),
-    Ribbon(RibbonPlan),
-}
-
-impl Sizing {
-    fn of(options: &Options) -> Result<Self> {
-        match options.layout {
-            Layout::Line | Layout::Page => Plan::of(options).map(Self::Bloom),
-            Layout::Ribbon => RibbonPlan::of(options).map(Self::Ribbon),
-        }
-    }
 }
 
 /// A filter that only has to be written.

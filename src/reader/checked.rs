@@ -68,6 +68,8 @@ pub(crate) struct Checked<'a> {
     unproven: AtomicUsize,
     /// [`Damage::everywhere`], where a lookup can see it without the lock.
     distrusted: AtomicBool,
+    /// Whether there is any damage. A sound file never takes the lock, so it is safe in a fork.
+    damaged: AtomicBool,
     damage: Mutex<Damage>,
 }
 
@@ -86,6 +88,7 @@ impl<'a> Checked<'a> {
             sound: (0..tracked).map(|_| AtomicU32::new(0)).collect(),
             unproven: AtomicUsize::new((geometry.page_count() - geometry.page_of(0)) as usize),
             distrusted: AtomicBool::new(false),
+            damaged: AtomicBool::new(false),
             damage: Mutex::default(),
             header,
             source,
@@ -121,7 +124,7 @@ impl<'a> Checked<'a> {
 
     fn distrust(&self) {
         self.distrusted.store(true, Relaxed);
-        self.damage().everywhere = true;
+        self.record_damage().everywhere = true;
     }
 
     /// Whether a page in memory passes its checksum, which is computed the first time.
@@ -138,7 +141,7 @@ impl<'a> Checked<'a> {
 
     #[cold]
     fn first_touch(&self, page: u64) -> bool {
-        let known_bad = self.damage().pages.contains(&page);
+        let known_bad = self.damaged.load(Relaxed) && self.record_damage().pages.contains(&page);
         !known_bad && self.check_pages(page..page + 1, |_| ()).is_ok_and(|sound| sound)
     }
 
@@ -147,15 +150,23 @@ impl<'a> Checked<'a> {
         let read = || {
             Ok::<_, Error>((self.source.read(request.bytes)?, self.source.read(request.checksum)?))
         };
-        let (bytes, checksum) = read().inspect_err(|_| self.damage().failed_reads += 1).ok()?;
+        let (bytes, checksum) =
+            read().inspect_err(|_| self.record_damage().failed_reads += 1).ok()?;
         self.header
             .check_page(request.index, &bytes, &checksum)
-            .inspect_err(|_| _ = self.damage().pages.insert(request.index))
+            .inspect_err(|_| _ = self.record_damage().pages.insert(request.index))
             .ok()
             .filter(|_| !self.is_distrusted())
     }
 
-    pub(crate) fn damage(&self) -> MutexGuard<'_, Damage> {
+    #[inline]
+    pub(crate) fn damage(&self) -> Damage {
+        if self.damaged.load(Relaxed) { self.record_damage().clone() } else { Damage::default() }
+    }
+
+    #[cold]
+    fn record_damage(&self) -> MutexGuard<'_, Damage> {
+        self.damaged.store(true, Relaxed);
         self.damage.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -184,12 +195,12 @@ impl<'a> Checked<'a> {
         });
         self.source.read_ahead(false);
         if !sound.map_err(|error| self.named(error))? {
-            return Err(self.named(Error::corrupt(&*self.damage())));
+            return Err(self.named(Error::corrupt(self.damage())));
         }
         let known = self.sections(|section| section.feed(&mut content))?;
         if content.digest() != self.header.content_checksum {
             self.distrust();
-            return Err(self.named(Error::corrupt(&*self.damage())));
+            return Err(self.named(Error::corrupt(self.damage())));
         }
         Ok(known)
     }
@@ -210,7 +221,7 @@ impl<'a> Checked<'a> {
             let checksum =
                 &checksums[within(&checksum_range, geometry.page_checksums(page..page + 1))];
             if !self.header.page_is_sound(page, page_bytes, checksum) {
-                self.damage().pages.insert(page);
+                self.record_damage().pages.insert(page);
                 all_sound = false;
                 if self.has_passed(page) {
                     self.distrust();

@@ -168,8 +168,14 @@ impl<'a> Reader<'a> {
     }
 
     /// The damage met so far. Lookups that met it answered MAYBE.
+    #[inline]
     pub fn damage(&self) -> Damage {
-        self.file.damage().clone()
+        self.file.damage()
+    }
+
+    /// The whole file, if it is in memory or mapped. It is not verified: a copy keeps the checksums.
+    pub fn as_bytes(&self) -> Option<&[u8]> {
+        self.file.memory().map(Frozen::get)
     }
 
     /// Checks every byte, in one pass, even of pages that have passed. From then on, lookups answer

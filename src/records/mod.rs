@@ -49,6 +49,10 @@ mod text;
 mod vector;
 mod words;
 
+#[cfg(feature = "parquet")]
+#[doc(hidden)]
+pub use self::parquet::spelling;
+#[doc(hidden)]
 pub use crate::parallel::Ordered;
 pub use chunk::{Chunk, Record};
 pub use format::Format;

@@ -17,6 +17,11 @@ use crate::target::Target;
 /// What 32 columns reach, in blocks whose loads vary.
 const MIN_FPP: f64 = 1e-9;
 
+/// A block that chosen keys make unsolvable answers MAYBE to all, and would need 4 KiB divided by the
+/// rate to dilute it. So a ribbon grows to at most this many times its first size, and 512 KiB more.
+const MAX_GROWTH: u64 = 64;
+const FREE_WORDS: u64 = 64 << 10;
+
 const BLOCK_WORDS: f64 = (PAGE_LEN / 8) as f64;
 const BLOCK_COLUMNS: f64 = ((PAGE_LEN as usize - FirstWord::LEN) / COLUMN_LEN) as f64;
 
@@ -69,14 +74,28 @@ impl RibbonPlan {
     }
 
     /// The size to try after `misses` others, if `span` gave a rate of `fpp` and that misses too.
-    pub(crate) fn next_try(self, span: Span, fpp: f64, misses: u32) -> Option<Result<Span>> {
-        (self.promised && fpp > self.fpp).then(|| {
-            let bits_per_key = BLOCK_WORDS * 64.0 / self.load;
-            let lacking = ln(fpp / self.fpp) / LN_2 / bits_per_key;
-            // Hashes that crowd into few blocks can need any size, so the steps grow.
-            let growth = (lacking + 0.001 * pow(2.0, misses.into())).min(1.0);
-            Span::new(span.len() + (span.len() as f64 * growth) as u64 + 1)
-        })
+    pub(crate) fn next_try(
+        self,
+        keys: u64,
+        span: Span,
+        fpp: f64,
+        misses: u32,
+    ) -> Result<Option<Span>> {
+        if !self.promised || fpp <= self.fpp {
+            return Ok(None);
+        }
+        let bits_per_key = BLOCK_WORDS * 64.0 / self.load;
+        let lacking = ln(fpp / self.fpp) / LN_2 / bits_per_key;
+        // Hashes that crowd into few blocks can need any size, so the steps grow.
+        let growth = (lacking + 0.001 * pow(2.0, misses.into())).min(1.0);
+        let larger = Span::new(span.len() + (span.len() as f64 * growth) as u64 + 1)?;
+        if larger.len() > self.first_try(keys)?.len() * MAX_GROWTH + FREE_WORDS {
+            return Err(Error::invalid(
+                "the keys' hashes crowd together so that no `ribbon` of a sensible size meets \
+                 the rate; take another seed, or the `line` layout",
+            ));
+        }
+        Ok(Some(larger))
     }
 
     /// About the shape that `keys` keys get.

@@ -103,7 +103,7 @@ impl Search {
     fn start(directory: &Directory, query: Query, depth: Depth) -> Result<Self> {
         let rules = Arc::new(directory.checked_rules()?);
         let Listing { segments: list, diagnostics, .. } = Listing::of(directory, &rules)?;
-        let (json, thorough) = (query.json, query.thorough);
+        let thorough = query.thorough;
         let wanted = Arc::new(Wanted::new(query, &rules, directory.words)?);
         let (settings, index_dir) = (settings_of(&rules, directory.words), directory.index_path());
         let stores =
@@ -119,11 +119,8 @@ impl Search {
         let met = vec![false; wanted.spellings.len()];
         let segments =
             Arc::new(Corpus { list, rules: rules.clone(), part_len: directory.part_len });
-        let pass = Pass::start(
-            Scanner { wanted, skipper, rules, depth, json, thorough },
-            &segments,
-            tasks,
-        )?;
+        let pass =
+            Pass::start(Scanner { wanted, skipper, rules, depth, thorough }, &segments, tasks)?;
         Ok(Self { segments, pass, files, met, diagnostics, scanned_bytes: 0, left_early: false })
     }
 

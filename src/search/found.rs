@@ -5,6 +5,8 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use serde_json::Value;
+
 use super::listing::ListedFile;
 use super::pass::Corpus;
 use super::query::{Spellings, Wanted};
@@ -110,6 +112,18 @@ impl<'a> Match<'a> {
         keys.sort_unstable();
         keys.dedup();
         keys.into_iter().map(|&key| &wanted.keys[key as usize][..])
+    }
+
+    /// One object on one line, with `path`, `line` (in Parquet `row`), `keys` and `record`. `None`
+    /// unless the query [asks for JSON](super::Query::json).
+    pub fn to_json(self) -> Option<Vec<u8>> {
+        let Wanted { json: true, hex, .. } = *self.batch.wanted else { return None };
+        let text = |key| if hex { hex::encode(key) } else { String::from_utf8_lossy(key).into() };
+        let keys = Value::from_iter(self.keys().map(text));
+        let path = Value::from(self.path().to_string_lossy());
+        let unit = if self.format() == Format::Parquet { "row" } else { "line" };
+        let start = format!(r#"{{"path":{path},"{unit}":{},"keys":{keys},"record":"#, self.line());
+        Some([start.as_bytes(), self.record(), b"}"].concat())
     }
 
     /// Where its keys stand alone in [`Match::record`], in order and apart, to highlight them.

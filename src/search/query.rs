@@ -22,7 +22,7 @@ pub struct Query {
     keys: Vec<Vec<u8>>,
     ignore_case: bool,
     pub(super) first_only: bool,
-    pub(super) json: bool,
+    json: bool,
     pub(super) thorough: bool,
 }
 
@@ -44,6 +44,7 @@ impl Query {
     }
 
     /// Whether records come as JSON: a string for a line, and an object for a table's row.
+    /// [`Match::to_json`](super::Match::to_json) needs it.
     pub fn json(self, json: bool) -> Self {
         Self { json, ..self }
     }
@@ -66,12 +67,14 @@ pub(super) struct Wanted {
     pub(super) spellings: IndexMap<SmallVec<[u8; 24]>, SmallVec<[u32; 2]>, RandomState>,
     pub(super) words: bool,
     pub(super) ignore_case: bool,
+    pub(super) hex: bool,
+    pub(super) json: bool,
     automaton: OnceLock<Result<AhoCorasick, String>>,
 }
 
 impl Wanted {
     pub(super) fn new(query: Query, rules: &Rules, words: bool) -> Result<Self> {
-        let Query { keys, ignore_case, .. } = query;
+        let Query { keys, ignore_case, json, .. } = query;
         u32::try_from(keys.len().saturating_mul(2))
             .map_err(|_| Error::invalid("there are too many keys"))?;
         let (ignore_case, trims) =
@@ -99,7 +102,8 @@ impl Wanted {
             }
         }
         drop(seen);
-        Ok(Self { keys, spellings, words, ignore_case, automaton: OnceLock::new() })
+        let (hex, automaton) = (rules.hex, OnceLock::new());
+        Ok(Self { keys, spellings, words, ignore_case, hex, json, automaton })
     }
 
     pub(super) fn spelling(&self, position: u32) -> &[u8] {

@@ -28,7 +28,6 @@ pub(super) struct Scanner {
     pub(super) skipper: Skipper,
     pub(super) rules: Arc<Rules>,
     pub(super) depth: Depth,
-    pub(super) json: bool,
     /// Whether every record is parsed, so that every problem is met.
     pub(super) thorough: bool,
 }
@@ -102,7 +101,7 @@ impl Scanner {
             next.scanned_bytes += chunk.input_bytes();
             next.findings.faults.append(&chunk.faults, 0);
             let flow = matcher.each_match(chunk, |record, line, spellings| {
-                match self.json {
+                match self.wanted.json {
                     true => objects.write(chunk, format, record, &mut next.hits.text),
                     false => next.hits.text.extend_from_slice(record),
                 }

@@ -116,7 +116,7 @@ impl<'a> Catalog<'a> {
 
     /// The damage met so far.
     pub fn damage(&self) -> Damage {
-        self.file.damage().clone()
+        self.file.damage()
     }
 
     /// Checks every byte, in one pass.

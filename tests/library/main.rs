@@ -8,6 +8,7 @@ mod builder;
 mod catalog_damage;
 mod damage;
 mod faults;
+mod joiner;
 mod memory;
 mod prefixes;
 mod reading;

@@ -3,22 +3,19 @@
 use std::io::Write;
 
 use borsh::BorshSerialize;
-use chrono::{Datelike, NaiveDate};
 use num_bigint::BigInt;
 use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type as PhysicalType};
 use parquet::schema::types::ColumnDescriptor;
 
 use super::damaged;
+use super::spelling::{self, MAX_SCALE};
 use crate::error::{Error, Result};
 use crate::records::objects::write_string;
 
 /// A decimal of 256 bytes has over 600 digits. The time to spell one grows with their square.
 const MAX_DECIMAL_LEN: usize = 256;
-const MAX_SCALE: u16 = 1000;
 
 const SECONDS_A_DAY: i128 = 86_400;
-const DAYS_IN_400_YEARS: i64 = 146_097;
-const DAYS_FROM_YEAR_1_TO_1970: i64 = 719_163;
 const JULIAN_DAY_OF_1970: i128 = 2_440_588;
 
 #[derive(Clone, Copy, PartialEq, Eq, BorshSerialize)]
@@ -157,28 +154,22 @@ impl ValueKind {
                 out.extend_from_slice(digits.format(number).as_bytes());
             }
             Self::Decimal { scale, is_integer: true } => {
-                write_decimal(digits.format(signed(value)?), scale, out);
+                spelling::decimal(digits.format(signed(value)?), scale, out);
             }
             Self::Decimal { scale, .. } => match value {
                 [] => return Err(misfit()),
                 [first, rest @ ..] if rest.len() < 16 => {
                     let high = i128::from(*first as i8);
                     let number = rest.iter().fold(high, |high, &byte| high << 8 | i128::from(byte));
-                    write_decimal(digits.format(number), scale, out);
+                    spelling::decimal(digits.format(number), scale, out);
                 }
                 _ if value.len() > MAX_DECIMAL_LEN => return Err(long_decimal()),
-                _ => write_decimal(&BigInt::from_signed_bytes_be(value).to_string(), scale, out),
-            },
-            Self::Date => write_date(signed(value)?, out)?,
-            Self::Uuid => {
-                let mut text = [0; 32];
-                hex::encode_to_slice(value, &mut text).map_err(|_| misfit())?;
-                for group in [0..8, 8..12, 12..16, 16..20] {
-                    out.extend_from_slice(&text[group]);
-                    out.push(b'-');
+                _ => {
+                    spelling::decimal(&BigInt::from_signed_bytes_be(value).to_string(), scale, out)
                 }
-                out.extend_from_slice(&text[20..]);
-            }
+            },
+            Self::Date => spelling::date(signed(value)?, out),
+            Self::Uuid => spelling::uuid(value.try_into().map_err(|_| misfit())?, out),
             Self::Float => write_float(value, out)?,
             Self::Time(digits) => write_time(signed(value)?.into(), digits, out)?,
             Self::Timestamp { digits, is_utc } => {
@@ -223,16 +214,6 @@ fn signed(value: &[u8]) -> Result<i64> {
         .map_err(|_| misfit())
 }
 
-fn write_decimal(unscaled: &str, scale: u16, out: &mut Vec<u8>) {
-    let (digits, scale) = (unscaled.trim_start_matches('-'), usize::from(scale));
-    out.extend(unscaled.starts_with('-').then_some(b'-'));
-    out.extend(std::iter::repeat_n(b'0', (scale + 1).saturating_sub(digits.len())));
-    out.extend_from_slice(digits.as_bytes());
-    if scale > 0 {
-        out.insert(out.len() - scale, b'.');
-    }
-}
-
 /// JSON has no words for what is not finite, so those are strings.
 fn write_float(value: &[u8], out: &mut Vec<u8>) -> Result<()> {
     let single = match *value {
@@ -250,15 +231,6 @@ fn write_float(value: &[u8], out: &mut Vec<u8>) -> Result<()> {
     }?)
 }
 
-/// The calendar repeats every 400 years, which brings any day into chrono's range.
-fn write_date(days: i64, out: &mut Vec<u8>) -> Result<()> {
-    let day = days.rem_euclid(DAYS_IN_400_YEARS) + DAYS_FROM_YEAR_1_TO_1970;
-    let date = NaiveDate::from_num_days_from_ce_opt(day as i32).ok_or_else(misfit)?;
-    let year = i64::from(date.year()) + days.div_euclid(DAYS_IN_400_YEARS) * 400;
-    out.extend((year < 0).then_some(b'-'));
-    Ok(write!(out, "{:04}-{:02}-{:02}", year.abs(), date.month(), date.day())?)
-}
-
 fn write_time(ticks: i128, digits: u8, out: &mut Vec<u8>) -> Result<()> {
     let second = 10i128.pow(digits.into());
     let (seconds, fraction) = (ticks.div_euclid(second), ticks.rem_euclid(second));
@@ -271,7 +243,7 @@ fn write_time(ticks: i128, digits: u8, out: &mut Vec<u8>) -> Result<()> {
 
 fn write_timestamp(ticks: i128, digits: u8, out: &mut Vec<u8>) -> Result<()> {
     let day = SECONDS_A_DAY * 10i128.pow(digits.into());
-    write_date(ticks.div_euclid(day) as i64, out)?;
+    spelling::date(ticks.div_euclid(day) as i64, out);
     out.push(b'T');
     write_time(ticks.rem_euclid(day), digits, out)
 }

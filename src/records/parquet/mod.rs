@@ -16,6 +16,7 @@ mod rows;
 mod runs;
 mod schema;
 mod source;
+pub mod spelling;
 mod thrift;
 
 use std::fmt::Display;

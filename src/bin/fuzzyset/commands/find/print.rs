@@ -1,11 +1,10 @@
 //! What `find` prints of its matches.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
 use anstyle::{AnsiColor, Style};
 use anyhow::Result;
-use fuzzyset::records::Format;
 use fuzzyset::search::{Batch, Match, Search};
 
 use crate::{stdout, ui};
@@ -89,7 +88,10 @@ impl<'a> Printer<'a> {
             }
             self.counted.iter_mut().for_each(|(_, count)| *count += batch.matches().len());
         } else if self.args.json {
-            batch.matches().try_for_each(|found| self.push_object(found))?;
+            for object in batch.matches().filter_map(Match::to_json) {
+                self.push(&object);
+                self.text.push(b'\n');
+            }
         } else if !self.args.unmatched {
             batch.matches().for_each(|found| self.push_record(found));
         }
@@ -131,21 +133,6 @@ impl<'a> Printer<'a> {
         }
         self.push(&record[done..]);
         self.text.push(b'\n');
-    }
-
-    fn push_object(&mut self, found: Match) -> Result<()> {
-        let text = |key: &[u8]| {
-            if self.hex { hex::encode(key) } else { String::from_utf8_lossy(key).into() }
-        };
-        let keys = serde_json::to_string(&Vec::from_iter(found.keys().map(text)))?;
-        let path = serde_json::to_string(&found.path().to_string_lossy())?;
-        let unit = if found.format() == Format::Parquet { "row" } else { "line" };
-        let mut object = Vec::new();
-        write!(object, r#"{{"path":{path},"{unit}":{},"keys":{keys},"record":"#, found.line())?;
-        object.extend_from_slice(found.record());
-        self.push(&object);
-        self.text.extend_from_slice(b"}\n");
-        Ok(())
     }
 
     fn push_count(&mut self) {

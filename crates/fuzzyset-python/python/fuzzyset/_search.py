@@ -1,0 +1,96 @@
+"""Indexes and searches a directory of logs and tables, as the command does."""
+
+from __future__ import annotations
+
+import json
+import warnings
+from typing import TYPE_CHECKING, Any
+
+from fuzzyset._native import Directory, IncompleteError, InputWarning, Search
+
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from typing_extensions import Unpack
+
+    from fuzzyset._types import DirectoryOptions, Keys, Layout, Path
+
+_SHOWN = 5
+
+
+class IndexReport:
+    """The numbers of files that `index` has `written`, has `kept` as they were, and `dropped`."""
+
+    def __init__(self, written: int, kept: int, dropped: int) -> None:
+        self.written, self.kept, self.dropped = written, kept, dropped
+
+    def __repr__(self) -> str:
+        return f"IndexReport(written={self.written}, kept={self.kept}, dropped={self.dropped})"
+
+
+def index(
+    path: Path,
+    *,
+    fpp: float | None = None,
+    layout: Layout | None = None,
+    strict: bool = False,
+    **options: Unpack[DirectoryOptions],
+) -> IndexReport:
+    """Brings the index of a directory, or of one file, up to date. It uses all cores.
+
+    A key is a whole line, or a value of `field` (a name, or several), or with `words=True` a word
+    inside either. The other options are the command's flags: any_field, glob, index_dir, format,
+    records, encoding, hex, header_line, no_header, separator, escape and no_quotes. `fpp` and
+    `layout` stay as the index has them; a new one gets a rate of 0.001.
+
+    Records that may have been misread give an `InputWarning`. A file that cannot be read, or with
+    `strict=True` such a record, gives an `IncompleteError` once all the others are indexed.
+    """
+    counts, troubles = Directory(path, **options).update(fpp, layout)
+    _report(troubles, strict)
+    return IndexReport(*counts)
+
+
+def candidates(
+    path: Path, keys: Keys, *, strict: bool = False, **options: Unpack[DirectoryOptions]
+) -> list[str]:
+    """The paths of the files that may hold any of `keys`, by the index alone.
+
+    A file that is not indexed under these options, or has changed since, is always among them.
+    Options and problems are as for `index`; `ignore_case=True` lets ASCII letters match either way.
+    """
+    paths, troubles = Directory(path, **options).candidates(keys)
+    _report(troubles, strict)
+    return paths
+
+
+def find(
+    path: Path, keys: Keys, *, strict: bool = False, **options: Unpack[DirectoryOptions]
+) -> Iterator[dict[str, Any]]:
+    """The records that have any of `keys`, as they are found. No index is needed, but one helps.
+
+    Each is an object of `fuzzyset find --json`: `path` below the directory, `line` (in Parquet
+    `row`), the `keys` that it has, and the `record`. Options are as for `candidates`. Problems are
+    as for `index`, and come after the last record.
+    """
+    return _records(Directory(path, **options).find(keys, strict), strict)
+
+
+def _records(search: Search, strict: bool) -> Iterator[dict[str, Any]]:
+    while objects := search.take():
+        yield from map(json.loads, objects)
+    _report(search.finish(), strict)
+
+
+def _report(troubles: tuple[list[str], list[str], list[str]], strict: bool) -> None:
+    errors, losses, advice = troubles
+    if errors or (strict and losses):
+        raise IncompleteError(_summary("the result is incomplete", errors + losses))
+    if losses or advice:
+        heading = "records may have been missed" if losses else "nothing was missed, but"
+        warnings.warn(_summary(heading, losses + advice), InputWarning, stacklevel=3)
+
+
+def _summary(heading: str, lines: list[str]) -> str:
+    more = [f"and {len(lines) - _SHOWN} more"] if len(lines) > _SHOWN else []
+    return "\n  ".join([f"{heading}:", *lines[:_SHOWN], *more])

@@ -1,0 +1,62 @@
+"""The types of arguments, for type checkers alone."""
+
+from collections.abc import Iterable, Sequence
+from datetime import date
+from decimal import Decimal
+from os import PathLike
+from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, TypedDict
+from uuid import UUID
+
+
+class ArrowArray(Protocol):
+    def __arrow_c_array__(self, requested_schema: Any = None) -> Any: ...
+
+
+class ArrowStream(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+Key: TypeAlias = str | bytes | bytearray | memoryview | SupportsIndex | date | Decimal | UUID | None
+Keys: TypeAlias = Iterable[Key] | ArrowArray | ArrowStream
+Path: TypeAlias = str | PathLike[str]
+Layout: TypeAlias = Literal["line", "page", "ribbon"]
+Hash: TypeAlias = Literal["xxh3", "murmur3"]
+
+
+class FilterOptions(TypedDict, total=False):
+    fpp: float | None
+    layout: Layout
+    bits_per_key: float | None
+    saturation: float | None
+    hash: Hash
+    seed: int | None
+    sketch: bool
+    segment_id: int | UUID | None
+    key_schema: int | None
+
+
+class BuilderOptions(FilterOptions, total=False):
+    capacity: int | None
+    prefix_length: int | None
+    prefix_through: str | bytes | None
+    memory: int | None
+    spill_dir: Path | None
+    threads: int | None
+
+
+class DirectoryOptions(TypedDict, total=False):
+    field: str | Sequence[str] | None
+    any_field: bool
+    words: bool
+    ignore_case: bool
+    glob: str | Sequence[str] | None
+    index_dir: Path | None
+    format: Literal["lines", "csv", "tsv", "jsonl", "json", "parquet"] | None
+    records: str | None
+    encoding: str | None
+    hex: bool
+    header_line: int | None
+    no_header: bool
+    separator: str | None
+    escape: str | None
+    no_quotes: bool

@@ -1,0 +1,179 @@
+"""Builds and asks filters on Spark. It needs the extra `fuzzyset[spark]`, on the executors too."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import os
+import tempfile
+import threading
+import weakref
+from typing import TYPE_CHECKING
+
+try:
+    import pyarrow as pa
+    from pyspark import SparkContext, SparkFiles, StorageLevel
+    from pyspark.sql import Column, DataFrame, SparkSession
+    from pyspark.sql import functions as sql
+    from pyspark.sql.pandas.types import to_arrow_type
+except ImportError as missing:
+    raise ImportError(f"{missing}; install fuzzyset[spark]") from missing
+
+from fuzzyset import _native
+from fuzzyset._build import directory_for
+
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+
+    from typing_extensions import Unpack
+
+    from fuzzyset._types import FilterOptions, Path
+
+__all__ = ["build", "maybe"]
+
+# The most hashes in one row: 4 MiB.
+_PIECE = 1 << 19
+_PIECES = "range int, keys long, hashes binary"
+
+
+def build(
+    df: DataFrame,
+    column: str | Column,
+    path: Path,
+    *,
+    rows: int | None = None,
+    keys_per_task: int = 4_000_000,
+    **options: Unpack[FilterOptions],
+) -> _native.Filter:
+    """Makes one filter of a column, at `path` on the driver, and returns it.
+
+    The file is byte for byte what `fuzzyset.build` makes of the same keys and options, which are
+    those of `Builder` but for prefixes and a capacity. It replaces the old one only once it is whole.
+
+    A task holds about `keys_per_task` hashes. To know how many tasks that takes, `df` is counted
+    first; a guess at its `rows` spares that pass, and cannot change the file.
+    """
+    if keys_per_task < 1:
+        raise ValueError(f"keys_per_task must be 1 or more, not {keys_per_task}")
+    keys = df.select(column)
+    # Wrong options, a wrong type or a wrong path fail before any job starts.
+    checked = _native.Options(**options)
+    _native.Joiner(checked, 0, os.path.join(directory_for(path), "probe"))
+    types = [(field.name, to_arrow_type(field.dataType)) for field in keys.schema]
+    _native.Hashes(checked).add_keys(pa.schema(types).empty_table())
+
+    ranges = max(1, -(-(keys.count() if rows is None else rows) // keys_per_task))
+    pieces = (
+        keys.mapInArrow(functools.partial(_scatter, options, ranges, keys_per_task), _PIECES)
+        .repartitionById(ranges, "range")
+        .mapInArrow(functools.partial(_gather, options, ranges, keys_per_task), _PIECES)
+        .persist(StorageLevel.DISK_ONLY)
+    )
+    try:
+        joiner = _native.Joiner(checked, pieces.agg(sql.sum("keys")).collect()[0][0] or 0, path)
+        while not _join(joiner, pieces, options):
+            pass
+    finally:
+        pieces.unpersist()
+    return joiner.write()
+
+
+def _join(joiner: _native.Joiner, pieces: DataFrame, options: FilterOptions) -> bool:
+    """Makes and joins the runs at the joiner's size, and says whether that meets the rate."""
+    make = functools.partial(_make_runs, options, joiner.size())
+    runs = pieces.select("hashes").mapInArrow(make, "run binary").persist(StorageLevel.DISK_ONLY)
+    try:
+        # The driver takes one range at a time, so all are made first, side by side.
+        runs.count()
+        for row in runs.toLocalIterator(prefetchPartitions=True):
+            joiner.add(row.run)
+    finally:
+        runs.unpersist()
+    return joiner.close()
+
+
+def _scatter(
+    options: FilterOptions, ranges: int, many: int, batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    """Hashes a task's rows. A row for each hash would take three times the bytes in the shuffle."""
+    hashes = _native.Hashes(_native.Options(**options))
+    for batch in batches:
+        hashes.add_keys(batch)
+        if len(hashes) >= many:
+            yield from _drain(hashes, ranges)
+    yield from _drain(hashes, ranges)
+
+
+def _gather(
+    options: FilterOptions, ranges: int, many: int, batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    """Sorts the hashes of one range, and drops repeats."""
+    hashes = _native.Hashes(_native.Options(**options))
+    for batch in batches:
+        for piece in batch["hashes"]:
+            hashes.add_hashes(piece.as_py(), many + many // 8)
+    yield from _drain(hashes, ranges)
+
+
+def _drain(hashes: _native.Hashes, ranges: int) -> Iterator[pa.RecordBatch]:
+    pieces = hashes.drain(ranges, _PIECE)
+    if pieces:
+        numbers, contents = zip(*pieces, strict=True)
+        columns = {
+            "range": pa.array(numbers, pa.int32()),
+            "keys": pa.array([len(content) // 8 for content in contents], pa.int64()),
+            "hashes": pa.array(contents, pa.binary()),
+        }
+        yield pa.record_batch(columns)
+
+
+def _make_runs(
+    options: FilterOptions, size: int, batches: Iterable[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    checked = _native.Options(**options)
+    for batch in batches:
+        for piece in batch["hashes"]:
+            yield pa.record_batch({"run": [_native.make_run(checked, size, piece.as_py())]})
+
+
+def maybe(filter: Path | _native.Filter, column: str | Column) -> Column:
+    """A boolean column: False where the filter rules a row's key out, or the key is null.
+
+    `filter` is a Filter, or its path on the driver. The column keeps asking the filter as it is now,
+    whatever becomes of its file. Each executor fetches it once, and its workers map it.
+    """
+    if not isinstance(filter, _native.Filter):
+        filter = _native.open(filter)
+    name = _ship(filter, SparkSession.active().sparkContext)
+
+    def fuzzyset_maybe(keys: pa.Array) -> pa.Array:
+        return pa.array(_shipped(name).contains(keys))
+
+    answers: Column = sql.arrow_udf(fuzzyset_maybe, "boolean")(column)
+    return answers
+
+
+# Spark serves a file from where it was added, so each context has a folder of copies that it outlives.
+_copies: weakref.WeakKeyDictionary[SparkContext, tempfile.TemporaryDirectory[str]]
+_copies = weakref.WeakKeyDictionary()
+_shipping = threading.Lock()
+
+
+def _ship(filter: _native.Filter, context: SparkContext) -> str:
+    """Spark knows a file by its name alone, so the name must follow from the content."""
+    name = f"fuzzyset-{hashlib.sha256(filter._identity).hexdigest()[:32]}.fzs"
+    with _shipping:
+        if context not in _copies:
+            _copies[context] = tempfile.TemporaryDirectory(prefix="fuzzyset-")
+        copy = os.path.join(_copies[context].name, name)
+        if not os.path.exists(copy):
+            # Damage would be a warning in some executor's log, where nobody looks.
+            filter.verify()
+            filter.write(copy)
+            context.addFile(copy)
+    return name
+
+
+@functools.lru_cache(maxsize=64)
+def _shipped(name: str) -> _native.Filter:
+    return _native.open(SparkFiles.get(name))

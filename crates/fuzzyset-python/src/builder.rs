@@ -1,0 +1,192 @@
+//! Keys in, one filter out.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use fuzzyset::{FuzzySet, Reader};
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+
+use crate::calls::{Local, interruptible};
+use crate::errors::{FuzzysetError, FuzzysetWarning, Result, invalid, warn};
+use crate::filter::Filter;
+use crate::keys::{self, Batch, key_of};
+use crate::options::{Id, Options, Whole};
+use crate::output::produce;
+
+/// Makes one filter from any number of keys, repeats included. Threads can share it.
+///
+/// fpp: the share of absent keys that get MAYBE; 0.001 unless `bits_per_key` is given.
+/// layout: "line" is the fastest. "ribbon" is the smallest, and cannot be merged or downsized.
+///     "page" is between them.
+/// capacity: work in the fixed memory that this many keys need, and downsize at the end. Without
+///     it, the filter is sized exactly.
+/// bits_per_key, saturation: size the filter by these, in place of the rate.
+/// prefix_length, prefix_through: also keep each key's first bytes, or all up to this byte, for
+///     `Filter.contains_prefix`.
+/// hash, seed: "xxh3" or "murmur3", and its seed.
+/// sketch: add a sketch of 12 KiB at most, so that `count` can total several filters.
+/// segment_id, key_schema: recorded in the file, for `open` to demand.
+/// memory, spill_dir: the keys' hashes take 8 bytes each. Past half of `memory` they go to a
+///     nameless file in `spill_dir`, or else in the system's directory for temporary files.
+/// threads: how many finish the filter; by default, one for each core.
+#[pyclass(frozen, module = "fuzzyset")]
+pub struct Builder {
+    state: Local<State>,
+    /// With the rate, if that is what the capacity is for.
+    capacity: Option<(u64, Option<f64>)>,
+}
+
+enum State {
+    Exact(Box<fuzzyset::Builder>),
+    Fixed(Box<FuzzySet>),
+    Finished(Arc<Reader<'static>>),
+    /// The keys went into a filter that could not be written.
+    Lost,
+}
+
+impl State {
+    #[inline]
+    fn add(&mut self, keys: &[&[u8]]) -> Result<()> {
+        match self {
+            Self::Exact(builder) => {
+                builder.add_keys(keys);
+                if builder.failure().is_some() {
+                    return self.take_keys(&mut std::io::sink()).map_err(Into::into);
+                }
+            }
+            Self::Fixed(set) => set.add_keys(keys),
+            Self::Finished(_) => {
+                return Err(invalid("the filter is finished, and takes no more keys"));
+            }
+            Self::Lost => return Err(lost()),
+        }
+        Ok(())
+    }
+
+    fn take_keys(&mut self, out: &mut dyn std::io::Write) -> fuzzyset::Result<()> {
+        match self {
+            Self::Fixed(set) => set.flush(out).map(drop),
+            Self::Finished(reader) => Ok(out.write_all(reader.as_bytes().unwrap_or_default())?),
+            _ => match std::mem::replace(self, Self::Lost) {
+                Self::Exact(builder) => builder.flush(out).map(drop),
+                _ => unreachable!("a builder that has lost its keys writes nothing"),
+            },
+        }
+    }
+}
+
+fn lost() -> crate::errors::Failure {
+    FuzzysetError::new_err("this Builder failed or was interrupted, and has no keys; start anew")
+        .into()
+}
+
+#[pymethods]
+impl Builder {
+    #[new]
+    #[pyo3(signature = (
+        *, fpp=None, layout="line", capacity=None, bits_per_key=None, saturation=None,
+        prefix_length=None, prefix_through=None, hash="xxh3", seed=None, sketch=false,
+        segment_id=None, key_schema=None, memory=None, spill_dir=None, threads=None,
+    ))]
+    #[expect(clippy::too_many_arguments, reason = "they are keywords")]
+    fn new(
+        fpp: Option<f64>,
+        layout: &str,
+        capacity: Option<Whole<u64>>,
+        bits_per_key: Option<f64>,
+        saturation: Option<f64>,
+        prefix_length: Option<Whole<u32>>,
+        prefix_through: Option<Bound<'_, PyAny>>,
+        hash: &str,
+        seed: Option<Whole<u32>>,
+        sketch: bool,
+        segment_id: Option<Id>,
+        key_schema: Option<Whole<u64>>,
+        memory: Option<Whole<usize>>,
+        spill_dir: Option<PathBuf>,
+        threads: Option<Whole<u16>>,
+    ) -> Result<Self> {
+        const MEMORY: usize = 1 << 30;
+        const FPP: f64 = 0.001;
+        let Options { options, .. } = Options::new(
+            fpp,
+            layout,
+            bits_per_key,
+            saturation,
+            prefix_length,
+            prefix_through,
+            hash,
+            seed,
+            sketch,
+            segment_id,
+            key_schema,
+        )?;
+        let state = match capacity {
+            Some(Whole(keys)) => State::Fixed(FuzzySet::with_capacity(keys, &options)?.into()),
+            None => {
+                let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+                let builder = fuzzyset::Builder::new(&options)?
+                    .threads(threads.map_or_else(cores, |threads| threads.0.into()))
+                    .spill_to(
+                        spill_dir.unwrap_or_else(std::env::temp_dir),
+                        memory.map_or(MEMORY, |bytes| bytes.0),
+                    );
+                State::Exact(builder.into())
+            }
+        };
+        let rate = bits_per_key.or(saturation).is_none().then(|| fpp.unwrap_or(FPP));
+        let capacity = capacity.map(|keys| (keys.0, rate));
+        Ok(Self { state: Local::new("Builder", state), capacity })
+    }
+
+    /// Adds one key. None adds nothing.
+    fn add(&self, key: &Bound<'_, PyAny>) -> Result<()> {
+        let bytes = key_of(key)?;
+        self.state.lock_attached(key.py())?.add(bytes.as_deref().as_slice())
+    }
+
+    /// Adds many keys: an iterable, or a column. After an error, some may have been added.
+    fn update(&self, keys: &Bound<'_, PyAny>) -> Result<()> {
+        keys::feed(keys, &mut |Batch { keys, .. }| self.state.lock()?.add(keys))
+    }
+
+    /// Finishes the filter, writes it to `path` atomically and durably, and opens it.
+    fn write(&self, py: Python<'_>, path: PathBuf) -> Result<Filter> {
+        self.conclude(py, Some(path))
+    }
+
+    /// Finishes the filter in memory. It can still be written, but takes no more keys.
+    fn finish(&self, py: Python<'_>) -> Result<Filter> {
+        self.conclude(py, None)
+    }
+
+    /// Finishes the filter, and returns the bytes of its file.
+    fn to_bytes<'py>(&self, py: Python<'py>) -> Result<Bound<'py, PyBytes>> {
+        Ok(self.finish(py)?.to_bytes(py)?)
+    }
+}
+
+impl Builder {
+    fn conclude(&self, py: Python<'_>, path: Option<PathBuf>) -> Result<Filter> {
+        let (state, is_fixed) = (self.state.clone(), self.capacity.is_some());
+        let (filter, real_rate) = interruptible(py, move |stop| {
+            let mut state = state.lock()?;
+            if let State::Lost = *state {
+                return Err(lost());
+            }
+            let reader = Arc::new(produce(path.as_deref(), stop, |out| state.take_keys(out))?);
+            *state = State::Finished(reader.clone());
+            let real_rate = if is_fixed { reader.stats()?.expected_fpp } else { 0.0 };
+            Ok((Filter::new(reader, path.as_deref())?, real_rate))
+        })?;
+        // A set that is filled to its capacity may miss its rate by a tenth.
+        if let Some((capacity, Some(rate))) = self.capacity
+            && real_rate > rate * 1.1
+        {
+            let outcome = format!("no key is lost, but the false-positive rate is {real_rate:.2e}");
+            warn::<FuzzysetWarning>(py, format!("the keys exceed capacity={capacity}: {outcome}"))?;
+        }
+        Ok(filter)
+    }
+}

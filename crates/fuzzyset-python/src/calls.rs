@@ -1,0 +1,175 @@
+//! How calls live with the interpreter: the GIL, Ctrl-C, threads and `fork`.
+
+use std::io::{self, Write};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+
+use pyo3::prelude::*;
+use pyo3::sync::MutexExt;
+use pyo3::types::{IntoPyDict, PyCFunction};
+
+use crate::errors::{Failure, FuzzysetError, Result, invalid};
+
+/// The longest time between two looks for a signal.
+const TICK: Duration = Duration::from_millis(50);
+
+/// How long work that was interrupted gets to remove its temporary file.
+const GRACE: Duration = Duration::from_millis(250);
+
+/// Lets work that has released the GIL stop at Ctrl-C.
+pub struct Signals {
+    looked: Instant,
+}
+
+impl Signals {
+    /// Runs Python's signal handlers, if it is time to.
+    pub fn check(&mut self) -> Result<()> {
+        if self.looked.elapsed() >= TICK {
+            Python::attach(|py| py.check_signals())?;
+            self.looked = Instant::now();
+        }
+        Ok(())
+    }
+}
+
+/// Runs work that comes in steps without the GIL.
+pub fn detached<T: Send>(
+    py: Python<'_>,
+    work: impl FnOnce(&mut Signals) -> Result<T> + Send,
+) -> Result<T> {
+    py.detach(|| contain_panic(|| work(&mut Signals { looked: Instant::now() })))
+}
+
+/// Set once the caller of some work has gone.
+#[derive(Clone, Default)]
+pub struct Stop(Arc<AtomicBool>);
+
+impl Stop {
+    pub fn is_set(&self) -> bool {
+        self.0.load(Relaxed)
+    }
+
+    /// A writer that fails from then on, so that no file is replaced after a `KeyboardInterrupt`.
+    pub fn guard<'a>(&'a self, out: &'a mut dyn Write) -> impl Write + 'a {
+        Guarded { stop: self, out }
+    }
+}
+
+struct Guarded<'a> {
+    stop: &'a Stop,
+    out: &'a mut dyn Write,
+}
+
+impl Write for Guarded<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.stop.is_set() {
+            return Err(io::Error::other("interrupted"));
+        }
+        self.out.write(&bytes[..bytes.len().min(8 << 20)])
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+}
+
+/// Runs work that has no steps on a thread of its own, and waits without the GIL. At Ctrl-C the
+/// call ends, and the work is left to notice its [`Stop`].
+pub fn interruptible<T: Send + 'static>(
+    py: Python<'_>,
+    work: impl FnOnce(&Stop) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let (stop, (sender, receiver)) = (Stop::default(), mpsc::channel());
+    let theirs = stop.clone();
+    let thread = move || drop(sender.send(contain_panic(|| work(&theirs))));
+    std::thread::Builder::new().spawn(thread).map_err(PyErr::from)?;
+    detached(py, move |signals| {
+        loop {
+            match receiver.recv_timeout(TICK) {
+                Err(RecvTimeoutError::Timeout) => signals.check().inspect_err(|_| {
+                    stop.0.store(true, Relaxed);
+                    drop(receiver.recv_timeout(GRACE));
+                })?,
+                outcome => return outcome.unwrap_or_else(|_| Err(internal("no result"))),
+            }
+        }
+    })
+}
+
+fn contain_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        Err(internal(text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("a panic")))
+    })
+}
+
+fn internal(cause: &str) -> Failure {
+    FuzzysetError::new_err(format!("internal error: {cause}")).into()
+}
+
+/// The number of forks between the first process and this one. It is cheaper than a process id.
+static FORKS: AtomicU32 = AtomicU32::new(0);
+
+pub fn watch_for_forks(py: Python<'_>) -> PyResult<()> {
+    let count = PyCFunction::new_closure(py, None, None, |_, _| _ = FORKS.fetch_add(1, Relaxed))?;
+    let arguments = [("after_in_child", count)].into_py_dict(py)?;
+    py.import("os")?.call_method("register_at_fork", (), Some(&arguments)).map(drop)
+}
+
+/// State that the threads of one process share. A fork shares its open files and lacks its threads,
+/// so there it is out of reach.
+pub struct Local<T> {
+    name: &'static str,
+    forks: u32,
+    state: Arc<Mutex<T>>,
+}
+
+impl<T> Local<T> {
+    pub fn new(name: &'static str, state: T) -> Self {
+        Self { name, forks: FORKS.load(Relaxed), state: Arc::new(Mutex::new(state)) }
+    }
+
+    pub fn is_here(&self) -> bool {
+        self.forks == FORKS.load(Relaxed)
+    }
+
+    /// For a thread that does not hold the GIL. No Python code may run under either kind of lock,
+    /// or it could call back and wait for ever.
+    pub fn lock(&self) -> Result<MutexGuard<'_, T>> {
+        self.require_here()?;
+        self.state.lock().map_err(|_| internal("an earlier call failed"))
+    }
+
+    pub fn lock_attached(&self, py: Python<'_>) -> Result<MutexGuard<'_, T>> {
+        self.require_here()?;
+        self.state.lock_py_attached(py).map_err(|_| internal("an earlier call failed"))
+    }
+
+    fn require_here(&self) -> Result<()> {
+        if self.is_here() {
+            return Ok(());
+        }
+        Err(invalid(format!(
+            "this {} belongs to the process that made it, not to a fork",
+            self.name
+        )))
+    }
+}
+
+impl<T> Clone for Local<T> {
+    fn clone(&self) -> Self {
+        Self { state: self.state.clone(), ..*self }
+    }
+}
+
+impl<T> Drop for Local<T> {
+    fn drop(&mut self) {
+        if !self.is_here() {
+            // It may have been in the middle of a change.
+            std::mem::forget(self.state.clone());
+        }
+    }
+}

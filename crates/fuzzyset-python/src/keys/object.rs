@@ -1,0 +1,122 @@
+//! The key of one Python value.
+
+use std::borrow::Cow;
+
+use fuzzyset::records::spelling::{self, MAX_SCALE};
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{
+    PyBool, PyByteArray, PyBytes, PyDate, PyDateTime, PyDelta, PyFloat, PyInt, PyMemoryView,
+    PyString, PyTime, PyType,
+};
+
+use super::batch::{floats, times, write_bool, write_integer, wrong_type};
+use super::numpy::NumpyArray;
+use crate::errors::{Result, invalid};
+
+/// What `date.toordinal` gives for the first day of 1970.
+const ORDINAL_OF_1970: i64 = 719_163;
+
+/// The key of `value`; `None` for a null.
+#[inline]
+pub fn key_of<'a>(value: &'a Bound<'_, PyAny>) -> Result<Option<Cow<'a, [u8]>>> {
+    if let Ok(text) = value.cast_exact::<PyString>() {
+        return Ok(Some(text.to_str()?.as_bytes().into()));
+    }
+    if let Ok(bytes) = value.cast_exact::<PyBytes>() {
+        return Ok(Some(bytes.as_bytes().into()));
+    }
+    let mut key = Vec::new();
+    Ok(spell(value, &mut key)?.then_some(key.into()))
+}
+
+/// Appends the key of `value`, and says whether it has one.
+pub fn spell(value: &Bound<'_, PyAny>, out: &mut Vec<u8>) -> Result<bool> {
+    if let Ok(text) = value.cast::<PyString>() {
+        out.extend_from_slice(text.to_str()?.as_bytes());
+    } else if let Ok(flag) = value.cast::<PyBool>() {
+        write_bool(flag.is_true(), out);
+    } else if value.is_instance_of::<PyInt>() {
+        match value.extract::<i64>() {
+            Ok(number) => write_integer(number, out),
+            // A subclass may print itself in another way.
+            Err(_) => {
+                return spell(
+                    &value.py().get_type::<PyInt>().call_method1("__repr__", (value,))?,
+                    out,
+                );
+            }
+        }
+    } else if let Ok(bytes) = value.cast::<PyBytes>() {
+        out.extend_from_slice(bytes.as_bytes());
+    } else {
+        return if value.is_none() { Ok(false) } else { spell_rare(value, out) };
+    }
+    Ok(true)
+}
+
+pub fn is_bytes_like(value: &Bound<'_, PyAny>) -> bool {
+    value.is_instance_of::<PyBytes>()
+        || value.is_instance_of::<PyByteArray>()
+        || value.is_instance_of::<PyMemoryView>()
+}
+
+fn spell_rare(value: &Bound<'_, PyAny>, out: &mut Vec<u8>) -> Result<bool> {
+    static UUID: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    static DECIMAL: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    let py = value.py();
+    let name = || value.get_type().name();
+    if value.is_instance(UUID.import(py, "uuid", "UUID")?)? {
+        spelling::uuid(&value.getattr(intern!(py, "bytes"))?.extract()?, out);
+    } else if value.is_instance(DECIMAL.import(py, "decimal", "Decimal")?)? {
+        spell_decimal(value, out)?;
+    } else if value.is_instance_of::<PyDate>() && !value.is_instance_of::<PyDateTime>() {
+        let ordinal: i32 = value.call_method0(intern!(py, "toordinal"))?.extract()?;
+        spelling::date(i64::from(ordinal) - ORDINAL_OF_1970, out);
+    } else if is_bytes_like(value) {
+        return spell(&py.get_type::<PyBytes>().call1((value,))?, out);
+    } else if value.is_instance_of::<PyFloat>() {
+        return Err(floats());
+    } else if ["NAType", "NaTType"].contains(&name()?.to_str()?) {
+        // The nulls of pandas.
+        return Ok(false);
+    } else if value.is_instance_of::<PyDateTime>()
+        || value.is_instance_of::<PyTime>()
+        || value.is_instance_of::<PyDelta>()
+    {
+        return Err(times());
+    } else if let Some(convert) = value.getattr_opt(intern!(py, "as_py"))? {
+        // A scalar of pyarrow.
+        return key_of(&convert.call0()?).map(|key| key.map(|key| out.extend(&*key)).is_some());
+    } else if let Some(speller) = NumpyArray::scalar(value)? {
+        return speller(0, out);
+    } else {
+        return Err(wrong_type(format!(
+            "a key is a str, bytes, int, bool, date, Decimal or UUID, not {}",
+            name()?
+        )));
+    }
+    Ok(true)
+}
+
+fn spell_decimal(value: &Bound<'_, PyAny>, out: &mut Vec<u8>) -> Result<()> {
+    let (sign, digits, exponent): (u8, Vec<u8>, Bound<PyAny>) =
+        value.call_method0(intern!(value.py(), "as_tuple"))?.extract()?;
+    let exponent = exponent.extract::<i16>().ok().filter(|is| is.unsigned_abs() <= MAX_SCALE);
+    let exponent = exponent.ok_or_else(|| {
+        invalid(format!("a Decimal key is finite, with an exponent within {MAX_SCALE}: {value}"))
+    })?;
+    let sign = (sign == 1 && digits != [0]).then_some('-');
+    let digits = digits.iter().map(|digit| char::from(b'0' + digit % 10));
+    write_decimal(&String::from_iter(sign.into_iter().chain(digits)), -exponent, out);
+    Ok(())
+}
+
+/// A negative scale stands for zeros before the point.
+pub fn write_decimal(unscaled: &str, scale: i16, out: &mut Vec<u8>) {
+    spelling::decimal(unscaled, scale.max(0).unsigned_abs(), out);
+    if unscaled != "0" {
+        out.extend(std::iter::repeat_n(b'0', scale.min(0).unsigned_abs().into()));
+    }
+}

@@ -1,0 +1,158 @@
+//! An answer for each key, in a form that Arrow and NumPy take.
+
+use arrow_array::ffi::to_ffi;
+use arrow_array::{Array, BooleanArray};
+use arrow_buffer::BooleanBuffer;
+use fuzzyset::Answer;
+use pyo3::exceptions::{PyIndexError, PyTypeError};
+use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyCapsule, PyDict, PyIterator, PyList, PyType};
+
+use crate::errors::{Result, invalid};
+use crate::keys::{self, Batch};
+
+/// One bool for each key, in order. A null gets False.
+///
+/// `numpy.asarray`, `pyarrow.array` and `polars.Series` take it with no Python object per key.
+#[pyclass(frozen, sequence, eq, module = "fuzzyset")]
+#[derive(Default, PartialEq)]
+pub struct Mask(Vec<bool>);
+
+impl Mask {
+    /// The mask of `keys`. Without the GIL, `ask` replaces the answers with those for a batch.
+    pub fn of(
+        keys: &Bound<'_, PyAny>,
+        ask: impl Fn(&[&[u8]], &mut Vec<Answer>) + Sync,
+    ) -> Result<Self> {
+        Self::try_of(keys, |keys, answers| {
+            ask(keys, answers);
+            Ok(())
+        })
+    }
+
+    /// Like [`Mask::of`], where asking can fail.
+    pub fn try_of(
+        keys: &Bound<'_, PyAny>,
+        ask: impl Fn(&[&[u8]], &mut Vec<Answer>) -> Result<()> + Sync,
+    ) -> Result<Self> {
+        let (mut mask, mut answers) = (Self::default(), Vec::new());
+        keys::feed(keys, &mut |Batch { keys, nulls }| {
+            ask(keys, &mut answers)?;
+            mask.append(answers.iter().map(|answer| answer.is_maybe()), nulls)
+        })?;
+        Ok(mask)
+    }
+
+    /// Appends the answers for a batch's keys, and False in the places of its nulls.
+    #[inline]
+    pub fn append(
+        &mut self,
+        mut answers: impl ExactSizeIterator<Item = bool>,
+        nulls: &[usize],
+    ) -> Result<()> {
+        let start = self.0.len();
+        self.0.try_reserve(answers.len() + nulls.len())?;
+        for &null in nulls {
+            let before = start + null - self.0.len();
+            self.0.extend(answers.by_ref().take(before));
+            self.0.push(false);
+        }
+        self.0.extend(answers);
+        Ok(())
+    }
+}
+
+#[pymethods]
+impl Mask {
+    #[new]
+    fn new(flags: &[u8]) -> Self {
+        Self(flags.iter().map(|&flag| flag != 0).collect())
+    }
+
+    /// The number of keys that got True.
+    fn sum(&self) -> usize {
+        self.0.iter().filter(|&&flag| flag).count()
+    }
+
+    /// Whether any key got True.
+    fn any(&self) -> bool {
+        self.0.contains(&true)
+    }
+
+    /// Whether every key got True.
+    fn all(&self) -> bool {
+        !self.0.contains(&false)
+    }
+
+    /// The answers as a list.
+    fn tolist<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
+        PyList::new(py, &self.0)
+    }
+
+    fn __len__(&self) -> usize {
+        self.0.len()
+    }
+
+    fn __getitem__(&self, index: isize) -> PyResult<bool> {
+        let at = if index < 0 { self.0.len().wrapping_add_signed(index) } else { index as usize };
+        self.0.get(at).copied().ok_or_else(|| PyIndexError::new_err("mask index out of range"))
+    }
+
+    fn __iter__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyIterator>> {
+        self.tolist(py)?.try_iter()
+    }
+
+    fn __invert__(&self) -> Self {
+        Self(self.0.iter().map(|flag| !flag).collect())
+    }
+
+    fn __bool__(&self) -> PyResult<bool> {
+        Err(PyTypeError::new_err("a mask has an answer for each key; use .any() or .all()"))
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<fuzzyset.Mask: {} of {} are True>", self.sum(), self.0.len())
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> (Bound<'py, PyType>, (Bound<'py, PyBytes>,)) {
+        let flags = Vec::from_iter(self.0.iter().map(|&flag| u8::from(flag)));
+        (py.get_type::<Self>(), (PyBytes::new(py, &flags),))
+    }
+
+    /// NumPy's view of the answers, which is read-only and keeps the mask alive.
+    #[getter]
+    fn __array_interface__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let interface = PyDict::new(py);
+        interface.set_item("version", 3)?;
+        interface.set_item("typestr", "|b1")?;
+        interface.set_item("shape", (self.0.len(),))?;
+        interface.set_item("data", (self.0.as_ptr().expose_provenance(), true))?;
+        Ok(interface)
+    }
+
+    /// The answers as an Arrow array of booleans.
+    #[pyo3(signature = (requested_schema=None))]
+    fn __arrow_c_array__<'py>(
+        &self,
+        py: Python<'py>,
+        requested_schema: Option<Bound<'py, PyAny>>,
+    ) -> Result<(Bound<'py, PyCapsule>, Bound<'py, PyCapsule>)> {
+        // The protocol lets a producer keep its own type.
+        drop(requested_schema);
+        let bits = BooleanBuffer::new(pack(&self.0).into(), 0, self.0.len());
+        let (array, schema) = to_ffi(&BooleanArray::new(bits, None).into_data())
+            .map_err(|error| invalid(error.to_string()))?;
+        let schema = PyCapsule::new_with_value(py, schema, c"arrow_schema")?;
+        Ok((schema, PyCapsule::new_with_value(py, array, c"arrow_array")?))
+    }
+}
+
+fn pack(flags: &[bool]) -> Vec<u8> {
+    // The multiply gathers the low bits of eight bytes in the top byte.
+    let byte = |eight: &[bool; 8]| {
+        (u64::from_le_bytes(eight.map(u8::from)).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
+    };
+    let (eights, rest) = flags.as_chunks();
+    let last = std::array::from_fn(|at| rest.get(at) == Some(&true));
+    eights.iter().chain([&last]).map(byte).collect()
+}

@@ -1,0 +1,184 @@
+//! A directory's index. `_search.py` gives these private classes their face.
+
+use std::ffi::OsString;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use fuzzyset::records::{Problem, Rules};
+use fuzzyset::search::{Diagnostics, Match, Query, UpdateOptions};
+use pyo3::prelude::*;
+
+use crate::calls::{Local, detached, interruptible};
+use crate::errors::{Result, invalid, with_argument};
+use crate::keys::{self, Batch};
+use crate::options::{Whole, layout_named};
+
+/// Its errors, the problems that may have lost records, and those that are only advice.
+type Troubles = (Vec<String>, Vec<String>, Vec<String>);
+
+/// Which files are searched, and what their keys are.
+#[pyclass(frozen, module = "fuzzyset._native")]
+pub struct Directory {
+    directory: fuzzyset::search::Directory,
+    rules: Rules,
+    ignore_case: bool,
+}
+
+#[derive(FromPyObject)]
+enum Names {
+    #[pyo3(annotation = "str")]
+    One(String),
+    #[pyo3(annotation = "Sequence[str]")]
+    Many(Vec<String>),
+}
+
+fn listed(names: Option<Names>) -> Vec<String> {
+    match names {
+        Some(Names::One(name)) => vec![name],
+        Some(Names::Many(names)) => names,
+        None => Vec::new(),
+    }
+}
+
+fn byte(name: &str, text: Option<&str>) -> Result<Option<u8>> {
+    match text.map(str::as_bytes) {
+        None => Ok(None),
+        Some(&[byte]) => Ok(Some(byte)),
+        Some(_) => Err(invalid(format!("{name} is one ASCII character"))),
+    }
+}
+
+fn troubles(diagnostics: &Diagnostics) -> Troubles {
+    let line = |problem: &Problem| match with_argument(problem, problem.remedy()) {
+        line if problem.records() > 1 => format!("{line} [and {} like it]", problem.records() - 1),
+        line => line,
+    };
+    let lines = |is_loss| {
+        diagnostics.problems.iter().filter(|is| is.is_loss() == is_loss).map(line).collect()
+    };
+    let errors = diagnostics.errors.iter().map(|error| with_argument(error, error.remedy()));
+    (errors.collect(), lines(true), lines(false))
+}
+
+impl Directory {
+    fn query(&self, keys: &Bound<'_, PyAny>) -> Result<Query> {
+        let mut wanted = Vec::new();
+        keys::feed(keys, &mut |Batch { keys, .. }| {
+            for key in keys {
+                wanted.push(self.rules.key(key)?.into_owned());
+            }
+            Ok(())
+        })?;
+        Ok(Query::new(wanted).ignore_case(self.ignore_case))
+    }
+}
+
+#[pymethods]
+impl Directory {
+    #[new]
+    #[pyo3(signature = (
+        path, *, field=None, any_field=false, words=false, ignore_case=false, glob=None,
+        index_dir=None, format=None, records=None, encoding=None, hex=false, header_line=None,
+        no_header=false, separator=None, escape=None, no_quotes=false,
+    ))]
+    #[expect(clippy::too_many_arguments, reason = "they are keywords")]
+    fn new(
+        path: PathBuf,
+        field: Option<Names>,
+        any_field: bool,
+        words: bool,
+        ignore_case: bool,
+        glob: Option<Names>,
+        index_dir: Option<PathBuf>,
+        format: Option<&str>,
+        records: Option<String>,
+        encoding: Option<String>,
+        hex: bool,
+        header_line: Option<Whole<u64>>,
+        no_header: bool,
+        separator: Option<&str>,
+        escape: Option<&str>,
+        no_quotes: bool,
+    ) -> Result<Self> {
+        let mut rules = Rules::default();
+        (rules.fields, rules.any_field) = (listed(field), any_field);
+        rules.format = format.map(str::parse).transpose()?;
+        (rules.records, rules.encoding, rules.hex) = (records, encoding, hex);
+        (rules.header_line, rules.no_header) = (header_line.map(|line| line.0), no_header);
+        (rules.separator, rules.escape) = (byte("separator", separator)?, byte("escape", escape)?);
+        rules.no_quotes = no_quotes;
+        rules.check()?;
+        let directory = fuzzyset::search::Directory::new(path).rules(rules.clone());
+        let directory = directory.words(words).globs(listed(glob));
+        let directory = index_dir.into_iter().fold(directory, |new, place| new.index_dir(place));
+        Ok(Self { directory, rules, ignore_case })
+    }
+
+    /// Returns the numbers of files that were written, kept and dropped, and the troubles.
+    fn update(
+        &self,
+        py: Python<'_>,
+        fpp: Option<f64>,
+        layout: Option<&str>,
+    ) -> Result<((usize, usize, usize), Troubles)> {
+        let options = fpp.into_iter().fold(UpdateOptions::new(), UpdateOptions::fpp);
+        let layout = layout.map(layout_named).transpose()?;
+        let options = layout.into_iter().fold(options, UpdateOptions::layout);
+        let directory = self.directory.clone();
+        let update = interruptible(py, move |stop| {
+            let go_on = &mut |_, _| match stop.is_set() {
+                true => ControlFlow::Break(()),
+                false => ControlFlow::Continue(()),
+            };
+            Ok(directory.update_with_progress(&options, go_on)?)
+        })?;
+        Ok(((update.written, update.kept, update.dropped), troubles(&update.diagnostics)))
+    }
+
+    /// Returns the paths, and the troubles.
+    fn candidates(&self, keys: &Bound<'_, PyAny>) -> Result<(Vec<OsString>, Troubles)> {
+        let (query, directory) = (self.query(keys)?, self.directory.clone());
+        let (paths, outcome) = interruptible(keys.py(), move |_| Ok(directory.candidates(query)?))?;
+        Ok((
+            paths.into_iter().map(PathBuf::into_os_string).collect(),
+            troubles(&outcome.diagnostics),
+        ))
+    }
+
+    /// Starts a search.
+    fn find(&self, keys: &Bound<'_, PyAny>, thorough: bool) -> Result<Search> {
+        let query = self.query(keys)?.json(true).thorough(thorough);
+        let directory = self.directory.clone();
+        let search = interruptible(keys.py(), move |_| Ok(directory.find(query)?))?;
+        Ok(Search(Local::new("search", Some(search))))
+    }
+}
+
+/// A search at work. Dropping it stops the work.
+#[pyclass(frozen, module = "fuzzyset._native")]
+pub struct Search(Local<Option<fuzzyset::search::Search>>);
+
+#[pymethods]
+impl Search {
+    /// The JSON objects of the next matches; none at the end.
+    fn take(&self, py: Python<'_>) -> Result<Vec<Vec<u8>>> {
+        detached(py, |signals| {
+            loop {
+                signals.check()?;
+                let batch = self.0.lock()?.as_mut().and_then(Iterator::next);
+                let Some(batch) = batch else { return Ok(Vec::new()) };
+                if batch.matches().len() > 0 {
+                    return Ok(batch.matches().filter_map(Match::to_json).collect());
+                }
+            }
+        })
+    }
+
+    /// Returns the troubles, once all the matches are taken.
+    fn finish(&self, py: Python<'_>) -> Result<Troubles> {
+        detached(py, |_| {
+            let outcome = self.0.lock()?.take().map(|search| search.finish());
+            Ok(outcome.map(|outcome| troubles(&outcome.diagnostics)).unwrap_or_default())
+        })
+    }
+}

@@ -1,0 +1,147 @@
+//! The steps of a build on many machines, which `spark.py` puts in order. They are private.
+
+use std::path::PathBuf;
+
+use fuzzyset::Hasher;
+use pyo3::prelude::*;
+
+use crate::calls::{Local, detached, interruptible};
+use crate::errors::{Result, invalid};
+use crate::filter::Filter;
+use crate::keys::{self, Batch};
+use crate::options::Options;
+use crate::output::{directory_of, produce};
+
+fn decode(bytes: &[u8]) -> impl ExactSizeIterator<Item = u64> {
+    bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes)
+}
+
+fn encode(hashes: &[u64]) -> Vec<u8> {
+    hashes.iter().flat_map(|hash| hash.to_le_bytes()).collect()
+}
+
+/// The hashes that one task holds. They travel as bytes, eight each.
+#[pyclass(module = "fuzzyset._native")]
+pub struct Hashes {
+    hasher: Hasher,
+    hashes: Vec<u64>,
+    /// How many there were when repeats were last dropped.
+    distinct: usize,
+}
+
+impl Hashes {
+    fn sort(&mut self) {
+        self.hashes.sort_unstable();
+        self.hashes.dedup();
+        self.distinct = self.hashes.len();
+    }
+}
+
+#[pymethods]
+impl Hashes {
+    #[new]
+    fn new(options: &Options) -> Self {
+        Self { hasher: options.hasher, hashes: Vec::new(), distinct: 0 }
+    }
+
+    /// Hashes a column.
+    fn add_keys(&mut self, keys: &Bound<'_, PyAny>) -> Result<()> {
+        keys::feed(keys, &mut |Batch { keys, .. }| {
+            self.hashes.try_reserve(keys.len())?;
+            self.hashes.extend(keys.iter().map(|key| self.hasher.hash(key).value()));
+            Ok(())
+        })
+    }
+
+    /// Takes hashes from another task. Past `many`, repeats never take more than half the memory.
+    fn add_hashes(&mut self, py: Python<'_>, hashes: &[u8], many: usize) -> Result<()> {
+        detached(py, |_| {
+            if self.hashes.len() > many.max(self.distinct * 2) {
+                self.sort();
+            }
+            self.hashes.try_reserve(hashes.len() / 8)?;
+            self.hashes.extend(decode(hashes));
+            Ok(())
+        })
+    }
+
+    /// Takes out the distinct hashes, in order, in pieces of at most `most`. Each is within one of
+    /// `ranges` equal ranges, and comes with that range's number.
+    fn drain(&mut self, py: Python<'_>, ranges: u32, most: usize) -> Vec<(u32, Vec<u8>)> {
+        let range_of = |hash: &u64| ((u128::from(*hash) * u128::from(ranges)) >> 64) as u32;
+        py.detach(|| {
+            self.sort();
+            let in_ranges = self.hashes.chunk_by(|a, b| range_of(a) == range_of(b));
+            let pieces = in_ranges.flat_map(|range| range.chunks(most.max(1)));
+            let pieces = pieces.map(|piece| (range_of(&piece[0]), encode(piece))).collect();
+            (self.hashes, self.distinct) = (Vec::new(), 0);
+            pieces
+        })
+    }
+
+    fn __len__(&self) -> usize {
+        self.hashes.len()
+    }
+}
+
+/// The part of a filter of `size` for one piece of the distinct hashes.
+#[pyfunction]
+pub fn make_run(py: Python<'_>, options: &Options, size: u64, hashes: &[u8]) -> Result<Vec<u8>> {
+    let make =
+        || fuzzyset::Joiner::make_run(&options.options, size, &Vec::from_iter(decode(hashes)));
+    detached(py, |_| Ok(make()?))
+}
+
+/// Joins runs into the file at `path`.
+#[pyclass(frozen, module = "fuzzyset._native")]
+pub struct Joiner {
+    joiner: Local<Option<fuzzyset::Joiner>>,
+    path: PathBuf,
+}
+
+impl Joiner {
+    fn with<T: Send>(
+        &self,
+        py: Python<'_>,
+        step: impl FnOnce(&mut fuzzyset::Joiner) -> fuzzyset::Result<T> + Send,
+    ) -> Result<T> {
+        detached(py, |_| Ok(step(self.joiner.lock()?.as_mut().ok_or_else(written)?)?))
+    }
+}
+
+fn written() -> crate::errors::Failure {
+    invalid("the filter has been written")
+}
+
+#[pymethods]
+impl Joiner {
+    #[new]
+    fn new(options: &Options, keys: u64, path: PathBuf) -> Result<Self> {
+        let joiner = fuzzyset::Joiner::new(&options.options, keys, directory_of(&path))?;
+        Ok(Self { joiner: Local::new("build", Some(joiner)), path })
+    }
+
+    /// The size to make runs for.
+    fn size(&self, py: Python<'_>) -> Result<u64> {
+        self.with(py, |joiner| Ok(joiner.size()))
+    }
+
+    /// Takes the next run.
+    fn add(&self, py: Python<'_>, run: pyo3::pybacked::PyBackedBytes) -> Result<()> {
+        self.with(py, |joiner| joiner.add(&run))
+    }
+
+    /// Whether the filter meets its rate. If not, it needs every run again, at a new size.
+    fn close(&self, py: Python<'_>) -> Result<bool> {
+        self.with(py, fuzzyset::Joiner::close)
+    }
+
+    /// Publishes the filter, and opens it.
+    fn write(&self, py: Python<'_>) -> Result<Filter> {
+        let joiner = self.joiner.lock_attached(py)?.take().ok_or_else(written)?;
+        let path = self.path.clone();
+        interruptible(py, move |stop| {
+            Filter::new(produce(Some(&path), stop, |out| joiner.flush(out))?, Some(&path))
+        })
+    }
+}
