@@ -15,6 +15,7 @@ try:
     from pyspark import SparkContext, SparkFiles, StorageLevel
     from pyspark.sql import Column, DataFrame, SparkSession
     from pyspark.sql import functions as sql
+    from pyspark.sql.pandas.functions import arrow_udf
     from pyspark.sql.pandas.types import to_arrow_type
 except ImportError as missing:
     raise ImportError(f"{missing}; install fuzzyset[spark]") from missing
@@ -48,7 +49,7 @@ def build(
     """Makes one filter of a column, at `path` on the driver, and returns it.
 
     The file is byte for byte what `fuzzyset.build` makes of the same keys and options, which are
-    those of `Builder` but for prefixes and a capacity. It replaces the old one only once it is whole.
+    those of `Builder` but for prefixes and a capacity. The old file stays until it is whole.
 
     A task holds about `keys_per_task` hashes. To know how many tasks that takes, `df` is counted
     first; a guess at its `rows` spares that pass, and cannot change the file.
@@ -139,7 +140,7 @@ def _make_runs(
 def maybe(filter: Path | _native.Filter, column: str | Column) -> Column:
     """A boolean column: False where the filter rules a row's key out, or the key is null.
 
-    `filter` is a Filter, or its path on the driver. The column keeps asking the filter as it is now,
+    `filter` is a Filter, or its path on the driver. The column keeps the filter as it is now,
     whatever becomes of its file. Each executor fetches it once, and its workers map it.
     """
     if not isinstance(filter, _native.Filter):
@@ -149,11 +150,11 @@ def maybe(filter: Path | _native.Filter, column: str | Column) -> Column:
     def fuzzyset_maybe(keys: pa.Array) -> pa.Array:
         return pa.array(_shipped(name).contains(keys))
 
-    answers: Column = sql.arrow_udf(fuzzyset_maybe, "boolean")(column)
+    answers: Column = arrow_udf(fuzzyset_maybe, "boolean")(column)
     return answers
 
 
-# Spark serves a file from where it was added, so each context has a folder of copies that it outlives.
+# Spark serves a file from where it was added, so each context has a folder of copies.
 _copies: weakref.WeakKeyDictionary[SparkContext, tempfile.TemporaryDirectory[str]]
 _copies = weakref.WeakKeyDictionary()
 _shipping = threading.Lock()

@@ -4,35 +4,33 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::*;
 use arrow_array::{Array, ArrayAccessor, ArrayRef, ArrowPrimitiveType, new_empty_array};
 use arrow_buffer::ArrowNativeType;
-use arrow_schema::{DataType, Field};
+use arrow_schema::DataType;
 use fuzzyset::records::spelling;
 
 use super::batch::{
     Sink, Speller, feed_borrowed, feed_spelled, floats, times, write_bool, write_integer,
     wrong_type,
 };
+use super::capsule::Kind;
 use super::object::write_decimal;
 use crate::calls::Signals;
 use crate::errors::{Result, invalid};
 
 const MILLISECONDS_A_DAY: i64 = 86_400_000;
 
-/// Whether a column's bytes stand for its values. Those of an unknown extension may be anything,
-/// such as the addresses of Python objects.
-pub fn is_plain(field: &Field) -> bool {
-    match (field.extension_type_name(), field.data_type()) {
-        (None, DataType::Struct(fields)) if fields.len() == 1 => is_plain(&fields[0]),
-        (None, DataType::RunEndEncoded(_, values)) => is_plain(values),
-        (name, _) => name.is_none_or(|name| ["arrow.uuid", "arrow.json"].contains(&name)),
-    }
+const UUID: &str = "arrow.uuid";
+
+/// Whether a column's bytes stand for its values. Those of an unknown extension may be anything.
+pub fn is_plain(kind: &Kind) -> bool {
+    kind.extension.as_deref().is_none_or(|name| [UUID, "arrow.json"].contains(&name))
 }
 
-/// Fails if the values of `field` are no keys.
-pub fn check(field: &Field) -> Result<()> {
-    speller(&new_empty_array(field.data_type()), field).map(drop)
+/// Fails if values of this kind are no keys.
+pub fn check(kind: &Kind) -> Result<()> {
+    speller(&new_empty_array(&kind.data_type), kind).map(drop)
 }
 
-pub fn feed(array: &ArrayRef, field: &Field, sink: &mut Sink, signals: &mut Signals) -> Result<()> {
+pub fn feed(array: &ArrayRef, kind: &Kind, sink: &mut Sink, signals: &mut Signals) -> Result<()> {
     match array.data_type() {
         DataType::Utf8 => feed_text(array.as_string::<i32>(), sink, signals),
         DataType::LargeUtf8 => feed_text(array.as_string::<i64>(), sink, signals),
@@ -40,7 +38,7 @@ pub fn feed(array: &ArrayRef, field: &Field, sink: &mut Sink, signals: &mut Sign
         DataType::Binary => feed_text(array.as_binary::<i32>(), sink, signals),
         DataType::LargeBinary => feed_text(array.as_binary::<i64>(), sink, signals),
         DataType::BinaryView => feed_text(array.as_binary_view(), sink, signals),
-        _ => feed_spelled(array.len(), &speller(array, field)?, sink, signals),
+        _ => feed_spelled(array.len(), &speller(array, kind)?, sink, signals),
     }
 }
 
@@ -59,7 +57,7 @@ fn feed_text<'a, T: AsRef<[u8]> + ?Sized + 'a>(
     }
 }
 
-fn speller(array: &ArrayRef, field: &Field) -> Result<Speller> {
+fn speller(array: &ArrayRef, kind: &Kind) -> Result<Speller> {
     use DataType::*;
     macro_rules! bytes {
         ($array:expr) => {{
@@ -75,7 +73,7 @@ fn speller(array: &ArrayRef, field: &Field) -> Result<Speller> {
         Binary => bytes!(array.as_binary::<i32>()),
         LargeBinary => bytes!(array.as_binary::<i64>()),
         BinaryView => bytes!(array.as_binary_view()),
-        FixedSizeBinary(16) if field.extension_type_name() == Some("arrow.uuid") => {
+        FixedSizeBinary(16) if kind.extension.as_deref() == Some(UUID) => {
             let array = array.as_fixed_size_binary().clone();
             always(move |row, out| spelling::uuid(&array.value(row).as_chunks().0[0], out))
         }
@@ -101,21 +99,21 @@ fn speller(array: &ArrayRef, field: &Field) -> Result<Speller> {
             spelling::date(milliseconds.div_euclid(MILLISECONDS_A_DAY), out);
         }),
         Dictionary(codes, _) => match **codes {
-            Int8 => coded::<Int8Type>(array, field),
-            Int16 => coded::<Int16Type>(array, field),
-            Int32 => coded::<Int32Type>(array, field),
-            Int64 => coded::<Int64Type>(array, field),
-            UInt8 => coded::<UInt8Type>(array, field),
-            UInt16 => coded::<UInt16Type>(array, field),
-            UInt32 => coded::<UInt32Type>(array, field),
-            _ => coded::<UInt64Type>(array, field),
+            Int8 => coded::<Int8Type>(array, kind),
+            Int16 => coded::<Int16Type>(array, kind),
+            Int32 => coded::<Int32Type>(array, kind),
+            Int64 => coded::<Int64Type>(array, kind),
+            UInt8 => coded::<UInt8Type>(array, kind),
+            UInt16 => coded::<UInt16Type>(array, kind),
+            UInt32 => coded::<UInt32Type>(array, kind),
+            _ => coded::<UInt64Type>(array, kind),
         }?,
-        RunEndEncoded(ends, values) => match ends.data_type() {
-            Int16 => runs::<Int16Type>(array, values),
-            Int32 => runs::<Int32Type>(array, values),
-            _ => runs::<Int64Type>(array, values),
+        RunEndEncoded(ends, _) => match ends.data_type() {
+            Int16 => runs::<Int16Type>(array, kind),
+            Int32 => runs::<Int32Type>(array, kind),
+            _ => runs::<Int64Type>(array, kind),
         }?,
-        Struct(fields) if fields.len() == 1 => speller(array.as_struct().column(0), &fields[0])?,
+        Struct(fields) if fields.len() == 1 => speller(array.as_struct().column(0), kind)?,
         Struct(fields) => {
             return Err(wrong_type(format!("keys are one column, not {}; pick one", fields.len())));
         }
@@ -154,18 +152,18 @@ fn decimals<T: ArrowPrimitiveType<Native: ToString>>(array: &ArrayRef, scale: i8
     })
 }
 
-fn coded<T: ArrowDictionaryKeyType>(array: &ArrayRef, field: &Field) -> Result<Speller> {
+fn coded<T: ArrowDictionaryKeyType>(array: &ArrayRef, kind: &Kind) -> Result<Speller> {
     let array = array.as_dictionary::<T>();
     let (codes, len) = (array.keys().values().clone(), array.values().len());
-    let values = speller(array.values(), field)?;
+    let values = speller(array.values(), kind)?;
     Ok(Box::new(move |row, out| match codes[row].to_usize() {
         Some(code) if code < len => values(code, out),
         _ => Err(invalid("the column has a code that is not in its dictionary")),
     }))
 }
 
-fn runs<T: RunEndIndexType>(array: &ArrayRef, field: &Field) -> Result<Speller> {
+fn runs<T: RunEndIndexType>(array: &ArrayRef, kind: &Kind) -> Result<Speller> {
     let array = array.as_run::<T>();
-    let (ends, values) = (array.run_ends().clone(), speller(array.values(), field)?);
+    let (ends, values) = (array.run_ends().clone(), speller(array.values(), kind)?);
     Ok(Box::new(move |row, out| values(ends.get_physical_index(row), out)))
 }

@@ -4,8 +4,8 @@ use std::ffi::{CStr, c_int};
 
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi_and_data_type};
 use arrow_array::ffi_stream::FFI_ArrowArrayStream;
-use arrow_array::{ArrayRef, make_array};
-use arrow_schema::Field;
+use arrow_array::{ArrayRef, make_array, new_null_array};
+use arrow_schema::DataType;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
@@ -13,8 +13,28 @@ use pyo3::types::PyCapsule;
 use crate::errors::{Result, invalid};
 
 pub struct Chunks {
-    pub field: Field,
+    pub kind: Kind,
     source: Source,
+}
+
+/// The type of a column.
+pub struct Kind {
+    pub data_type: DataType,
+    /// That of its values, which may be inside a dictionary, runs or a table.
+    pub extension: Option<String>,
+}
+
+impl Kind {
+    fn of(mut schema: &FFI_ArrowSchema) -> Option<Self> {
+        let data_type = DataType::try_from(schema).ok()?;
+        loop {
+            let extension = schema.metadata().ok()?.remove("ARROW:extension:name");
+            match schema.dictionary().or(schema.children().last()) {
+                Some(inner) if extension.is_none() => schema = inner,
+                _ => return Some(Self { data_type, extension }),
+            }
+        }
+    }
 }
 
 enum Source {
@@ -26,7 +46,7 @@ impl Chunks {
     /// `None` if `value` has no such interface, or has a type that is not Arrow's own.
     pub fn of(value: &Bound<'_, PyAny>) -> Result<Option<Self>> {
         let py = value.py();
-        let (field, source) = if let Some(export) =
+        let (kind, source) = if let Some(export) =
             value.getattr_opt(intern!(py, "__arrow_c_array__"))?
         {
             let (schema, array): (Bound<PyCapsule>, Bound<PyCapsule>) =
@@ -35,9 +55,9 @@ impl Chunks {
             let array = array.pointer_checked(Some(c"arrow_array"))?.cast().as_ptr();
             // SAFETY: capsules of these names hold these structs, and outlive this block. The array
             // is moved out and marked as released, as the interface asks.
-            let (field, array) =
-                unsafe { (Field::try_from(schema.as_ref()), FFI_ArrowArray::from_raw(array)) };
-            (field, Source::One(Some(array)))
+            let (kind, array) =
+                unsafe { (Kind::of(schema.as_ref()), FFI_ArrowArray::from_raw(array)) };
+            (kind, Source::One(Some(array)))
         } else if let Some(export) = value.getattr_opt(intern!(py, "__arrow_c_stream__"))? {
             let capsule = export.call0()?.cast_into::<PyCapsule>().map_err(PyErr::from)?;
             let stream = capsule.pointer_checked(Some(c"arrow_array_stream"))?.cast().as_ptr();
@@ -45,11 +65,11 @@ impl Chunks {
             let mut stream = unsafe { FFI_ArrowArrayStream::from_raw(stream) };
             let (get_schema, mut schema) = (stream.get_schema(), FFI_ArrowSchema::empty());
             py.detach(|| call(&mut stream, get_schema, &mut schema))?;
-            (Field::try_from(&schema), Source::Stream(stream))
+            (Kind::of(&schema), Source::Stream(stream))
         } else {
             return Ok(None);
         };
-        Ok(field.ok().map(|field| Self { field, source }))
+        Ok(kind.map(|kind| Self { kind, source }))
     }
 
     pub fn next(&mut self) -> Result<Option<ArrayRef>> {
@@ -62,8 +82,12 @@ impl Chunks {
             }
         };
         let Some(array) = array.filter(|array| !array.is_released()) else { return Ok(None) };
+        if self.kind.data_type == DataType::Null {
+            // Polars gives this type a buffer, which Arrow's own reader refuses.
+            return Ok(Some(new_null_array(&DataType::Null, array.len())));
+        }
         // SAFETY: the producer vouches that each of its arrays has the type of its schema.
-        let data = unsafe { from_ffi_and_data_type(array, self.field.data_type().clone()) };
+        let data = unsafe { from_ffi_and_data_type(array, self.kind.data_type.clone()) };
         Ok(Some(make_array(data.map_err(|error| invalid(error.to_string()))?)))
     }
 }

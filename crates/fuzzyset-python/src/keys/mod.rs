@@ -33,9 +33,9 @@ pub fn feed(keys: &Bound<'_, PyAny>, sink: &mut Sink) -> Result<()> {
     let py = keys.py();
     match Source::of(keys)? {
         Source::Arrow(mut chunks) => detached(py, move |signals| {
-            arrow::check(&chunks.field)?;
+            arrow::check(&chunks.kind)?;
             while let Some(array) = chunks.next()? {
-                arrow::feed(&array, &chunks.field, sink, signals)?;
+                arrow::feed(&array, &chunks.kind, sink, signals)?;
             }
             Ok(())
         }),
@@ -76,14 +76,17 @@ impl<'py> Source<'py> {
                 "a file's lines would keep their endings in the keys; give .read().splitlines()",
             ));
         }
-        if is_of_pandas(keys)? {
+        if is_of(keys, "pandas") && keys.hasattr("ndim")? {
             return Self::of_pandas(keys);
+        }
+        if is_of(keys, "polars") && has_objects(keys)? {
+            return Ok(Self::Objects(keys.try_iter()?));
         }
         Self::of_column(keys)
     }
 
     fn of_column(keys: &Bound<'py, PyAny>) -> Result<Self> {
-        if let Some(chunks) = Chunks::of(keys)?.filter(|chunks| arrow::is_plain(&chunks.field)) {
+        if let Some(chunks) = Chunks::of(keys)?.filter(|chunks| arrow::is_plain(&chunks.kind)) {
             return Ok(Self::Arrow(chunks));
         }
         Ok(match NumpyArray::column(keys)? {
@@ -104,7 +107,7 @@ impl<'py> Source<'py> {
         let dtype = series.getattr("dtype")?;
         let of_values = dtype.getattr_opt("categories")?.map(|values| values.getattr("dtype"));
         if !of_values.unwrap_or(Ok(dtype.clone()))?.eq("object")? {
-            if dtype.hasattr("isnative")? {
+            if is_of(&dtype, "numpy") {
                 return Self::of_column(&series.call_method0("to_numpy")?);
             }
             if py.import("pyarrow").is_ok() {
@@ -117,10 +120,19 @@ impl<'py> Source<'py> {
     }
 }
 
-fn is_of_pandas(keys: &Bound<'_, PyAny>) -> PyResult<bool> {
-    let is_its_class = |class: Bound<'_, PyAny>| {
-        let module = class.getattr(intern!(keys.py(), "__module__")).map(|name| name.to_string());
-        module.is_ok_and(|name| name.split('.').next() == Some("pandas"))
+/// Whether `value` is of a class of `package`, which need not be installed.
+fn is_of(value: &Bound<'_, PyAny>, package: &str) -> bool {
+    value.get_type().mro().iter().any(|class| {
+        let module = class.getattr(intern!(value.py(), "__module__")).map(|name| name.to_string());
+        module.is_ok_and(|name| name.split('.').next() == Some(package))
+    })
+}
+
+/// Polars exports Python's objects as their addresses, in a column that looks like any binary one.
+fn has_objects(polars: &Bound<'_, PyAny>) -> PyResult<bool> {
+    let types = match polars.getattr_opt("dtype")? {
+        Some(one) => Some(one),
+        None => polars.getattr_opt("dtypes")?,
     };
-    Ok(keys.hasattr(intern!(keys.py(), "ndim"))? && keys.get_type().mro().iter().any(is_its_class))
+    Ok(types.is_some_and(|types| types.to_string().contains("Object")))
 }

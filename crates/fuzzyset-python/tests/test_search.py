@@ -1,0 +1,95 @@
+"""`index`, `candidates` and `find`, held to the command."""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pytest
+
+import fuzzyset
+from support import TESTDATA, Command
+
+
+@pytest.mark.parametrize(
+    ("folder", "keys", "options", "flags"),
+    [
+        ("lake", ["A-1002"], {"field": "order_id"}, "--field order_id"),
+        ("lake", [501, "Perth"], {"any_field": True}, "--any-field"),
+        ("orders", ["a-1042"], {"field": ["order_id"], "ignore_case": True}, "--field order_id -i"),
+        ("logs", ["10.2.43.115"], {"words": True, "glob": "*.gz"}, "-w -g *.gz"),
+    ],
+)
+def test_find_gives_the_commands_objects(
+    command: Command, folder: str, keys: list[Any], options: dict[str, Any], flags: str
+) -> None:
+    shutil.copytree(TESTDATA / "sample" / folder, "data", ignore=shutil.ignore_patterns(".*"))
+    lines = command("find", "data", *keys, "--json", *flags.split()).splitlines()
+    expected = [json.loads(line) for line in lines]
+    assert list(fuzzyset.find("data", keys, **options)) == expected
+    written = fuzzyset.index("data", **options).written
+    assert list(fuzzyset.find("data", keys, **options)) == expected
+    again = fuzzyset.index("data", **options)
+    assert (again.written, again.kept, again.dropped) == (0, written, 0)
+    assert {f"data/{found['path']}" for found in expected} == set(
+        fuzzyset.candidates("data", keys, **options)
+    )
+
+
+def test_the_commands_index_serves_and_a_changed_file_is_a_candidate(command: Command) -> None:
+    Path("d").mkdir()
+    for name in "abc":
+        Path(f"d/{name}.csv").write_text(f"7|{name}\n")
+    options: dict[str, Any] = {"field": "2", "no_header": True, "separator": "|", "index_dir": "i"}
+    assert len(fuzzyset.candidates("d", ["b"], **options)) == 3
+    command("index", "d", "--field", "2", "--no-header", "--separator", "|", "--index-dir", "i")
+    assert fuzzyset.candidates("d", pa.array(["b", None]), **options) == ["d/b.csv"]
+    assert fuzzyset.candidates("d", [], **options) == []
+    Path("d/c.csv").write_text("7|bb\n")
+    assert fuzzyset.candidates("d", ["b"], **options) == ["d/b.csv", "d/c.csv"]
+
+
+CALLS = [
+    lambda **options: fuzzyset.index("d", field="id", **options),
+    lambda **options: fuzzyset.candidates("d", [7], field="id", **options),
+    lambda **options: list(fuzzyset.find("d", [7], field="id", **options)),
+]
+
+
+def test_a_misread_record_warns_every_time_or_fails_if_strict() -> None:
+    Path("d").mkdir()
+    Path("d/a.csv").write_text("name,id\nSmith, Ann,7\n")
+    for call in CALLS:
+        with pytest.warns(fuzzyset.InputWarning, match=r"a\.csv: line 2: .*\(escape=\)") as caught:
+            call()
+        assert [warning.filename for warning in caught] == [__file__]
+        with pytest.raises(fuzzyset.IncompleteError, match="line 2"):
+            call(strict=True)
+
+
+def test_an_unreadable_file_is_an_error_after_the_others_records() -> None:
+    Path("d").mkdir()
+    Path("d/a.parquet").write_bytes(b"PAR1 and no more")
+    Path("d/b.csv").write_text("id\n7\n")
+    with pytest.raises(fuzzyset.IncompleteError, match=r"a\.parquet"):
+        fuzzyset.index("d", field="id")
+    assert fuzzyset.candidates("d", [8], field="id") == ["d/a.parquet"]
+    found = fuzzyset.find("d", [7], field="id")
+    assert next(found) == {"path": "b.csv", "line": 2, "keys": ["7"], "record": {"id": "7"}}
+    with pytest.raises(fuzzyset.IncompleteError, match=r"a\.parquet"):
+        next(found)
+
+
+def test_wrong_arguments_fail_at_the_call() -> None:
+    with pytest.raises(FileNotFoundError):
+        fuzzyset.find("nowhere", ["a"])
+    with pytest.raises(TypeError, match="not one str"):
+        fuzzyset.find(".", "ann")
+    with pytest.raises(ValueError, match=r"\(field=\)"):
+        fuzzyset.find(".", ["a"], header_line=2)
+    with pytest.raises(ValueError, match="hexadecimal"):
+        fuzzyset.find(".", ["xy"], hex=True)
+    Path("a.csv").write_text("id\n7\n")
+    with pytest.raises(fuzzyset.IncompleteError, match="user"):
+        list(fuzzyset.find(".", [7], field="user"))
