@@ -159,9 +159,13 @@ impl<'a> Checked<'a> {
             .filter(|_| !self.is_distrusted())
     }
 
-    #[inline]
     pub(crate) fn damage(&self) -> Damage {
-        if self.damaged.load(Relaxed) { self.record_damage().clone() } else { Damage::default() }
+        if self.is_damaged() { self.record_damage().clone() } else { Damage::default() }
+    }
+
+    #[inline]
+    pub(crate) fn is_damaged(&self) -> bool {
+        self.damaged.load(Relaxed)
     }
 
     #[cold]

@@ -168,9 +168,14 @@ impl<'a> Reader<'a> {
     }
 
     /// The damage met so far. Lookups that met it answered MAYBE.
-    #[inline]
     pub fn damage(&self) -> Damage {
         self.file.damage()
+    }
+
+    /// Whether [`Reader::damage`] has any. It is one load, so it can follow every lookup.
+    #[inline]
+    pub fn is_damaged(&self) -> bool {
+        self.file.is_damaged()
     }
 
     /// The whole file, if it is in memory or mapped. It is not verified: a copy keeps the checksums.

@@ -29,12 +29,29 @@ use crate::output::produce;
 /// segment_id, key_schema: recorded in the file, for `open` to demand.
 /// memory, spill_dir: the keys' hashes take 8 bytes each. Past half of `memory` they go to a
 ///     nameless file in `spill_dir`, or else in the system's directory for temporary files.
-/// threads: how many finish the filter; by default, one for each core.
+/// threads: how many hash a long Arrow column and finish the filter; by default, one for each core.
 #[pyclass(frozen, module = "fuzzyset")]
 pub struct Builder {
     state: Local<State>,
     /// With the rate, if that is what the capacity is for.
     capacity: Option<(u64, Option<f64>)>,
+    recipe: Recipe,
+}
+
+/// How to start an exact builder.
+struct Recipe {
+    options: fuzzyset::Options,
+    threads: usize,
+    spill_dir: PathBuf,
+    memory: usize,
+}
+
+impl Recipe {
+    /// One that may take one of `shares` of the memory.
+    fn start(&self, shares: usize) -> Result<State> {
+        let builder = fuzzyset::Builder::new(&self.options)?.threads(self.threads);
+        Ok(State::Exact(builder.spill_to(&self.spill_dir, self.memory / shares).into()))
+    }
 }
 
 enum State {
@@ -62,6 +79,15 @@ impl State {
             Self::Lost => return Err(lost()),
         }
         Ok(())
+    }
+
+    /// Takes the keys of a helper's builder.
+    fn merge(&mut self, other: Self) -> Result<()> {
+        if let (Self::Exact(builder), Self::Exact(other)) = (&mut *self, other) {
+            builder.merge(*other);
+        }
+        // This fails if the merge did, or if another thread has finished the filter.
+        self.add(&[])
     }
 
     fn take_keys(&mut self, out: &mut dyn std::io::Write) -> fuzzyset::Result<()> {
@@ -122,22 +148,22 @@ impl Builder {
             segment_id,
             key_schema,
         )?;
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        let recipe = Recipe {
+            options,
+            threads: threads.map_or_else(cores, |threads| threads.0.max(1).into()),
+            spill_dir: spill_dir.unwrap_or_else(std::env::temp_dir),
+            memory: memory.map_or(MEMORY, |bytes| bytes.0),
+        };
         let state = match capacity {
-            Some(Whole(keys)) => State::Fixed(FuzzySet::with_capacity(keys, &options)?.into()),
-            None => {
-                let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-                let builder = fuzzyset::Builder::new(&options)?
-                    .threads(threads.map_or_else(cores, |threads| threads.0.into()))
-                    .spill_to(
-                        spill_dir.unwrap_or_else(std::env::temp_dir),
-                        memory.map_or(MEMORY, |bytes| bytes.0),
-                    );
-                State::Exact(builder.into())
+            Some(Whole(keys)) => {
+                State::Fixed(FuzzySet::with_capacity(keys, &recipe.options)?.into())
             }
+            None => recipe.start(1)?,
         };
         let rate = bits_per_key.or(saturation).is_none().then(|| fpp.unwrap_or(FPP));
         let capacity = capacity.map(|keys| (keys.0, rate));
-        Ok(Self { state: Local::new("Builder", state), capacity })
+        Ok(Self { state: Local::new("Builder", state), capacity, recipe })
     }
 
     /// Adds one key. None adds nothing.
@@ -148,7 +174,16 @@ impl Builder {
 
     /// Adds many keys: an iterable, or a column. After an error, some may have been added.
     fn update(&self, keys: &Bound<'_, PyAny>) -> Result<()> {
-        keys::feed(keys, &mut |Batch { keys, .. }| self.state.lock()?.add(keys))
+        /// More would wait for the one thread that reads the column.
+        const MOST_THREADS: usize = 8;
+        let threads = self.capacity.map_or(self.recipe.threads.min(MOST_THREADS), |_| 1);
+        let work = &|feed: keys::Share| {
+            let mut own = self.recipe.start(threads)?;
+            feed(&mut |Batch { keys, .. }| own.add(keys))?;
+            self.state.lock()?.merge(own)
+        };
+        let sink = &mut |Batch { keys, .. }: Batch| self.state.lock()?.add(keys);
+        keys::feed_with(keys, sink, &keys::Helpers { most: threads - 1, work })
     }
 
     /// Finishes the filter, writes it to `path` atomically and durably, and opens it.

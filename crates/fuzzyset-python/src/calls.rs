@@ -25,6 +25,10 @@ pub struct Signals {
 }
 
 impl Signals {
+    pub fn new() -> Self {
+        Self { looked: Instant::now() }
+    }
+
     /// Runs Python's signal handlers, if it is time to.
     pub fn check(&mut self) -> Result<()> {
         if self.looked.elapsed() >= TICK {
@@ -40,7 +44,7 @@ pub fn detached<T: Send>(
     py: Python<'_>,
     work: impl FnOnce(&mut Signals) -> Result<T> + Send,
 ) -> Result<T> {
-    py.detach(|| contain_panic(|| work(&mut Signals { looked: Instant::now() })))
+    py.detach(|| contain_panic(|| work(&mut Signals::new())))
 }
 
 /// Set once the caller of some work has gone.

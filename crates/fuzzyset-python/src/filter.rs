@@ -12,7 +12,7 @@ use pyo3::types::{PyBytes, PyTuple};
 
 use crate::calls::{detached, interruptible};
 use crate::errors::{DamageWarning, FuzzysetWarning, IncompatibleError, Result, invalid, warn};
-use crate::keys::{key_of, wrong_type};
+use crate::keys::{key_of, text_of, wrong_type};
 use crate::mask::Mask;
 use crate::options::{Id, Whole};
 use crate::output::{in_memory, produce};
@@ -107,10 +107,12 @@ impl Filter {
 
     #[inline]
     pub fn mention_damage(&self, py: Python<'_>) -> Result<()> {
-        if self.has_warned.load(Relaxed) || self.reader.damage().is_empty() {
-            return Ok(());
-        }
-        self.warn_of_damage(py)
+        if self.has_news() { self.warn_of_damage(py) } else { Ok(()) }
+    }
+
+    #[inline(always)]
+    fn has_news(&self) -> bool {
+        !self.has_warned.load(Relaxed) && self.reader.is_damaged()
     }
 
     #[cold]
@@ -120,9 +122,10 @@ impl Filter {
         warn::<DamageWarning>(py, format!("{name}: {damage}, so some absent keys get MAYBE"))
     }
 
-    #[inline]
-    fn answer(&self, py: Python<'_>, answer: Option<Answer>) -> Result<bool> {
-        self.mention_damage(py).map(|()| answer.is_some_and(Answer::is_maybe))
+    #[inline(never)]
+    fn answer(&self, key: &Bound<'_, PyAny>, ask: fn(&Reader, &[u8]) -> Answer) -> Result<bool> {
+        let is_maybe = key_of(key)?.is_some_and(|key| ask(&self.reader, &key).is_maybe());
+        self.mention_damage(key.py()).map(|()| is_maybe)
     }
 
     fn stats(&self, py: Python<'_>) -> Result<fuzzyset::Stats> {
@@ -134,7 +137,17 @@ impl Filter {
 #[pymethods]
 impl Filter {
     fn __contains__(&self, key: &Bound<'_, PyAny>) -> Result<bool> {
-        self.answer(key.py(), key_of(key)?.map(|key| self.reader.contains(key)))
+        if let Some(text) = text_of(key) {
+            // Each answer has a branch of its own. Python stores to `True` or `False` at once, and
+            // until the CPU can guess which, it starts no later load.
+            if self.reader.contains(text).is_no() {
+                return Ok(false);
+            }
+            if !self.has_news() {
+                return Ok(true);
+            }
+        }
+        self.answer(key, |reader, key| reader.contains(key))
     }
 
     /// Answers for each of many keys: an iterable, or a column. For one key, use `key in filter`.
@@ -146,7 +159,7 @@ impl Filter {
     /// Whether any key may start with `prefix`. It is True if the filter has no rule for prefixes,
     /// or if `prefix` is too short for its rule.
     fn contains_prefix(&self, prefix: &Bound<'_, PyAny>) -> Result<bool> {
-        self.answer(prefix.py(), key_of(prefix)?.map(|start| self.reader.contains_prefix(start)))
+        self.answer(prefix, |reader, start| reader.contains_prefix(start))
     }
 
     /// `contains_prefix` for each of many.

@@ -30,6 +30,8 @@ pub fn publish<T>(
     stop: &Stop,
     write: impl FnOnce(&mut dyn Write) -> fuzzyset::Result<T>,
 ) -> Result<T> {
+    // Work that was interrupted runs on, and must not follow a change of the working directory.
+    let path = &std::path::absolute(path).map_err(pyo3::PyErr::from)?;
     // If the directory cannot be listed, the write will tell what is wrong.
     drop(fuzzyset::fs::remove_dead_temporaries(directory_of(path)));
     Ok(fuzzyset::fs::publish(path, |out| write(&mut stop.guard(out)))?)

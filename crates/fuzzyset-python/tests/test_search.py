@@ -50,6 +50,16 @@ def test_the_commands_index_serves_and_a_changed_file_is_a_candidate(command: Co
     assert fuzzyset.candidates("d", ["b"], **options) == ["d/b.csv", "d/c.csv"]
 
 
+def test_a_search_stays_in_its_directory(monkeypatch: pytest.MonkeyPatch) -> None:
+    for folder, text in [("d", "ann\n" * 9), ("elsewhere/d", "bob\n" * 9)]:
+        Path(folder).mkdir(parents=True)
+        for number in range(2000):
+            Path(f"{folder}/{number}.txt").write_text(text)
+    found = fuzzyset.find("d", ["ann"])
+    monkeypatch.chdir("elsewhere")
+    assert len(list(found)) == 18_000
+
+
 CALLS = [
     lambda **options: fuzzyset.index("d", field="id", **options),
     lambda **options: fuzzyset.candidates("d", [7], field="id", **options),

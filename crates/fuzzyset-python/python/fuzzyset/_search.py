@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import warnings
 from typing import TYPE_CHECKING, Any
 
@@ -46,7 +47,7 @@ def index(
     Records that may have been misread give an `InputWarning`. A file that cannot be read, or with
     `strict=True` such a record, gives an `IncompleteError` once all the others are indexed.
     """
-    counts, troubles = Directory(path, **options).update(fpp, layout)
+    counts, troubles = _anchored(path, options).update(fpp, layout)
     _report(troubles, strict)
     return IndexReport(*counts)
 
@@ -73,7 +74,18 @@ def find(
     `row`), the `keys` that it has, and the `record`. Options are as for `candidates`. Problems are
     as for `index`, and come after the last record.
     """
-    return _records(Directory(path, **options).find(keys, strict), strict)
+    return _records(_anchored(path, options).find(keys, strict), strict)
+
+
+def _anchored(path: Path, options: DirectoryOptions) -> Directory:
+    """For work that may outlast its call, and must not follow a later `os.chdir`."""
+
+    def anchor(path: Path) -> Path:
+        return path if os.path.isabs(path) or not path else os.path.join(os.getcwd(), path)
+
+    if index_dir := options.get("index_dir"):
+        options["index_dir"] = anchor(index_dir)
+    return Directory(anchor(path), **options)
 
 
 def _records(search: Search, strict: bool) -> Iterator[dict[str, Any]]:

@@ -18,6 +18,7 @@ pub struct Chunks {
 }
 
 /// The type of a column.
+#[derive(Clone)]
 pub struct Kind {
     pub data_type: DataType,
     /// That of its values, which may be inside a dictionary, runs or a table.

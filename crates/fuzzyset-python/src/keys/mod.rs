@@ -5,6 +5,7 @@ mod batch;
 mod capsule;
 mod numpy;
 mod object;
+mod shared;
 
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -14,7 +15,8 @@ pub use self::batch::{Batch, Sink, wrong_type};
 use self::batch::{Spelled, Speller, feed_spelled};
 use self::capsule::Chunks;
 use self::numpy::{Found, NumpyArray};
-pub use self::object::key_of;
+pub use self::object::{key_of, text_of};
+pub use self::shared::{Helpers, Share};
 use crate::calls::detached;
 use crate::errors::Result;
 
@@ -28,16 +30,18 @@ enum Source<'py> {
     Objects(Bound<'py, PyIterator>),
 }
 
-/// Gives `sink` all of `keys`, a batch at a time.
+/// Gives `sink` all of `keys`, in order, a batch at a time.
 pub fn feed(keys: &Bound<'_, PyAny>, sink: &mut Sink) -> Result<()> {
+    feed_with(keys, sink, &Helpers { most: 0, work: &|_| Ok(()) })
+}
+
+/// Like [`feed`], where `helpers` may take some of the keys of a long Arrow column.
+pub fn feed_with(keys: &Bound<'_, PyAny>, sink: &mut Sink, helpers: &Helpers) -> Result<()> {
     let py = keys.py();
     match Source::of(keys)? {
-        Source::Arrow(mut chunks) => detached(py, move |signals| {
+        Source::Arrow(chunks) => detached(py, move |signals| {
             arrow::check(&chunks.kind)?;
-            while let Some(array) = chunks.next()? {
-                arrow::feed(&array, &chunks.kind, sink, signals)?;
-            }
-            Ok(())
+            shared::feed(chunks, sink, helpers, signals)
         }),
         Source::Rows(rows, speller) => {
             detached(py, move |signals| feed_spelled(rows, &speller, sink, signals))

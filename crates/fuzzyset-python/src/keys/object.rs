@@ -18,11 +18,29 @@ use crate::errors::{Result, invalid};
 /// What `date.toordinal` gives for the first day of 1970.
 const ORDINAL_OF_1970: i64 = 719_163;
 
+/// The key of a plain `str`, the quickest way. [`key_of`] has the others, and any error.
+#[inline(always)]
+pub fn text_of<'a>(value: &'a Bound<'_, PyAny>) -> Option<&'a [u8]> {
+    if !value.is_exact_instance_of::<PyString>() {
+        return None;
+    }
+    let mut len = 0;
+    // SAFETY: the thread is attached and `value` is a `str`, which keeps its UTF-8 while it lives.
+    unsafe {
+        let text = pyo3::ffi::PyUnicode_AsUTF8AndSize(value.as_ptr(), &mut len);
+        if text.is_null() {
+            pyo3::ffi::PyErr_Clear();
+            return None;
+        }
+        Some(std::slice::from_raw_parts(text.cast(), len as usize))
+    }
+}
+
 /// The key of `value`; `None` for a null.
 #[inline]
 pub fn key_of<'a>(value: &'a Bound<'_, PyAny>) -> Result<Option<Cow<'a, [u8]>>> {
-    if let Ok(text) = value.cast_exact::<PyString>() {
-        return Ok(Some(text.to_str()?.as_bytes().into()));
+    if let Some(text) = text_of(value) {
+        return Ok(Some(text.into()));
     }
     if let Ok(bytes) = value.cast_exact::<PyBytes>() {
         return Ok(Some(bytes.as_bytes().into()));
