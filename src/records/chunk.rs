@@ -58,6 +58,7 @@ impl Chunk {
 
     /// The chunk's text, if each line is a record and its own key. The keys are slices of it.
     #[inline]
+    #[doc(hidden)]
     pub fn plain_lines(&self) -> Option<&[u8]> {
         self.is_plain.then(|| &self.buffer[..self.len])
     }

@@ -201,6 +201,7 @@ impl Inputs {
     /// # Errors
     ///
     /// If there is no worker, or no thread can be started.
+    #[doc(hidden)]
     pub fn map<T: Send + 'static>(
         mut self,
         workers: Vec<impl FnMut(&mut Chunk) -> T + Send + 'static>,

@@ -116,6 +116,7 @@ impl Rules {
 
     /// The format of the file at `path`: the one that is set, or its extension's, or Parquet by its
     /// content. `None` if keys come from fields and the file's type has none.
+    #[doc(hidden)]
     pub fn format_of(&self, path: &Path) -> Option<Format> {
         // Opening a FIFO would wait for a writer, and reading it would use up its start.
         let parquet = || {
@@ -153,6 +154,7 @@ impl Rules {
 
     /// The name and value of each setting that is not the default, in a fixed order and spelling.
     /// Names have hyphens, and a switch has an empty value.
+    #[doc(hidden)]
     pub fn settings(&self) -> Vec<(&'static str, String)> {
         let switch = |on: bool| on.then(String::new);
         let character = |byte: Option<u8>| byte.map(|byte| char::from(byte).to_string());

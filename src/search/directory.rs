@@ -62,6 +62,7 @@ impl Directory {
 
     /// Names the file that results are written to, which a search would never finish reading. It is
     /// left out, and that is an error unless it was empty.
+    #[doc(hidden)]
     pub fn output(self, file: Metadata) -> Self {
         Self { output: Some(file), ..self }
     }

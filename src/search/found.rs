@@ -127,6 +127,7 @@ impl<'a> Match<'a> {
     }
 
     /// Where its keys stand alone in [`Match::record`], in order and apart, to highlight them.
+    #[doc(hidden)]
     pub fn places(self) -> Vec<Range<usize>> {
         let (wanted, mut text) = (&self.batch.wanted, self.record().to_vec());
         if wanted.ignore_case {

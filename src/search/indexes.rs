@@ -49,6 +49,7 @@ impl IndexInfo {
 
     /// Whether it is an index of one of a directory's fields, or its lines or words, under the
     /// directory's rules, of this release or an earlier one.
+    #[doc(hidden)]
     pub fn is_for(&self, directory: &Directory) -> bool {
         let index_dir = directory.index_path();
         settings_of(&directory.rules, directory.words).iter().any(|settings| {

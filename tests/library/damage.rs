@@ -52,6 +52,7 @@ impl Trial<'_> {
         assert_eq!(batch.contains_hashes(&self.hashes), expected, "{name}");
         let touched = self.hashes.iter().map(|hash| self.page_of(hash)).collect();
         let met = &fault.pages & &touched;
+        assert_eq!(single.is_damaged(), !met.is_empty(), "{name}");
         assert!(single.damage().pages == met && batch.damage().pages == met, "{name}");
 
         let error = single.verify().expect_err(&name);
@@ -229,7 +230,7 @@ fn a_verify_that_finds_sound_pages_in_a_damaged_whole_ends_every_no() {
     for reader in [open(file), OpenOptions::new().open_ranges(Ranges(file)).unwrap()] {
         assert!(keys(0..100).any(|key| reader.contains(key).is_no()));
         assert_error(reader.verify(), ErrorKind::Corrupt, "the content is damaged");
-        assert!(!reader.damage().is_empty());
+        assert!(!reader.damage().is_empty() && reader.is_damaged());
         assert!(keys(0..100).all(|key| reader.contains(key).is_maybe()));
         assert!(all_maybe(&reader.contains_keys(keys(0..100))));
     }

@@ -56,6 +56,17 @@ def test_files_are_the_commands(command: Command, options: dict[str, Any]) -> No
         assert [key in opened for key in users(4000, 9000)] == answers
 
 
+def test_a_column_shared_among_threads_gives_the_same_file() -> None:
+    keys = pa.array([None if row % 9 == 0 else f"{row % 700_000}/x" for row in range(1_000_000)])
+    column = pa.chunked_array([keys[:5], keys[5:600_001], keys[600_001:]])
+    for options in [{}, {"prefix_through": "/", "sketch": True}, {"memory": 1 << 20}]:
+        alone = fuzzyset.build(keys.to_pylist(), threads=1, **options).to_bytes()
+        assert fuzzyset.build(column, threads=4, **options).to_bytes() == alone
+
+    with pytest.raises(FileNotFoundError, match="nowhere"):
+        fuzzyset.build(column, threads=4, memory=1 << 20, spill_dir="nowhere")
+
+
 def test_a_build_that_spills_gives_the_same_file() -> None:
     whole = fuzzyset.build(range(100_000), layout="ribbon", threads=1).to_bytes()
     assert fuzzyset.build(range(100_000), "a.fzs", layout="ribbon", memory=0).to_bytes() == whole
