@@ -15,7 +15,7 @@ try:
     from pyspark import SparkContext, SparkFiles, StorageLevel
     from pyspark.sql import Column, DataFrame, SparkSession
     from pyspark.sql import functions as sql
-    from pyspark.sql.pandas.functions import ArrowUDFType, arrow_udf
+    from pyspark.sql.pandas.functions import arrow_udf
     from pyspark.sql.pandas.types import to_arrow_type
 except ImportError as missing:
     raise ImportError(f"{missing}; install fuzzyset[spark]") from missing
@@ -150,7 +150,8 @@ def maybe(filter: Path | _native.Filter, column: str | Column) -> Column:
     def fuzzyset_maybe(keys: pa.Array) -> pa.Array:
         return pa.array(_shipped(name).contains(keys))
 
-    answers: Column = arrow_udf(fuzzyset_maybe, "boolean", ArrowUDFType.SCALAR)(column)
+    # PySpark's stubs demand a function type, and PySpark warns when it gets one.
+    answers: Column = arrow_udf(fuzzyset_maybe, "boolean")(column)  # type: ignore[call-overload]
     return answers
 
 
