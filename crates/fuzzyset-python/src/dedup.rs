@@ -18,9 +18,10 @@ use crate::options::Whole;
 /// A key that was added is never called new again, until it expires. A new key can be taken for an
 /// old one: the chance is under `fpp` (1e-6 by default), but is not zero.
 ///
-/// Only `checkpoint` and the clean exit of a `with` block save, so keys whose handling failed are
-/// new again in the next run. `capacity` is the size of the first filter, and no limit. With
-/// `expire`, a key is forgotten that long after it was last added, or up to a quarter later.
+/// `checkpoint` saves, and so do `close` and the end of a `with` block if there is no exception. So
+/// keys whose handling failed are new again in the next run. `capacity` is the size of the first
+/// filter, and no limit. With `expire`, a key is forgotten that long after it was last added, or up
+/// to a quarter later.
 #[pyclass(frozen, module = "fuzzyset")]
 pub struct Dedup {
     state: Local<Option<fuzzyset::dedup::Dedup>>,
@@ -108,10 +109,14 @@ impl Dedup {
         interruptible(py, move |_| Ok(opened(&mut *state.lock()?)?.checkpoint()?))
     }
 
-    /// Releases the directory, and with `save=False` forgets the keys since the last checkpoint.
-    /// If the saving fails, the state stays open.
-    #[pyo3(signature = (*, save=true))]
-    fn close(&self, py: Python<'_>, save: bool) -> Result<()> {
+    /// Saves, and releases the directory. If the saving fails, the state stays open.
+    ///
+    /// While an exception is being handled, as in a `finally` after a failure, it forgets the keys
+    /// since the last checkpoint instead. `save=True` or `save=False` overrules that.
+    #[pyo3(signature = (*, save=None))]
+    fn close(&self, py: Python<'_>, save: Option<bool>) -> Result<()> {
+        let is_clean = py.import("sys")?.call_method0("exc_info")?.get_item(0)?.is_none();
+        let save = save.unwrap_or(is_clean);
         let state = self.state.clone();
         interruptible(py, move |_| {
             let mut state = state.lock()?;
@@ -131,7 +136,7 @@ impl Dedup {
             return Ok(());
         }
         let (py, is_clean) = (exception.py(), exception.iter().all(|part| part.is_none()));
-        let saved = self.close(py, is_clean);
-        saved.or_else(|failure| self.close(py, false).and(Err(failure)))
+        let saved = self.close(py, Some(is_clean));
+        saved.or_else(|failure| self.close(py, Some(false)).and(Err(failure)))
     }
 }

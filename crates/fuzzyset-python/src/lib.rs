@@ -33,7 +33,7 @@ mod _native {
         },
         filter::{Filter, from_bytes, open, reopen},
         lucene::{LuceneIndex, LuceneSet},
-        mask::Mask,
+        mask::{Mask, mask_of},
         options::Options,
         search::{Directory, Search},
         segments::SegmentSet,

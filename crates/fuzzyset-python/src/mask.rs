@@ -4,9 +4,10 @@ use arrow_array::ffi::to_ffi;
 use arrow_array::{Array, BooleanArray};
 use arrow_buffer::BooleanBuffer;
 use fuzzyset::Answer;
+use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyIndexError, PyTypeError};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyCapsule, PyDict, PyIterator, PyList, PyType};
+use pyo3::types::{PyBytes, PyCapsule, PyDict, PyIterator, PyList};
 
 use crate::errors::{Result, invalid};
 use crate::keys::{self, Batch};
@@ -14,8 +15,9 @@ use crate::keys::{self, Batch};
 /// One bool for each key, in order. A null gets False.
 ///
 /// `numpy.asarray`, `pyarrow.array` and `polars.Series` take it with no Python object per key.
-#[pyclass(frozen, sequence, eq, module = "fuzzyset")]
-#[derive(Default, PartialEq)]
+/// `~`, `&` and `|` work key by key, and `==` compares a whole mask with another or with a list.
+#[pyclass(frozen, sequence, module = "fuzzyset")]
+#[derive(Default)]
 pub struct Mask(Vec<bool>);
 
 impl Mask {
@@ -60,28 +62,66 @@ impl Mask {
         self.0.extend(answers);
         Ok(())
     }
+
+    fn combine(&self, other: &Self, both: fn(bool, bool) -> bool) -> Result<Self> {
+        let (mine, theirs) = (self.0.len(), other.0.len());
+        if mine != theirs {
+            return Err(invalid(format!("the masks have {mine} and {theirs} answers")));
+        }
+        Ok(Self(self.0.iter().zip(&other.0).map(|(&mine, &theirs)| both(mine, theirs)).collect()))
+    }
+}
+
+/// `numpy.sum` and its like call an object's method of their name, with keywords of their own.
+fn reduce<'py, T: IntoPyObject<'py>>(
+    mask: &Bound<'py, Mask>,
+    (name, numpy): (&str, Option<&Bound<'py, PyDict>>),
+    ours: fn(&[bool]) -> T,
+) -> PyResult<Bound<'py, PyAny>> {
+    let py = mask.py();
+    match numpy {
+        None => ours(&mask.get().0).into_bound_py_any(py),
+        _ => py.import("numpy")?.call_method1("asarray", (mask,))?.call_method(name, (), numpy),
+    }
+}
+
+fn count(flags: &[bool]) -> usize {
+    flags.iter().filter(|&&flag| flag).count()
+}
+
+/// Unpickles a mask.
+#[pyfunction]
+pub fn mask_of(flags: &[u8]) -> Mask {
+    Mask(flags.iter().map(|&flag| flag != 0).collect())
 }
 
 #[pymethods]
 impl Mask {
-    #[new]
-    fn new(flags: &[u8]) -> Self {
-        Self(flags.iter().map(|&flag| flag != 0).collect())
-    }
-
     /// The number of keys that got True.
-    fn sum(&self) -> usize {
-        self.0.iter().filter(|&&flag| flag).count()
+    #[pyo3(signature = (**numpy))]
+    fn sum<'py>(
+        this: &Bound<'py, Self>,
+        numpy: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        reduce(this, ("sum", numpy), count)
     }
 
     /// Whether any key got True.
-    fn any(&self) -> bool {
-        self.0.contains(&true)
+    #[pyo3(signature = (**numpy))]
+    fn any<'py>(
+        this: &Bound<'py, Self>,
+        numpy: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        reduce(this, ("any", numpy), |flags| flags.contains(&true))
     }
 
     /// Whether every key got True.
-    fn all(&self) -> bool {
-        !self.0.contains(&false)
+    #[pyo3(signature = (**numpy))]
+    fn all<'py>(
+        this: &Bound<'py, Self>,
+        numpy: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        reduce(this, ("all", numpy), |flags| !flags.contains(&false))
     }
 
     /// The answers as a list.
@@ -106,17 +146,35 @@ impl Mask {
         Self(self.0.iter().map(|flag| !flag).collect())
     }
 
+    fn __and__(&self, other: &Self) -> Result<Self> {
+        self.combine(other, |mine, theirs| mine & theirs)
+    }
+
+    fn __or__(&self, other: &Self) -> Result<Self> {
+        self.combine(other, |mine, theirs| mine | theirs)
+    }
+
+    fn __eq__<'py>(&self, other: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        match other.cast::<Self>() {
+            Ok(other) => (self.0 == other.get().0).into_bound_py_any(other.py()),
+            Err(_) => self.tolist(other.py())?.call_method1("__eq__", (other,)),
+        }
+    }
+
     fn __bool__(&self) -> PyResult<bool> {
         Err(PyTypeError::new_err("a mask has an answer for each key; use .any() or .all()"))
     }
 
     fn __repr__(&self) -> String {
-        format!("<fuzzyset.Mask: {} of {} are True>", self.sum(), self.0.len())
+        format!("<fuzzyset.Mask: {} of {} are True>", count(&self.0), self.0.len())
     }
 
-    fn __reduce__<'py>(&self, py: Python<'py>) -> (Bound<'py, PyType>, (Bound<'py, PyBytes>,)) {
+    fn __reduce__<'py>(
+        &self,
+        py: Python<'py>,
+    ) -> PyResult<(Bound<'py, PyAny>, (Bound<'py, PyBytes>,))> {
         let flags = Vec::from_iter(self.0.iter().map(|&flag| u8::from(flag)));
-        (py.get_type::<Self>(), (PyBytes::new(py, &flags),))
+        Ok((py.import("fuzzyset._native")?.getattr("mask_of")?, (PyBytes::new(py, &flags),)))
     }
 
     /// NumPy's view of the answers, which is read-only and keeps the mask alive.

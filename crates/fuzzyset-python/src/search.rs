@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::path::PathBuf;
 
 use fuzzyset::records::{Problem, Rules};
-use fuzzyset::search::{Diagnostics, Match, Query, UpdateOptions};
+use fuzzyset::search::{Diagnostics, Match, Query, SearchOutcome, UpdateOptions};
 use pyo3::prelude::*;
 
 use crate::calls::{Local, detached, interruptible};
@@ -60,8 +60,20 @@ fn troubles(diagnostics: &Diagnostics) -> Troubles {
     (errors.collect(), lines(true), lines(false))
 }
 
+fn troubles_of_search(outcome: &SearchOutcome, has_empty_key: bool) -> Troubles {
+    let (errors, mut losses, mut advice) = troubles(&outcome.diagnostics);
+    if has_empty_key {
+        losses.insert(0, "a key is empty, and files are not searched for empty values".into());
+    }
+    if outcome.skipped + outcome.scanned == 0 {
+        advice.push("there is no file to search".into());
+    }
+    (errors, losses, advice)
+}
+
 impl Directory {
-    fn query(&self, keys: &Bound<'_, PyAny>) -> Result<Query> {
+    /// Also says whether a key is empty.
+    fn query(&self, keys: &Bound<'_, PyAny>) -> Result<(Query, bool)> {
         let mut wanted = Vec::new();
         keys::feed(keys, &mut |Batch { keys, .. }| {
             for key in keys {
@@ -69,7 +81,8 @@ impl Directory {
             }
             Ok(())
         })?;
-        Ok(Query::new(wanted).ignore_case(self.ignore_case))
+        let has_empty_key = wanted.iter().any(Vec::is_empty);
+        Ok((Query::new(wanted).ignore_case(self.ignore_case), has_empty_key))
     }
 }
 
@@ -137,26 +150,29 @@ impl Directory {
 
     /// Returns the paths, and the troubles.
     fn candidates(&self, keys: &Bound<'_, PyAny>) -> Result<(Vec<OsString>, Troubles)> {
-        let (query, directory) = (self.query(keys)?, self.directory.clone());
+        let ((query, has_empty_key), directory) = (self.query(keys)?, self.directory.clone());
         let (paths, outcome) = interruptible(keys.py(), move |_| Ok(directory.candidates(query)?))?;
         Ok((
             paths.into_iter().map(PathBuf::into_os_string).collect(),
-            troubles(&outcome.diagnostics),
+            troubles_of_search(&outcome, has_empty_key),
         ))
     }
 
     /// Starts a search.
     fn find(&self, keys: &Bound<'_, PyAny>, thorough: bool) -> Result<Search> {
-        let query = self.query(keys)?.json(true).thorough(thorough);
-        let directory = self.directory.clone();
+        let (query, has_empty_key) = self.query(keys)?;
+        let (query, directory) = (query.json(true).thorough(thorough), self.directory.clone());
         let search = interruptible(keys.py(), move |_| Ok(directory.find(query)?))?;
-        Ok(Search(Local::new("search", Some(search))))
+        Ok(Search { work: Local::new("search", Some(search)), has_empty_key })
     }
 }
 
 /// A search at work. Dropping it stops the work.
 #[pyclass(frozen, module = "fuzzyset._native")]
-pub struct Search(Local<Option<fuzzyset::search::Search>>);
+pub struct Search {
+    work: Local<Option<fuzzyset::search::Search>>,
+    has_empty_key: bool,
+}
 
 #[pymethods]
 impl Search {
@@ -165,7 +181,7 @@ impl Search {
         detached(py, |signals| {
             loop {
                 signals.check()?;
-                let batch = self.0.lock()?.as_mut().and_then(Iterator::next);
+                let batch = self.work.lock()?.as_mut().and_then(Iterator::next);
                 let Some(batch) = batch else { return Ok(Vec::new()) };
                 if batch.matches().len() > 0 {
                     return Ok(batch.matches().filter_map(Match::to_json).collect());
@@ -177,8 +193,8 @@ impl Search {
     /// Returns the troubles, once all the matches are taken.
     fn finish(&self, py: Python<'_>) -> Result<Troubles> {
         detached(py, |_| {
-            let outcome = self.0.lock()?.take().map(|search| search.finish());
-            Ok(outcome.map(|outcome| troubles(&outcome.diagnostics)).unwrap_or_default())
+            let outcome = self.work.lock()?.take().map(|search| search.finish());
+            Ok(outcome.map(|is| troubles_of_search(&is, self.has_empty_key)).unwrap_or_default())
         })
     }
 }

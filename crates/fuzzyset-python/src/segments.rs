@@ -2,13 +2,13 @@
 
 use fuzzyset::Catalog;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyTuple};
+use pyo3::types::{IntoPyDict, PyDict, PyList, PyTuple};
 use pyo3::{PyTraverseError, PyVisit};
 
 use crate::calls::interruptible;
 use crate::errors::{DamageWarning, FuzzysetError, Result, warn};
 use crate::filter::Filter;
-use crate::keys::{self, Batch, key_of};
+use crate::keys::{self, Batch, key_of, wrong_type};
 
 /// The filters of many segments, under ids of your own. Each method gives the ids of the segments
 /// that must be read, in the order of `filters`.
@@ -45,6 +45,9 @@ impl SegmentSet {
     #[pyo3(signature = (filters, *, catalog=false))]
     fn new(filters: &Bound<'_, PyAny>, catalog: bool) -> Result<Self> {
         let (py, mut set, mut members) = (filters.py(), fuzzyset::SegmentSet::new(), Vec::new());
+        if !filters.hasattr("keys")? {
+            return Err(wrong_type("filters are a mapping from ids; try dict(enumerate(filters))"));
+        }
         let filters = py.get_type::<PyDict>().call1((filters,))?.cast_into::<PyDict>();
         for (id, value) in filters.map_err(PyErr::from)? {
             py.check_signals()?;
@@ -128,7 +131,7 @@ impl SegmentSet {
     fn __getnewargs_ex__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
         let keywords = PyDict::new(py);
         keywords.set_item("catalog", self.set.catalog().is_some())?;
-        let members = Vec::from_iter(self.members.iter().map(|(id, filter)| (id, filter)));
+        let members = self.members.iter().map(|(id, filter)| (id, filter)).into_py_dict(py)?;
         ((members,), keywords).into_pyobject(py)
     }
 

@@ -1,6 +1,7 @@
 """De-duplication never calls a key old unless its caller was told that it is new."""
 
 import time
+from contextlib import closing, suppress
 from datetime import timedelta
 from pathlib import Path
 
@@ -48,6 +49,15 @@ def test_only_a_checkpoint_or_a_clean_exit_saves() -> None:
         seen.close(save=save)
     mask = fuzzyset.Dedup("seen").contains(["saved", "failed", "dropped", False, True])
     assert mask.tolist() == [True, False, False, False, True]
+
+
+def test_a_close_after_a_failure_does_not_save() -> None:
+    with suppress(KeyError), closing(fuzzyset.Dedup("seen")) as seen:
+        seen.add("failed")
+        raise KeyError
+    with closing(fuzzyset.Dedup("seen")) as seen:
+        seen.add("delivered")
+    assert fuzzyset.Dedup("seen").contains(["failed", "delivered"]) == [False, True]
 
 
 def test_a_refused_key_leaves_all_the_others_new() -> None:

@@ -3,6 +3,7 @@
 import array
 import enum
 import io
+import pickle
 import random
 import subprocess
 import sys
@@ -202,6 +203,16 @@ def test_a_query_of_duckdb_is_a_column() -> None:
     assert_keys(duckdb.sql("select range from range(3)"), [0, 1, 2])
 
 
+def test_uuids_that_polars_has_made_bytes_get_a_warning() -> None:
+    ids, column = fuzzyset.build([ID], fpp=1e-9), pl.Series(pa.array([None, ID]))
+    for keys in [column, column.to_frame()]:
+        with pytest.warns(fuzzyset.InputWarning, match="UUIDs as bytes"):
+            assert not ids.contains(keys).any()
+    assert ids.contains(column.to_arrow().cast(pa.binary(16)).cast(pa.uuid())) == [False, True]
+    assert_keys(column.to_arrow(), [None, ID.bytes])
+    assert_keys(pl.Series([ID.bytes, bytes(16)]), [ID.bytes, bytes(16)])
+
+
 def test_parquet_columns_have_the_commands_keys(command: Command) -> None:
     path, compared = TESTDATA / "parquet/types.parquet", 0
     table = pq.read_table(path)
@@ -221,7 +232,7 @@ def test_parquet_columns_have_the_commands_keys(command: Command) -> None:
     ("keys", "cause"),
     [
         ([7.0], "a float is no key"),
-        ([float("nan")], "a float is no key"),
+        (["ann", float("nan")], "give None for a missing value"),
         ([np.float32(7)], "a float is no key"),
         (np.array([7.0]), "a float is no key"),
         (pa.array([7.0]).dictionary_encode(), "a float is no key"),
@@ -240,7 +251,9 @@ def test_parquet_columns_have_the_commands_keys(command: Command) -> None:
         (b"ann", "not one bytes"),
         (bytearray(b"ann"), "not one bytearray"),
         (memoryview(b"ann"), "not one memoryview"),
-        (7, "not iterable"),
+        (7, "not one int"),
+        (pl.LazyFrame({"a": [1]}), "collect"),
+        (duckdb.sql("select md5_number('a')"), "UHUGEINT"),
         ([("a", "b")], "not tuple"),
         (io.StringIO("ann\n"), "splitlines"),
         (np.zeros((2, 2), int), "1 dimension, not 2"),
@@ -305,6 +318,12 @@ def test_a_mask_goes_to_each_library(count: int) -> None:
     assert pa.array(mask).to_pylist() == pl.Series(mask).to_list() == list(mask) == expected
     assert (len(mask), mask.sum(), (~mask).sum()) == (count, sum(expected), count - sum(expected))
     assert (mask.any(), mask.all()) == (any(expected), all(expected))
+    assert (np.sum(mask), np.any(mask), np.all(mask)) == (mask.sum(), mask.any(), mask.all())
+    assert (mask & ~mask, mask | ~mask, mask & mask) == ([False] * count, [True] * count, mask)
+    assert mask != [*expected, True]
+    assert pickle.loads(pickle.dumps(mask)) == expected
+    with pytest.raises(ValueError, match="the masks have"):
+        mask & fuzzyset.build([]).contains(range(2))
     assert [mask[at] for at in range(-count, count)] == expected * 2
     with pytest.raises(IndexError):
         mask[-count - 1]

@@ -2,10 +2,12 @@
 
 import json
 import shutil
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 import fuzzyset
@@ -76,6 +78,24 @@ def test_a_misread_record_warns_every_time_or_fails_if_strict() -> None:
         assert [warning.filename for warning in caught] == [__file__]
         with pytest.raises(fuzzyset.IncompleteError, match="line 2"):
             call(strict=True)
+
+
+def test_a_search_that_cannot_find_says_so() -> None:
+    Path("a.csv").write_text("id,name\n7,\n")
+    for search in [fuzzyset.candidates, fuzzyset.find]:
+        with pytest.warns(fuzzyset.InputWarning, match="a key is empty"):
+            list(search(".", ["ann", ""], field="name"))
+        with pytest.raises(fuzzyset.IncompleteError, match="a key is empty"):
+            list(search(".", [""], field="name", strict=True))
+        with pytest.warns(fuzzyset.InputWarning, match="there is no file to search"):
+            list(search(".", [7], field="id", glob="*.cvs"))
+
+
+def test_a_decimal_can_keep_its_digits() -> None:
+    price = Decimal("12345678901234567890.10")
+    pq.write_table(pa.table({"price": [price]}), "a.parquet")
+    (found,) = fuzzyset.find(".", [price], field="price", parse_float=Decimal)
+    assert str(found["record"]["price"]) == str(price)
 
 
 def test_an_unreadable_file_is_an_error_after_the_others_records() -> None:

@@ -100,6 +100,17 @@ def test_maybe_keeps_its_filter_when_the_file_is_replaced(spark: Any) -> None:
     assert (sum(task.rows for task in seen), {task.large for task in seen}) == (10_000, {2})
 
 
+def test_a_collated_column_is_refused(spark: Any) -> None:
+    names = spark.sql("select 'ANN' collate utf8_lcase as name")
+    with pytest.raises(TypeError, match="collated"):
+        fuzzyset.spark.build(names, "name", "a.fzs")
+    ann = fuzzyset.build(["ann"])
+    with pytest.raises(PySparkException, match="collated"):
+        names.where(fuzzyset.spark.maybe(ann, "name")).count()
+    for plain in [sql.lower("name").cast("string"), sql.collate(sql.lower("name"), "utf8_binary")]:
+        assert names.where(fuzzyset.spark.maybe(ann, plain)).count() == 1
+
+
 def test_a_failed_job_leaves_the_old_file(spark: Any) -> None:
     old = fuzzyset.build(["old"], "a.fzs").to_bytes()
     failing = spark.range(9).select(

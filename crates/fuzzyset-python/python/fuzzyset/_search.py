@@ -5,12 +5,13 @@ from __future__ import annotations
 import json
 import os
 import warnings
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from fuzzyset._native import Directory, IncompleteError, InputWarning, Search
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Callable, Iterator
 
     from typing_extensions import Unpack
 
@@ -19,14 +20,12 @@ if TYPE_CHECKING:
 _SHOWN = 5
 
 
-class IndexReport:
+class IndexReport(SimpleNamespace):
     """The numbers of files that `index` has `written`, has `kept` as they were, and `dropped`."""
 
-    def __init__(self, written: int, kept: int, dropped: int) -> None:
-        self.written, self.kept, self.dropped = written, kept, dropped
-
-    def __repr__(self) -> str:
-        return f"IndexReport(written={self.written}, kept={self.kept}, dropped={self.dropped})"
+    written: int
+    kept: int
+    dropped: int
 
 
 def index(
@@ -47,9 +46,9 @@ def index(
     Records that may have been misread give an `InputWarning`. A file that cannot be read, or with
     `strict=True` such a record, gives an `IncompleteError` once all the others are indexed.
     """
-    counts, troubles = _anchored(path, options).update(fpp, layout)
+    (written, kept, dropped), troubles = _anchored(path, options).update(fpp, layout)
     _report(troubles, strict)
-    return IndexReport(*counts)
+    return IndexReport(written=written, kept=kept, dropped=dropped)
 
 
 def candidates(
@@ -66,15 +65,22 @@ def candidates(
 
 
 def find(
-    path: Path, keys: Keys, *, strict: bool = False, **options: Unpack[DirectoryOptions]
+    path: Path,
+    keys: Keys,
+    *,
+    strict: bool = False,
+    parse_float: Callable[[str], Any] = float,
+    **options: Unpack[DirectoryOptions],
 ) -> Iterator[dict[str, Any]]:
     """The records that have any of `keys`, as they are found. No index is needed, but one helps.
 
     Each is an object of `fuzzyset find --json`: `path` below the directory, `line` (in Parquet
     `row`), the `keys` that it has, and the `record`. Options are as for `candidates`. Problems are
     as for `index`, and come after the last record.
+
+    A number with a fraction goes through `parse_float`: `decimal.Decimal` keeps all its digits.
     """
-    return _records(_anchored(path, options).find(keys, strict), strict)
+    return _records(_anchored(path, options).find(keys, strict), strict, parse_float)
 
 
 def _anchored(path: Path, options: DirectoryOptions) -> Directory:
@@ -88,9 +94,12 @@ def _anchored(path: Path, options: DirectoryOptions) -> Directory:
     return Directory(anchor(path), **options)
 
 
-def _records(search: Search, strict: bool) -> Iterator[dict[str, Any]]:
+def _records(
+    search: Search, strict: bool, parse_float: Callable[[str], Any]
+) -> Iterator[dict[str, Any]]:
+    decode = json.JSONDecoder(parse_float=parse_float).decode
     while objects := search.take():
-        yield from map(json.loads, objects)
+        yield from (decode(text.decode()) for text in objects)
     _report(search.finish(), strict)
 
 

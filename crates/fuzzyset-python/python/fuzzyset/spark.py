@@ -35,6 +35,9 @@ __all__ = ["build", "maybe"]
 # The most hashes in one row: 4 MiB.
 _PIECE = 1 << 19
 _PIECES = "range int, keys long, hashes binary"
+_COLLATED = (
+    "keys compare as bytes, unlike a collated column; give both sides one case, as plain text"
+)
 
 
 def build(
@@ -57,6 +60,8 @@ def build(
     if keys_per_task < 1:
         raise ValueError(f"keys_per_task must be 1 or more, not {keys_per_task}")
     keys = df.select(column)
+    if "collate" in keys.dtypes[0][1]:
+        raise TypeError(_COLLATED)
     # Wrong options, a wrong type or a wrong path fail before any job starts.
     checked = _native.Options(**options)
     _native.Joiner(checked, 0, os.path.join(directory_for(path), "probe"))
@@ -151,8 +156,10 @@ def maybe(filter: Path | _native.Filter, column: str | Column) -> Column:
         return pa.array(_shipped(name).contains(keys))
 
     # PySpark's stubs demand a function type, and PySpark warns when it gets one.
-    answers: Column = arrow_udf(fuzzyset_maybe, "boolean")(column)  # type: ignore[call-overload]
-    return answers
+    answers = arrow_udf(fuzzyset_maybe, "boolean")(column)  # type: ignore[call-overload]
+    # The column has no type until it is in a query, whose planner then drops this test.
+    is_collated = sql.typeof(column).rlike("collate (?!UTF8_BINARY$)")
+    return sql.when(is_collated, sql.raise_error(sql.lit(_COLLATED))).otherwise(answers)
 
 
 # Spark serves a file from where it was added, so each context has a folder of copies.

@@ -5,17 +5,19 @@ mod batch;
 mod capsule;
 mod numpy;
 mod object;
+mod pitfalls;
 mod shared;
 
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyIterator, PyList, PyMemoryView, PyString, PyTuple};
+use pyo3::types::{IntoPyDict, PyInt, PyIterator, PyList, PyMemoryView, PyString, PyTuple};
 
 pub use self::batch::{Batch, Sink, wrong_type};
 use self::batch::{Spelled, Speller, feed_spelled};
 use self::capsule::Chunks;
 use self::numpy::{Found, NumpyArray};
 pub use self::object::{key_of, text_of};
+use self::pitfalls::{check_duckdb, check_polars, is_of};
 pub use self::shared::{Helpers, Share};
 use crate::calls::detached;
 use crate::errors::Result;
@@ -70,7 +72,8 @@ impl<'py> Source<'py> {
         let is_of_numbers = || -> PyResult<bool> {
             Ok(keys.is_instance_of::<PyMemoryView>() && keys.getattr("itemsize")?.gt(1)?)
         };
-        if keys.is_instance_of::<PyString>() || object::is_bytes_like(keys) && !is_of_numbers()? {
+        let is_scalar = keys.is_instance_of::<PyString>() || keys.is_instance_of::<PyInt>();
+        if is_scalar || object::is_bytes_like(keys) && !is_of_numbers()? {
             return Err(wrong_type(format!(
                 "many keys are expected here, not one {name}; put it in a list"
             )));
@@ -83,8 +86,11 @@ impl<'py> Source<'py> {
         if is_of(keys, "pandas") && keys.hasattr("ndim")? {
             return Self::of_pandas(keys);
         }
-        if is_of(keys, "polars") && has_objects(keys)? {
+        if is_of(keys, "polars") && !check_polars(keys)? {
             return Ok(Self::Objects(keys.try_iter()?));
+        }
+        if is_of(keys, "duckdb") || is_of(keys, "_duckdb") {
+            check_duckdb(keys)?;
         }
         Self::of_column(keys)
     }
@@ -122,21 +128,4 @@ impl<'py> Source<'py> {
         let objects = series.call_method("to_numpy", ("object",), Some(&keywords))?;
         Ok(Self::Objects(objects.try_iter()?))
     }
-}
-
-/// Whether `value` is of a class of `package`, which need not be installed.
-fn is_of(value: &Bound<'_, PyAny>, package: &str) -> bool {
-    value.get_type().mro().iter().any(|class| {
-        let module = class.getattr(intern!(value.py(), "__module__")).map(|name| name.to_string());
-        module.is_ok_and(|name| name.split('.').next() == Some(package))
-    })
-}
-
-/// Polars exports Python's objects as their addresses, in a column that looks like any binary one.
-fn has_objects(polars: &Bound<'_, PyAny>) -> PyResult<bool> {
-    let types = match polars.getattr_opt("dtype")? {
-        Some(one) => Some(one),
-        None => polars.getattr_opt("dtypes")?,
-    };
-    Ok(types.is_some_and(|types| types.to_string().contains("Object")))
 }

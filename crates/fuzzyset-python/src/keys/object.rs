@@ -94,8 +94,10 @@ fn spell_rare(value: &Bound<'_, PyAny>, out: &mut Vec<u8>) -> Result<bool> {
         spelling::date(i64::from(ordinal) - ORDINAL_OF_1970, out);
     } else if is_bytes_like(value) {
         return spell(&py.get_type::<PyBytes>().call1((value,))?, out);
-    } else if value.is_instance_of::<PyFloat>() {
-        return Err(floats());
+    } else if let Ok(float) = value.cast::<PyFloat>() {
+        let missing = "a float is no key, and neither is NaN; give None for a missing value, or \
+                       give the pandas column itself";
+        return Err(if float.value().is_nan() { wrong_type(missing) } else { floats() });
     } else if ["NAType", "NaTType"].contains(&name()?.to_str()?) {
         // The nulls of pandas.
         return Ok(false);
