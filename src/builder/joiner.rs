@@ -160,7 +160,7 @@ impl Joiner {
         Ok(())
     }
 
-    /// Ends the runs, and says whether the filter meets its target. About one in twenty does not.
+    /// Ends the runs, and says whether the filter meets its target. Now and then it does not.
     /// The joiner then starts over at a larger [size](Joiner::size), and needs every run made again.
     ///
     /// # Errors

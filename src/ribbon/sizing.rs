@@ -61,7 +61,7 @@ impl RibbonPlan {
         }
     }
 
-    /// The size to try first. About one in thirty misses its rate.
+    /// The size to try first. It seldom misses its rate.
     pub(crate) fn first_try(self, keys: u64) -> Result<Span> {
         let mut load = self.load;
         if self.promised {

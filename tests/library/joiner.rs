@@ -1,6 +1,6 @@
 //! A filter that is built in runs is the builder's, and no lost or stray run gets into one.
 
-use fuzzyset::{ErrorKind, Hasher, Joiner, Layout, Options, Prefix};
+use fuzzyset::{Builder, ErrorKind, Hasher, Joiner, Layout, Options, Prefix};
 
 use crate::support::{built, keys};
 
@@ -48,8 +48,23 @@ fn any_shares_give_the_builders_bytes() {
             assert!(file == built(&options, 0..count), "{layout}, {count} keys cut at {cuts:?}");
             misses += missed;
         }
-        println!("{layout}: {misses} sizes were too small");
-        assert!(misses > 0 || layout == Layout::Page, "{layout}: no second size was tested");
+        assert!(misses > 0 || layout != Layout::Line, "no second size was tested");
+    }
+}
+
+#[test]
+fn crowded_hashes_take_several_sizes_and_give_the_builders_bytes() {
+    let hash = |key: &_| Hasher::default().hash(key).value();
+    let crowded = Vec::from_iter(keys(0..40_000).filter(|key| hash(key) < u64::MAX / 4));
+    let mut hashes = Vec::from_iter(crowded.iter().map(hash));
+    hashes.sort_unstable();
+    for layout in [Layout::Line, Layout::Page, Layout::Ribbon] {
+        let (options, mut expected) = (Options::new().layout(layout), Vec::new());
+        let mut builder = Builder::new(&options).unwrap();
+        builder.add_keys(&crowded);
+        builder.flush(&mut expected).unwrap();
+        let (file, misses) = joined(&options, &Vec::from_iter(hashes.chunks(3000)));
+        assert!(misses > 0 && file == expected, "{layout}, after {misses} misses");
     }
 }
 
