@@ -131,6 +131,7 @@ def measure(count: int, folder: Path) -> tuple[Clock, dict[str, float]]:
                     made = clock.time(
                         "build to a file", name, count, build, present, folder / "ours.fzs"
                     )
+                    made.contains(asked)  # Rust's mapping is warm too.
                     answers = clock.time("column", name, count, made.contains, asked)
                     if name == OURS[0]:
                         assert answers.sum() == maybes

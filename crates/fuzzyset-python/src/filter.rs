@@ -12,7 +12,7 @@ use pyo3::types::{PyBytes, PyTuple};
 
 use crate::calls::{detached, interruptible};
 use crate::errors::{DamageWarning, FuzzysetWarning, IncompatibleError, Result, invalid, warn};
-use crate::keys::{key_of, text_of, wrong_type};
+use crate::keys::{key_of, wrong_type};
 use crate::mask::Mask;
 use crate::options::{Id, Whole};
 use crate::output::{in_memory, produce};
@@ -122,7 +122,18 @@ impl Filter {
         warn::<DamageWarning>(py, format!("{name}: {damage}, so some absent keys get MAYBE"))
     }
 
-    #[inline(never)]
+    /// The answer for `key`, unless there is damage to tell of.
+    #[inline(always)]
+    pub fn plain_answer(&self, key: &[u8]) -> Option<bool> {
+        // Each answer has a branch of its own. Python stores to `True` or `False` at once, and until
+        // the CPU can guess which, it starts no later load.
+        if self.reader.contains(key).is_no() {
+            return Some(false);
+        }
+        (!self.has_news()).then_some(true)
+    }
+
+    #[inline]
     fn answer(&self, key: &Bound<'_, PyAny>, ask: fn(&Reader, &[u8]) -> Answer) -> Result<bool> {
         let is_maybe = key_of(key)?.is_some_and(|key| ask(&self.reader, &key).is_maybe());
         self.mention_damage(key.py()).map(|()| is_maybe)
@@ -137,16 +148,6 @@ impl Filter {
 #[pymethods]
 impl Filter {
     fn __contains__(&self, key: &Bound<'_, PyAny>) -> Result<bool> {
-        if let Some(text) = text_of(key) {
-            // Each answer has a branch of its own. Python stores to `True` or `False` at once, and
-            // until the CPU can guess which, it starts no later load.
-            if self.reader.contains(text).is_no() {
-                return Ok(false);
-            }
-            if !self.has_news() {
-                return Ok(true);
-            }
-        }
         self.answer(key, |reader, key| reader.contains(key))
     }
 

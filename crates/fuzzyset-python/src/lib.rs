@@ -13,6 +13,7 @@ mod options;
 mod output;
 mod search;
 mod segments;
+mod shortcut;
 mod spark;
 
 use pyo3::prelude::*;
@@ -42,6 +43,8 @@ mod _native {
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        // The wheel is also for Pythons that do not exist yet, and only speed depends on this.
+        drop(crate::shortcut::install(module.py()));
         module.add("__version__", env!("CARGO_PKG_VERSION"))?;
         crate::calls::watch_for_forks(module.py())
     }

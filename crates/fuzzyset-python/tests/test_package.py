@@ -16,6 +16,15 @@ from fuzzyset import _native, _types
 from support import ROOT
 
 
+def test_the_shortcut_for_one_key_is_in_place_and_takes_only_filters() -> None:
+    assert "__contains__" not in vars(fuzzyset.Filter)
+    (base,) = fuzzyset.Filter.__bases__
+    with pytest.raises(TypeError):
+        _ = "ann" in type("Other", (base,), {})()
+    with pytest.raises(TypeError):
+        _ = "ann" in type("Other", (dict, base), {"__contains__": base.__contains__})()
+
+
 def test_the_stubs_are_the_modules() -> None:
     line = [sys.executable, "-m", "mypy.stubtest", "fuzzyset._native"]
     Path("mypy.ini").write_text("[mypy]\nignore_missing_imports = True\n")
