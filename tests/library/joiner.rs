@@ -4,8 +4,8 @@ use fuzzyset::{Builder, ErrorKind, Hasher, Joiner, Layout, Options, Prefix};
 
 use crate::support::{built, keys};
 
-fn sorted_hashes(numbers: std::ops::Range<u64>) -> Vec<u64> {
-    let mut hashes = Vec::from_iter(keys(numbers).map(|key| Hasher::default().hash(key).value()));
+fn sorted_hashes(keys: impl Iterator<Item = impl AsRef<[u8]>>) -> Vec<u64> {
+    let mut hashes = Vec::from_iter(keys.map(|key| Hasher::default().hash(key).value()));
     hashes.sort_unstable();
     hashes
 }
@@ -38,7 +38,7 @@ fn any_shares_give_the_builders_bytes() {
         {
             let options = Options::new().layout(layout).sketch(rng.bool()).segment_id(7.into());
             let options = if count > 100_000 { options.fpp(1e-6) } else { options };
-            let hashes = sorted_hashes(0..count);
+            let hashes = sorted_hashes(keys(0..count));
             let cuts = if count > 3000 { rng.usize(..12) } else { 50 };
             let mut cuts = Vec::from_iter((0..cuts).map(|_| rng.usize(..=hashes.len())));
             cuts.extend([0, hashes.len()]);
@@ -56,8 +56,7 @@ fn any_shares_give_the_builders_bytes() {
 fn crowded_hashes_take_several_sizes_and_give_the_builders_bytes() {
     let hash = |key: &_| Hasher::default().hash(key).value();
     let crowded = Vec::from_iter(keys(0..40_000).filter(|key| hash(key) < u64::MAX / 4));
-    let mut hashes = Vec::from_iter(crowded.iter().map(hash));
-    hashes.sort_unstable();
+    let hashes = sorted_hashes(crowded.iter());
     for layout in [Layout::Line, Layout::Page, Layout::Ribbon] {
         let (options, mut expected) = (Options::new().layout(layout), Vec::new());
         let mut builder = Builder::new(&options).unwrap();
@@ -71,7 +70,7 @@ fn crowded_hashes_take_several_sizes_and_give_the_builders_bytes() {
 #[test]
 fn a_run_that_is_lost_repeated_damaged_or_foreign_is_refused() {
     for layout in [Layout::Line, Layout::Ribbon] {
-        let (options, hashes) = (Options::new().layout(layout), sorted_hashes(0..30_000));
+        let (options, hashes) = (Options::new().layout(layout), sorted_hashes(keys(0..30_000)));
         let mut joiner = joiner(&options, hashes.len());
         let (size, shares) = (joiner.size(), Vec::from_iter(hashes.chunks(10_000)));
         let run = |share: usize| Joiner::make_run(&options, size, shares[share]).unwrap();

@@ -115,8 +115,10 @@ impl Dedup {
     /// since the last checkpoint instead. `save=True` or `save=False` overrules that.
     #[pyo3(signature = (*, save=None))]
     fn close(&self, py: Python<'_>, save: Option<bool>) -> Result<()> {
-        let is_clean = py.import("sys")?.call_method0("exc_info")?.get_item(0)?.is_none();
-        let save = save.unwrap_or(is_clean);
+        let save = match save {
+            Some(save) => save,
+            None => py.import("sys")?.call_method0("exc_info")?.get_item(0)?.is_none(),
+        };
         let state = self.state.clone();
         interruptible(py, move |_| {
             let mut state = state.lock()?;

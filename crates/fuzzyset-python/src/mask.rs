@@ -75,7 +75,8 @@ impl Mask {
 /// `numpy.sum` and its like call an object's method of their name, with keywords of their own.
 fn reduce<'py, T: IntoPyObject<'py>>(
     mask: &Bound<'py, Mask>,
-    (name, numpy): (&str, Option<&Bound<'py, PyDict>>),
+    name: &str,
+    numpy: Option<&Bound<'py, PyDict>>,
     ours: fn(&[bool]) -> T,
 ) -> PyResult<Bound<'py, PyAny>> {
     let py = mask.py();
@@ -103,7 +104,7 @@ impl Mask {
         this: &Bound<'py, Self>,
         numpy: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        reduce(this, ("sum", numpy), count)
+        reduce(this, "sum", numpy, count)
     }
 
     /// Whether any key got True.
@@ -112,7 +113,7 @@ impl Mask {
         this: &Bound<'py, Self>,
         numpy: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        reduce(this, ("any", numpy), |flags| flags.contains(&true))
+        reduce(this, "any", numpy, |flags| flags.contains(&true))
     }
 
     /// Whether every key got True.
@@ -121,7 +122,7 @@ impl Mask {
         this: &Bound<'py, Self>,
         numpy: Option<&Bound<'py, PyDict>>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        reduce(this, ("all", numpy), |flags| !flags.contains(&false))
+        reduce(this, "all", numpy, |flags| !flags.contains(&false))
     }
 
     /// The answers as a list.

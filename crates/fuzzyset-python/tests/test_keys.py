@@ -232,6 +232,7 @@ def test_parquet_columns_have_the_commands_keys(command: Command) -> None:
     ("keys", "cause"),
     [
         ([7.0], "a float is no key"),
+        ([float("nan")], "a float is no key"),
         (["ann", float("nan")], "give None for a missing value"),
         ([np.float32(7)], "a float is no key"),
         (np.array([7.0]), "a float is no key"),
