@@ -41,10 +41,10 @@ pub(crate) enum Trouble {
     OtherType,
     NotAFile,
     TimesRepeat,
-    TimesMayRepeat,
     RowsAboveHeader,
     ValueInHeader,
     NoSuchArray,
+    Link,
 }
 
 impl Trouble {
@@ -59,6 +59,7 @@ impl Trouble {
             Self::UnclearSeparator => "separator",
             Self::NeedsField | Self::SimilarField => "field",
             Self::OtherType => "format",
+            Self::Link => "follow",
             _ => return None,
         }))
     }

@@ -11,7 +11,7 @@ const DEFAULT_INDEX_DIR: &str = ".fuzzyset";
 /// A directory of files to index and search, or one such file.
 ///
 /// This holds only settings: each [`update`](Directory::update) and [`find`](Directory::find) lists
-/// the files anew. Hidden files are passed over, and links below the directory are not followed.
+/// the files anew. Hidden files are passed over, unless a glob names them.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Directory {
@@ -20,6 +20,7 @@ pub struct Directory {
     pub(super) words: bool,
     pub(super) index_dir: Option<PathBuf>,
     pub(super) globs: Vec<String>,
+    pub(super) follow_links: bool,
     pub(super) output: Option<Metadata>,
     pub(super) part_len: u64,
 }
@@ -33,6 +34,7 @@ impl Directory {
             words: false,
             index_dir: None,
             globs: Vec::new(),
+            follow_links: false,
             output: None,
             part_len: PART_LEN,
         }
@@ -58,6 +60,12 @@ impl Directory {
     /// excludes, and the last that matches counts.
     pub fn globs(self, globs: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Self { globs: globs.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Whether symbolic links below the directory are followed. If not, each link is reported as a
+    /// problem, unless its target is searched under another name.
+    pub fn follow_links(self, follow_links: bool) -> Self {
+        Self { follow_links, ..self }
     }
 
     /// Names the file that results are written to, which a search would never finish reading. It is

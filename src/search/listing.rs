@@ -7,14 +7,15 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
+use ignore::Match;
 use ignore::overrides::{Override, OverrideBuilder};
 use rustix::fs::OFlags;
 use walkdir::{DirEntry, WalkDir};
 
 use super::diagnostics::Diagnostics;
 use super::directory::Directory;
-use super::stamp::{Repeats, Stamp, has_just_changed};
-use super::store::is_store_name;
+use super::stamp::{Stamp, has_just_changed, stamps_can_repeat};
+use super::store::is_index_name;
 use crate::error::{Error, Remedy, Result};
 use crate::records::{Fault, Format, Rules, Trouble, is_marker};
 
@@ -82,11 +83,18 @@ impl Scope {
         globs.map(|globs| Self::Globs(Some(globs))).map_err(refuse)
     }
 
+    /// As in ripgrep, a hidden file or folder is taken only if a glob matches it.
     fn admits(&self, name: &Path, is_dir: bool) -> bool {
-        match self {
-            Self::File(only) => name == only,
-            Self::Globs(globs) => !globs.iter().any(|is| is.matched(name, is_dir).is_ignore()),
-        }
+        let globs = match self {
+            Self::File(only) => return name == only,
+            Self::Globs(globs) => globs,
+        };
+        let last = name.file_name().unwrap_or_default();
+        !is_index_name(last)
+            && match globs.as_ref().map_or(Match::None, |globs| globs.matched(name, is_dir)) {
+                Match::None => !last.as_encoded_bytes().starts_with(b"."),
+                matched => matched.is_whitelist(),
+            }
     }
 
     /// Whether a file of this name would have been listed.
@@ -153,7 +161,10 @@ struct Walk {
     /// Each folder, as it was before its entries were read.
     folders: Vec<(PathBuf, Metadata)>,
     lost_entry: bool,
-    devices: HashMap<u64, Repeats>,
+    /// The links that were not followed.
+    links: Vec<PathBuf>,
+    /// Whether stamps can repeat on each device.
+    devices: HashMap<u64, bool>,
 }
 
 impl Walk {
@@ -168,23 +179,34 @@ impl Walk {
         }
         let index_dir = directory.index_dir.as_ref().and_then(|path| fs::metadata(path).ok());
         let is_wanted = |entry: &DirEntry| {
-            let is_dir = entry.file_type().is_dir();
-            entry.depth() == 0
-                || !(entry.is_hidden() || is_dir && is_store_name(entry.file_name()))
-                    && scope.admits(entry.relative_path(), is_dir)
+            // Globs treat a link to a folder as a folder, since files that they match may be in it.
+            let kind = entry.file_type();
+            let is_dir = kind.is_dir() || kind.is_symlink() && entry.path().is_dir();
+            entry.depth() == 0 || scope.admits(entry.relative_path(), is_dir)
         };
         let mut inside_index = None;
-        for entry in WalkDir::new(&directory.path).max_open(4).into_iter().filter_entry(is_wanted) {
-            let look = |entry: &DirEntry| match entry.depth() {
-                0 => fs::metadata(entry.path()),
-                _ => fs::symlink_metadata(entry.path()),
+        let entries = WalkDir::new(&directory.path).follow_links(directory.follow_links);
+        for entry in entries.max_open(4).into_iter().filter_entry(is_wanted) {
+            let look = |entry: &DirEntry| match entry.depth() == 0 || directory.follow_links {
+                true => fs::metadata(entry.path()),
+                false => fs::symlink_metadata(entry.path()),
             };
             let seen = match entry {
                 Ok(entry) => look(&entry)
                     .map_err(|cause| (entry.path().to_owned(), cause))
                     .map(|is| (entry, is)),
+                // The link leads to a folder that is being listed already.
+                Err(error) if error.loop_ancestor().is_some() => continue,
                 Err(error) => {
                     let path = error.path().unwrap_or(&directory.path).to_owned();
+                    // A link that cannot be followed fails before `is_wanted` has seen it.
+                    let name = path.strip_prefix(&directory.path).unwrap_or(&path);
+                    if name.file_name().is_some()
+                        && path.is_symlink()
+                        && !scope.admits(name, path.is_dir())
+                    {
+                        continue;
+                    }
                     Err((path, error.into_io_error().unwrap_or(io::ErrorKind::Other.into())))
                 }
             };
@@ -205,6 +227,8 @@ impl Walk {
                 return Err(Error::invalid(message)
                     .with_remedy(Remedy::Setting("index-dir"))
                     .in_file(folder));
+            } else if metadata.is_symlink() {
+                walk.links.push(entry.into_path());
             } else if !metadata.is_dir() {
                 walk.add_file(
                     directory,
@@ -221,11 +245,40 @@ impl Walk {
                 walk.folders.push((entry.into_path(), metadata));
             }
         }
+        walk.report_links(directory);
         Ok(walk)
+    }
+
+    /// Reports each link that was not followed, unless its target is searched under another name.
+    fn report_links(&mut self, directory: &Directory) {
+        if self.links.is_empty() {
+            return;
+        }
+        // A glob with a slash may match a file below a link, and not match the file's own path.
+        let globs_name_folders = directory.globs.iter().any(|glob| glob.contains('/'));
+        let folders = self.folders.iter().filter(|_| !globs_name_folders).map(|(_, is)| is);
+        let files = self.segments.iter().map(|segment| &segment.metadata);
+        let searched: HashSet<_> = files.chain(folders).map(identity).collect();
+        for path in &self.links {
+            let fault = match fs::metadata(path) {
+                Ok(target) if searched.contains(&identity(&target)) => continue,
+                Ok(target) if !target.is_file() && !target.is_dir() => special_file(),
+                Ok(_) => Fault::of_file(Trouble::Link, "left out: links are not followed"),
+                Err(_) => Fault::of_file(
+                    Trouble::Link,
+                    "left out: links are not followed, and this one's target cannot be reached",
+                ),
+            };
+            self.diagnostics.problems.push(fault.in_file(path));
+        }
     }
 
     fn add_failure(&mut self, path: &Path, cause: io::Error) {
         match cause.kind() {
+            _ if path.is_symlink() && !path.exists() => {
+                let error = Error::from(cause).about("the link's target cannot be reached");
+                self.diagnostics.errors.push(error.in_file(path));
+            }
             io::ErrorKind::NotFound | io::ErrorKind::NotADirectory => self.lost_entry = true,
             _ => self.diagnostics.errors.push(Error::from(cause).in_file(path)),
         }
@@ -240,11 +293,7 @@ impl Walk {
         metadata: Metadata,
     ) {
         if !metadata.is_file() {
-            let message = "left out: links and special files are not read";
-            return self
-                .diagnostics
-                .problems
-                .push(Fault::of_file(Trouble::NotAFile, message).in_file(&path));
+            return self.diagnostics.problems.push(special_file().in_file(&path));
         }
         if let Some(output) = directory.output.iter().find(|is| identity(is) == identity(&metadata))
         {
@@ -262,11 +311,14 @@ impl Walk {
             return self.others.push((name, metadata.ino()));
         };
         let repeats = *self.devices.entry(metadata.dev()).or_insert_with(|| {
-            let repeats = Repeats::at(&path, &metadata);
-            self.diagnostics.problems.extend(fault_of(repeats).map(|fault| fault.in_file(&path)));
+            let repeats = stamps_can_repeat(&path, &metadata);
+            let message = "times on its file system do not show every change, so the files there \
+                           get no index and are always scanned";
+            let fault = repeats.then(|| Fault::of_file(Trouble::TimesRepeat, message));
+            self.diagnostics.problems.extend(fault.map(|fault| fault.in_file(&path)));
             repeats
         });
-        let stamp = (repeats != Repeats::Often).then(|| Stamp::of(&name, &metadata));
+        let stamp = (!repeats).then(|| Stamp::of(&name, &metadata));
         self.segments.push(ListedFile { name, path, format, metadata, stamp });
     }
 
@@ -283,21 +335,8 @@ impl Walk {
     }
 }
 
-fn fault_of(repeats: Repeats) -> Option<Fault> {
-    let (trouble, message) = match repeats {
-        Repeats::Never => return None,
-        Repeats::Perhaps => (
-            Trouble::TimesMayRepeat,
-            "its file system may show an image, whose times and inodes can be those of another; \
-             an index is right only for the image that it was made from",
-        ),
-        Repeats::Often => (
-            Trouble::TimesRepeat,
-            "its file system is an image, whose times and inodes can be those of another; \
-             the files there get no index, and are always scanned",
-        ),
-    };
-    Some(Fault::of_file(trouble, message))
+fn special_file() -> Fault {
+    Fault::of_file(Trouble::NotAFile, "left out: FIFOs, sockets and devices are not read")
 }
 
 fn identity(file: &Metadata) -> (u64, u64) {

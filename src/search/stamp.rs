@@ -63,46 +63,34 @@ pub(super) fn has_just_changed(file: &Metadata) -> bool {
     now.abs_diff(changed) < settling_time(file)
 }
 
-/// Whether other bytes at a file's path could have the very same stamp. An image's maker chooses
-/// its times and inodes, and two images in turn at one path often have the same.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Repeats {
-    Never,
-    /// The file system may be showing an image, and does not say.
-    Perhaps,
-    Often,
+/// Whether the file system that `path` is on can give other bytes the very same stamp. Files there
+/// get no index.
+#[cfg(target_os = "linux")]
+pub(super) fn stamps_can_repeat(path: &Path, file: &Metadata) -> bool {
+    let Ok(system) = rustix::fs::statfs(path) else { return false };
+    let read_only = system.f_flags as u64 & rustix::fs::StatVfsMountFlags::RDONLY.bits() != 0;
+    can_repeat(system.f_type as u32, read_only || system.f_blocks == 0, file.ctime_nsec())
 }
 
-impl Repeats {
-    /// Asks about the file system that `path` is on.
-    #[cfg(target_os = "linux")]
-    pub(super) fn at(path: &Path, file: &Metadata) -> Self {
-        let Ok(system) = rustix::fs::statfs(path) else { return Self::Never };
-        let read_only = system.f_flags as u64 & rustix::fs::StatVfsMountFlags::RDONLY.bits() != 0;
-        Self::judge(system.f_type as u32, read_only || system.f_blocks == 0, file.ctime_nsec())
-    }
+#[cfg(not(target_os = "linux"))]
+pub(super) fn stamps_can_repeat(path: &Path, file: &Metadata) -> bool {
+    let flags = rustix::fs::statvfs(path).map(|system| system.f_flag);
+    let read_only = flags.is_ok_and(|is| is.contains(rustix::fs::StatVfsMountFlags::RDONLY));
+    can_repeat(0, read_only, file.ctime_nsec())
+}
 
-    #[cfg(not(target_os = "linux"))]
-    pub(super) fn at(path: &Path, file: &Metadata) -> Self {
-        let flags = rustix::fs::statvfs(path).map(|system| system.f_flag);
-        let read_only = flags.is_ok_and(|is| is.contains(rustix::fs::StatVfsMountFlags::RDONLY));
-        Self::judge(0, read_only, file.ctime_nsec())
-    }
-
-    /// `magic` is the file system's number in `linux/magic.h`.
-    fn judge(magic: u32, read_only: bool, nanoseconds: i64) -> Self {
-        /// squashfs, EROFS, ISO 9660, UDF, cramfs and romfs.
-        const IMAGES: [u32; 6] =
-            [0x7371_7368, 0xe0f5_e1e2, 0x9660, 0x1501_3346, 0x28cd_3d45, 0x7275];
-        const OVERLAY: u32 = 0x794c_7630;
-        if IMAGES.contains(&magic) {
-            Self::Often
-        } else if nanoseconds == 0 && (read_only || magic == OVERLAY) {
-            Self::Perhaps
-        } else {
-            Self::Never
-        }
-    }
+/// An image's maker chooses its times and inodes, so two images that are mounted in turn at one
+/// path often have the same. A read-only or overlay file system with whole-second times may be
+/// showing an image. `magic` is the file system's number in `linux/magic.h`.
+fn can_repeat(magic: u32, read_only: bool, nanoseconds: i64) -> bool {
+    /// squashfs, EROFS, ISO 9660, UDF, cramfs and romfs.
+    const IMAGES: [u32; 6] = [0x7371_7368, 0xe0f5_e1e2, 0x9660, 0x1501_3346, 0x28cd_3d45, 0x7275];
+    /// FAT and exFAT store no change time, so a program can put back every time of a file.
+    const WITHOUT_CHANGE_TIME: [u32; 2] = [0x4d44, 0x2011_bab0];
+    const OVERLAY: u32 = 0x794c_7630;
+    IMAGES.contains(&magic)
+        || WITHOUT_CHANGE_TIME.contains(&magic)
+        || nanoseconds == 0 && (read_only || magic == OVERLAY)
 }
 
 #[cfg(test)]
@@ -139,9 +127,9 @@ mod tests {
     #[test]
     fn images_are_told_from_disks() {
         let (squashfs, ext4, fuse) = (0x7371_7368, 0xef53, 0x6573_5546);
-        assert_eq!(Repeats::judge(squashfs, true, 5), Repeats::Often);
-        assert_eq!(Repeats::judge(fuse, true, 0), Repeats::Perhaps);
-        assert_eq!(Repeats::judge(fuse, false, 0), Repeats::Never);
-        assert_eq!(Repeats::judge(ext4, true, 5), Repeats::Never);
+        let (fat, overlay) = (0x4d44, 0x794c_7630);
+        assert!(can_repeat(squashfs, true, 5) && can_repeat(fat, false, 0));
+        assert!(can_repeat(fuse, true, 0) && can_repeat(overlay, false, 0));
+        assert!(!can_repeat(fuse, false, 0) && !can_repeat(ext4, true, 5));
     }
 }

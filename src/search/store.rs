@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::fs;
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
@@ -98,6 +98,15 @@ impl FieldStore {
         self.dir.join(filter_name(digest))
     }
 
+    /// Creates or replaces one of the store's files.
+    pub(super) fn publish<T>(
+        &self,
+        file_name: &str,
+        write: impl FnOnce(&mut dyn Write) -> Result<T>,
+    ) -> Result<T> {
+        crate::fs::publish_unsynced(self.dir.join(file_name), write)
+    }
+
     pub(super) fn files(&self) -> Result<StoreFiles> {
         let (mut files, named) =
             (StoreFiles::default(), |cause| Error::from(cause).in_file(&self.dir));
@@ -162,8 +171,11 @@ pub(super) fn catalog_name(members: &[[u8; 16]]) -> String {
     format!("catalog.{:032x}.fzc", xxh3_128(members.as_flattened()))
 }
 
-pub(super) fn is_store_name(name: &OsStr) -> bool {
-    schema_in(name).is_some()
+/// Whether an entry of a folder belongs to an index: it is an index's folder, a store, a lock or a
+/// temporary file.
+pub(super) fn is_index_name(name: &OsStr) -> bool {
+    let name_bytes = name.as_encoded_bytes();
+    name == ".fuzzyset" || name_bytes.starts_with(b".fuzzyset-") || schema_in(name).is_some()
 }
 
 fn schema_in(name: &OsStr) -> Option<u64> {

@@ -10,7 +10,7 @@ use super::diagnostics::Findings;
 use super::manifest::Part;
 use super::pass::{Job, Scratch, Work};
 use super::stamp::settling_time;
-use super::store::{FieldStore, filter_id};
+use super::store::{FieldStore, filter_id, filter_name};
 use crate::records::{
     Chunk, DataFile, Digest, Extent, Fatal, Fault, Faults, Presence, Rules, Want, each_token,
 };
@@ -248,8 +248,7 @@ impl Feed {
     /// Writes the filter, and returns its length.
     fn publish(self, shelf: &FieldShelf, digest: &Digest) -> crate::Result<u64> {
         let builder = self.builder.with_segment_id(filter_id(digest, shelf.fpp));
-        let stats =
-            crate::fs::publish_unsynced(shelf.store.filter_path(digest), |out| builder.flush(out));
+        let stats = shelf.store.publish(&filter_name(digest), |out| builder.flush(out));
         stats.map(|stats| stats.file_len)
     }
 }

@@ -43,6 +43,11 @@ impl Sandbox {
         self.0.path()
     }
 
+    /// What the binary takes for the user's cache folder.
+    pub fn cache(&self) -> PathBuf {
+        self.root().join(".cache")
+    }
+
     pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
         self.root().join("data").join(name)
     }
@@ -78,6 +83,7 @@ impl Sandbox {
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(BINARY);
         command.args(line.split_whitespace()).current_dir(self.root()).stdin(Stdio::null());
+        command.env("XDG_CACHE_HOME", self.cache());
         command
     }
 
@@ -87,7 +93,9 @@ impl Sandbox {
 
     /// Runs a shell script in which `$0` is the binary.
     pub fn shell(&self, script: &str) -> Run {
-        Run::of(Command::new("sh").args(["-c", script, BINARY]).current_dir(self.root()))
+        let mut shell = Command::new("sh");
+        shell.args(["-c", script, BINARY]).current_dir(self.root());
+        Run::of(shell.env("XDG_CACHE_HOME", self.cache()))
     }
 
     #[track_caller]
@@ -95,10 +103,11 @@ impl Sandbox {
         self.run("index data").exits(0)
     }
 
-    /// Every file under `data/.fuzzyset`, with what changes when it is written again.
+    /// Every file of the index, wherever that is, with what changes when it is written again.
     pub fn index_files(&self) -> BTreeMap<PathBuf, (u64, i64, i64)> {
         let entries = |dir| fs::read_dir(dir).into_iter().flatten().map(|entry| entry.unwrap());
-        entries(self.path(".fuzzyset"))
+        let cached = entries(self.cache().join("fuzzyset")).map(|index| index.path());
+        (cached.chain([self.path(".fuzzyset")]).flat_map(entries))
             .flat_map(|store| entries(store.path()))
             .filter_map(|file| Some((file.path(), file.metadata().ok()?)))
             .map(|(path, file)| (path, (file.ino(), file.ctime(), file.ctime_nsec())))

@@ -155,7 +155,7 @@ fn odd_files_neither_hang_nor_stop_the_rest() {
     }
     dir.run("find data key")
         .prints(&expected)
-        .says("4 whole files may have")
+        .says("3 whole files may have")
         .says("data/dangling: left out");
     dir.index();
     assert_eq!(dir.run("find data key --stats").prints(&expected).stat("unindexed"), 0);

@@ -23,6 +23,7 @@ use signal_hook::consts::{SIGABRT, SIGXFSZ};
 /// A filter answers NO (the key was never added) or MAYBE. It never gives a wrong NO.
 #[derive(Parser)]
 #[command(name = "fuzzyset", version, max_term_width = 100, after_help = AFTER_HELP)]
+#[command(args_override_self = true)]
 struct Cli {
     #[command(subcommand)]
     command: Command,

@@ -18,8 +18,16 @@ pub struct PlaceArgs {
     pub dir: PathBuf,
 
     /// Keys are words inside lines, or inside the fields, as for grep -wF
-    #[arg(short, long, conflicts_with = "hex")]
-    pub words: bool,
+    #[arg(short, long, visible_alias = "word-regexp", conflicts_with = "hex")]
+    words: bool,
+
+    /// Keys are whole lines or values, which is the default; as for grep, this overrides -w
+    #[arg(short = 'x', long)]
+    line_regexp: bool,
+
+    /// Changes nothing: a key is never a pattern
+    #[arg(short = 'F', long)]
+    fixed_strings: bool,
 
     /// ASCII letters match in either case; every index serves both ways
     #[arg(short, long)]
@@ -29,14 +37,23 @@ pub struct PlaceArgs {
     #[arg(short, long)]
     glob: Vec<String>,
 
-    /// Where the index is [default: DIR/.fuzzyset]
+    /// Follow symbolic links
+    #[arg(short = 'L', long, short_alias = 'R')]
+    follow: bool,
+
+    /// Where the index is [default: DIR/.fuzzyset, or your cache folder if DIR holds Parquet]
     #[arg(long, value_name = "D")]
     index_dir: Option<PathBuf>,
 }
 
 impl PlaceArgs {
+    pub fn words(&self) -> bool {
+        self.words && !self.line_regexp
+    }
+
     pub fn directory(&self, rules: Rules) -> Directory {
-        let directory = Directory::new(&self.dir).rules(rules).words(self.words).globs(&self.glob);
+        let directory = Directory::new(&self.dir).rules(rules).words(self.words());
+        let directory = directory.globs(&self.glob).follow_links(self.follow);
         let directory = self.index_dir.iter().fold(directory, Directory::index_dir);
         stdout::file().cloned().into_iter().fold(directory, Directory::output)
     }

@@ -59,6 +59,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let (rules, strict) = (args.key.rules()?, args.key.strict);
+    args.wanted.refuse_paths(&args.place.dir)?;
     let keys = args.wanted.keys(&rules, strict)?;
     let directory = args.place.directory(rules.clone());
     // An index that cannot be written is an error, but no reason to withhold the records.
@@ -95,7 +96,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     // The update and the search may have met the same error.
     let mut distinct = HashSet::new();
     errors.iter().filter(|error| distinct.insert(*error)).for_each(ui::error);
-    if errors.is_empty() && !found && !args.place.words && io::stderr().is_terminal() {
+    if errors.is_empty() && !found && !args.place.words() && io::stderr().is_terminal() {
         let whole = if rules.has_fields() { "cells or values" } else { "lines" };
         ui::note(format_args!(
             "nothing found; keys are whole {whole}, and -w finds a key inside one"
@@ -122,7 +123,7 @@ impl Args {
                     "{unindexed} of {segments} files have no current filter for these options"
                 ),
             };
-            let words = if self.place.words { ", given -w" } else { "" };
+            let words = if self.place.words() { ", given -w" } else { "" };
             ui::note(format_args!("{cause}; `fuzzyset index` would speed this up{words}"));
         } else if let Some(fpp) = outcome.better_fpp {
             ui::note(format_args!(

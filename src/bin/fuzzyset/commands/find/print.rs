@@ -45,6 +45,11 @@ pub struct OutputArgs {
     /// Follow each path with a NUL byte
     #[arg(short = '0', long, conflicts_with_all = ["json", "unmatched"], help_heading = HEADING)]
     null: bool,
+
+    /// grep's -r, -a and -H ask for what is always done
+    #[arg(short = 'r', long, hide = true, short_aliases = ['a', 'H'])]
+    #[arg(aliases = ["text", "with-filename"])]
+    recursive: bool,
 }
 
 impl OutputArgs {

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use fuzzyset::Remedy;
 use fuzzyset::records::{Chunk, Format, Rules};
 
@@ -17,10 +17,14 @@ pub struct WantedArgs {
     /// The keys to find; put -- before one that starts with a dash
     #[arg(
         value_name = "KEY",
-        required_unless_present = "key_files",
+        required_unless_present_any = ["key_files", "marked_keys"],
         allow_negative_numbers = true
     )]
     keys: Vec<OsString>,
+
+    /// A key, even if it starts with a dash or is the name of a file. Repeat it for several
+    #[arg(short = 'e', long = "regexp", value_name = "KEY", allow_hyphen_values = true)]
+    marked_keys: Vec<OsString>,
 
     /// A file of keys to find, or - for stdin
     #[arg(long = "keys", value_name = "KEYS", help_heading = HEADING)]
@@ -41,13 +45,54 @@ pub struct WantedArgs {
 }
 
 impl WantedArgs {
+    /// Fails if an argument in a key's place was meant as a path to search, as in grep's order of
+    /// arguments or after the shell has expanded `*.log`.
+    pub fn refuse_paths(&self, dir: &Path) -> Result<()> {
+        let (mut paths, name) = (self.keys.iter().map(Path::new), dir.display());
+        if dir.try_exists().is_ok_and(|exists| !exists) {
+            let Some(path) = paths.rfind(|path| path.exists()) else { return Ok(()) };
+            let path = path.display();
+            bail!(
+                "{name}: No such file or directory; the path comes before the keys, as in \
+                 `fuzzyset find {path} {name}`"
+            );
+        }
+        let has_other_keys = self.keys.len() + self.marked_keys.len() + self.key_files.len() > 1;
+        let is_meant_as_path = |path: &&Path| {
+            let is_sibling =
+                dir.file_name().and(path.file_name()).is_some() && path.parent() == dir.parent();
+            let is_same_type = dir.extension().is_some() && path.extension() == dir.extension();
+            let is_same_name = dir.file_name().is_some() && path.file_name() == dir.file_name();
+            if path.is_dir() {
+                has_other_keys && (is_sibling || is_same_name)
+            } else if dir.is_file() {
+                let is_near = is_sibling || is_same_name || path.is_relative();
+                path.is_file() && (is_same_type || has_other_keys && is_near)
+            } else {
+                // In the search of a directory, a file's bare name is an ordinary key.
+                has_other_keys && is_sibling && path.components().count() > 1 && path.is_file()
+            }
+        };
+        let Some(path) = paths.find(is_meant_as_path) else { return Ok(()) };
+        bail!(
+            "{}: would be taken for a key, since find searches one directory or file; to search \
+             several, name their directory and pick them with -g, as in `fuzzyset find . KEY -g \
+             '*.log'`; if it is a key, put -e before it",
+            path.display()
+        );
+    }
+
     /// The keys in the arguments, and then those in the files. `data` are the rules of the search.
     pub fn keys(&self, data: &Rules, strict: bool) -> Result<Vec<Vec<u8>>> {
         let mut keys = Vec::new();
         // No line holds a line break, so as for grep it parts two keys.
         let parts_keys = |byte: &u8| *byte == b'\n' && (data.hex || !data.has_fields());
-        let given =
-            self.keys.iter().flat_map(|argument| argument.as_encoded_bytes().split(parts_keys));
+        let arguments = self.keys.iter().chain(&self.marked_keys).map(|is| is.as_encoded_bytes());
+        ensure!(
+            !arguments.clone().any(|argument| argument.iter().all(parts_keys)),
+            "a key is empty, and files are not searched for empty values; is a variable unset?"
+        );
+        let given = arguments.flat_map(|argument| argument.split(parts_keys));
         for text in given.filter(|text| !text.is_empty()) {
             let named = || format!("the key {}", String::from_utf8_lossy(text));
             keys.push(data.key(text).with_context(named)?.into_owned());
