@@ -5,7 +5,7 @@
 //! the system releases when the writer dies: that is how [`remove_dead_temporaries`] tells the
 //! two apart.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Read, Write};
 use std::path::Path;
 
@@ -33,7 +33,7 @@ pub fn publish<T>(
     write: impl FnOnce(&mut dyn Write) -> Result<T>,
 ) -> Result<T> {
     let path = path.as_ref();
-    replace(path, true, write).map_err(|error| error.in_file(path))
+    replace(path, true, None, write).map_err(|error| error.in_file(path))
 }
 
 /// Like [`publish`], without the syncs. After a power failure the file may be missing, torn or
@@ -47,7 +47,49 @@ pub fn publish_unsynced<T>(
     write: impl FnOnce(&mut dyn Write) -> Result<T>,
 ) -> Result<T> {
     let path = path.as_ref();
-    replace(path, false, write).map_err(|error| error.in_file(path))
+    replace(path, false, None, write).map_err(|error| error.in_file(path))
+}
+
+/// Like [`publish`] or [`publish_unsynced`]. Whatever file it replaces, the new one has at most
+/// these permissions from its first moment.
+#[cfg(feature = "search")]
+pub(crate) fn publish_with<T>(
+    path: &Path,
+    sync: bool,
+    permissions: Permissions,
+    write: impl FnOnce(&mut dyn Write) -> Result<T>,
+) -> Result<T> {
+    replace(path, sync, Some(permissions), write).map_err(|error| error.in_file(path))
+}
+
+/// The permission bits that the umask leaves. It creates an empty file in `directory` to see them,
+/// since the system's own call changes the umask for all threads.
+#[cfg(feature = "search")]
+pub(crate) fn mode_after_umask(directory: &Path) -> io::Result<u32> {
+    use std::os::unix::fs::PermissionsExt;
+    let probe = locked_temporary(directory, Some(&Permissions::from_mode(0o777)))?;
+    Ok(probe.as_file().metadata()?.permissions().mode() & 0o777)
+}
+
+/// Refuses a URL, which the system would take for a path in a folder with a name such as `s3:`.
+///
+/// # Errors
+///
+/// If `path` starts with a URL's scheme.
+#[doc(hidden)]
+pub fn require_local(path: &Path) -> Result<()> {
+    /// Python's `Path` turns `s3://bucket` into `s3:/bucket`, so these need only one slash.
+    const STORES: [&str; 9] = ["s3", "s3a", "gs", "az", "abfs", "abfss", "hdfs", "http", "https"];
+    let is_url = path.to_string_lossy().split_once(":/").is_some_and(|(scheme, rest)| {
+        // One letter is a drive on Windows.
+        let is_scheme = scheme.len() > 1
+            && scheme.starts_with(|c: char| c.is_ascii_alphabetic())
+            && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c));
+        is_scheme && (rest.starts_with('/') || STORES.contains(&scheme))
+    });
+    let message = "is a URL, and only local paths are supported; if a local folder has this \
+                   name, put ./ before it";
+    if is_url { Err(Error::invalid(message).in_file(path)) } else { Ok(()) }
 }
 
 /// Removes the temporary files that killed writers left in `directory`, and returns how many.
@@ -78,15 +120,19 @@ pub fn remove_dead_temporaries(directory: impl AsRef<Path>) -> Result<usize> {
 fn replace<T>(
     path: &Path,
     sync: bool,
+    permissions: Option<Permissions>,
     write: impl FnOnce(&mut dyn Write) -> Result<T>,
 ) -> Result<T> {
+    require_local(path)?;
     let directory =
         path.parent().filter(|parent| parent != &Path::new("")).unwrap_or(Path::new("."));
     let old = fs::metadata(path).ok();
     old.as_ref().map_or(Ok(()), require_regular)?;
-    let temporary = locked_temporary(directory)?;
-    if let Some(old) = old {
-        temporary.as_file().set_permissions(old.permissions())?;
+    let kept = old.filter(|_| permissions.is_none()).map(|old| old.permissions());
+    let temporary = locked_temporary(directory, permissions.as_ref().or(kept.as_ref()))?;
+    if let Some(kept) = kept {
+        // The umask may have taken some away.
+        temporary.as_file().set_permissions(kept)?;
     }
     let mut writer = BufWriter::new(temporary.as_file());
     let written = write(&mut writer)?;
@@ -101,11 +147,24 @@ fn replace<T>(
     Ok(written)
 }
 
-fn locked_temporary(directory: &Path) -> io::Result<NamedTempFile> {
+/// The file is created with its permissions, because a user who opened it before they were set
+/// could go on to read all that is written.
+#[cfg_attr(not(unix), expect(unused_variables))]
+fn locked_temporary(
+    directory: &Path,
+    permissions: Option<&Permissions>,
+) -> io::Result<NamedTempFile> {
+    let mut options = File::options();
+    options.read(true).write(true).create_new(true);
+    #[cfg(unix)]
+    if let Some(permissions) = permissions {
+        use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+        options.mode(permissions.mode() & 0o777);
+    }
     loop {
         let temporary = tempfile::Builder::new()
             .prefix(TEMPORARY_PREFIX)
-            .make_in(directory, |path| File::create_new(path))?;
+            .make_in(directory, |path| options.open(path))?;
         temporary.as_file().lock()?;
         // Until it was locked the file looked dead, and a clean-up may have removed it.
         if temporary.path().try_exists()? {
@@ -179,9 +238,19 @@ mod tests {
     use super::*;
 
     #[test]
+    #[cfg(unix)]
+    fn a_temporary_file_is_created_with_its_permissions() {
+        use std::os::unix::fs::PermissionsExt;
+        let directory = tempfile::tempdir().unwrap();
+        let file =
+            locked_temporary(directory.path(), Some(&Permissions::from_mode(0o400))).unwrap();
+        assert_eq!(file.as_file().metadata().unwrap().permissions().mode() & 0o777, 0o400);
+    }
+
+    #[test]
     fn the_clean_up_needs_no_exclusive_lock() {
         let directory = tempfile::tempdir().unwrap();
-        let live = locked_temporary(directory.path()).unwrap();
+        let live = locked_temporary(directory.path(), None).unwrap();
         let dead = File::create(directory.path().join(format!("{TEMPORARY_PREFIX}dead"))).unwrap();
         dead.lock_shared().unwrap();
         assert_eq!(remove_dead_temporaries(&directory).unwrap(), 1);

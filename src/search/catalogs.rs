@@ -75,5 +75,5 @@ fn write(store: &FieldStore, group: &[LineFilter]) -> Result<String> {
         builder.add(&store.opener().segment_id(filter.id).open_unmapped(path)?)?;
     }
     let name = catalog_name(&group.iter().map(|filter| filter.id.0).collect::<Vec<_>>());
-    crate::fs::publish_unsynced(store.dir.join(&name), |out| builder.flush(out)).map(|_| name)
+    store.publish(&name, |out| builder.flush(out)).map(|_| name)
 }

@@ -6,8 +6,6 @@ use std::path::{Path, PathBuf};
 use crate::error::{Error, Remedy, Result};
 use crate::records::{PART_LEN, Rules};
 
-const DEFAULT_INDEX_DIR: &str = ".fuzzyset";
-
 /// A directory of files to index and search, or one such file.
 ///
 /// This holds only settings: each [`update`](Directory::update) and [`find`](Directory::find) lists
@@ -51,7 +49,8 @@ impl Directory {
         Self { words, ..self }
     }
 
-    /// Keeps the index here, and not in `.fuzzyset` in the directory, or beside the one file.
+    /// Keeps the index here. By default it is in `.fuzzyset`, in the directory or beside the one
+    /// file. If that folder holds Parquet, a new index goes to the user's cache folder instead.
     pub fn index_dir(self, index_dir: impl Into<PathBuf>) -> Self {
         Self { index_dir: Some(index_dir.into()), ..self }
     }
@@ -75,21 +74,18 @@ impl Directory {
         Self { output: Some(file), ..self }
     }
 
-    /// Whether there is a folder for its index.
-    pub fn is_indexed(&self) -> bool {
-        self.index_path().is_dir()
-    }
-
     /// The folder that the files' names are relative to.
     pub(super) fn root(&self) -> &Path {
         self.path.parent().filter(|_| self.path.is_file()).unwrap_or(&self.path)
     }
 
-    pub(super) fn index_path(&self) -> PathBuf {
-        self.index_dir.clone().unwrap_or_else(|| self.root().join(DEFAULT_INDEX_DIR))
+    /// Fails if the directory or the folder of its index is given as a URL.
+    pub(super) fn require_local(&self) -> Result<()> {
+        self.index_dir.iter().chain([&self.path]).try_for_each(|is| crate::fs::require_local(is))
     }
 
     pub(super) fn checked_rules(&self) -> Result<Rules> {
+        self.require_local()?;
         if self.words && self.rules.hex {
             let error = Error::invalid("binary keys have no words");
             return Err(error.with_remedy(Remedy::Setting("words")));

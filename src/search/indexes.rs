@@ -9,9 +9,10 @@ use std::path::Path;
 
 use super::directory::Directory;
 use super::listing::Listing;
+use super::location;
 use super::manifest::StoreManifest;
 use super::renewal::layout_named;
-use super::store::{FieldStore, MANIFEST, filter_name, settings_of};
+use super::store::{FieldStore, MANIFEST, OPTIONS, filter_name, settings_of};
 use crate::error::{Error, Result};
 use crate::records::Rules;
 use crate::{Catalog, Layout};
@@ -20,7 +21,7 @@ use crate::{Catalog, Layout};
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct IndexInfo {
-    /// What its keys are. `None` if it is damaged, or is of an earlier release and is not used.
+    /// What its keys are. `None` if no sound file of it says so; it is then not used.
     pub rules: Option<Rules>,
     /// Whether it serves searches for words.
     pub words: bool,
@@ -30,15 +31,20 @@ pub struct IndexInfo {
     pub layout: Option<Layout>,
     /// Each list of globs under which it was updated. An empty one is the whole directory.
     pub scopes: Vec<Vec<String>>,
+    /// Whether it was updated with [`Directory::follow_links`].
+    pub follows_links: bool,
     /// The size of its files.
     pub bytes: u64,
     /// The parts that it knows.
     pub parts: usize,
     /// The files in its scopes that it speaks for.
     pub current: usize,
-    /// Those that are new or have changed.
+    /// Those that are new or have changed. That is all of them if its manifest is damaged, or if it
+    /// was made under earlier rules for keys.
     pub stale: usize,
     store: FieldStore,
+    /// Whether the user named the folder that holds the store.
+    is_in_named_folder: bool,
 }
 
 impl IndexInfo {
@@ -51,14 +57,7 @@ impl IndexInfo {
     /// directory's rules, of this release or an earlier one.
     #[doc(hidden)]
     pub fn is_for(&self, directory: &Directory) -> bool {
-        let index_dir = directory.index_path();
-        settings_of(&directory.rules, directory.words).iter().any(|settings| {
-            let stores = [
-                Some(FieldStore::new(&index_dir, settings)),
-                FieldStore::outdated(&index_dir, settings),
-            ];
-            stores.iter().flatten().any(|store| store.schema == self.store.schema)
-        })
+        settings_of(&directory.rules, directory.words).iter().any(|is| self.store.is_of(is))
     }
 
     /// Deletes it. A file in its folder that is not ours stays.
@@ -67,15 +66,32 @@ impl IndexInfo {
     ///
     /// If a file cannot be removed.
     pub fn remove(self) -> Result<()> {
-        self.store.discard()
+        self.store.discard()?;
+        if let Some(index_dir) = self.store.dir.parent() {
+            location::remove_if_unused(index_dir, !self.is_in_named_folder);
+        }
+        Ok(())
     }
 
     /// Checks every byte, and returns an error for each damaged file. A stale index is not damaged,
     /// and an update may run meanwhile.
     pub fn verify(&self) -> Vec<Error> {
         let (store, mut errors) = (&self.store, Vec::new());
-        let manifest =
-            StoreManifest::load(store).map_err(|error| errors.push(error)).unwrap_or_default();
+        let options = StoreManifest::options_in(store, OPTIONS);
+        let manifest = StoreManifest::load(store).or_else(|error| {
+            // A manifest of earlier rules is not used, but it is not damaged.
+            let options = StoreManifest::options_in(store, MANIFEST)?;
+            let is_outdated =
+                FieldStore::new("".as_ref(), &options.settings).schema != store.schema;
+            if is_outdated { Ok(options) } else { Err(error) }
+        });
+        let manifest = manifest.map_err(|error| errors.push(error)).unwrap_or_default();
+        let has_filters = store.files().is_ok_and(|files| !files.filters.is_empty());
+        if options.is_ok() && has_filters && !store.dir.join(MANIFEST).exists() {
+            errors
+                .push(Error::corrupt("the manifest is missing").in_file(store.dir.join(MANIFEST)));
+        }
+        errors.extend(options.err());
         let files = store.files().map_err(|error| errors.push(error)).unwrap_or_default();
         let parts =
             manifest.files.iter().flat_map(|file| file.parts.iter().map(move |part| (part, file)));
@@ -112,6 +128,7 @@ impl Directory {
     ///
     /// If there is no folder for its index, or that cannot be listed.
     pub fn indexes(&self) -> Result<Vec<IndexInfo>> {
+        self.require_local()?;
         let index_dir = self.index_path();
         let stores = FieldStore::all_in(&index_dir).map_err(|cause| {
             Error::from(cause)
@@ -127,13 +144,13 @@ impl Directory {
 
     fn describe(&self, store: FieldStore) -> IndexInfo {
         let files = store.files().unwrap_or_default();
-        let names =
-            files.filters.iter().chain(&files.catalogs).map(String::as_str).chain([MANIFEST]);
-        let bytes = names
+        let bytes = files
+            .all()
             .filter_map(|name| fs::metadata(store.dir.join(name)).ok())
             .map(|is| is.len())
             .sum();
-        let manifest = StoreManifest::load(&store).ok();
+        let manifest =
+            StoreManifest::load(&store).ok().or_else(|| StoreManifest::options_of(&store));
         let (words, settings): (Vec<_>, Vec<_>) =
             manifest.iter().flat_map(|is| &is.settings).partition(|(name, _)| name == "words");
         let rules = manifest.as_ref().and_then(|_| {
@@ -142,8 +159,9 @@ impl Directory {
         });
         let mut is_current = HashMap::new();
         if let Some((manifest, rules)) = manifest.as_ref().zip(rules.as_ref()) {
+            let directory = self.clone().follow_links(manifest.follows_links);
             for scope in &manifest.scopes {
-                let listing = Listing::of(&self.clone().globs(scope), rules);
+                let listing = Listing::of(&directory.clone().globs(scope), rules);
                 for segment in listing.map(|listing| listing.segments).unwrap_or_default() {
                     is_current.insert(segment.name.clone(), manifest.current(&segment).is_some());
                 }
@@ -156,11 +174,13 @@ impl Directory {
             fpp: manifest.as_ref().map(|manifest| manifest.fpp),
             layout: manifest.as_ref().and_then(|manifest| layout_named(&manifest.layout)),
             parts: manifest.iter().flat_map(StoreManifest::parts).count(),
+            follows_links: manifest.as_ref().is_some_and(|manifest| manifest.follows_links),
             scopes: manifest.map(|manifest| manifest.scopes).unwrap_or_default(),
             bytes,
             current,
             stale: is_current.len() - current,
             store,
+            is_in_named_folder: self.index_dir.is_some(),
         }
     }
 }

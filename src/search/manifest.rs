@@ -8,13 +8,15 @@ use borsh::{BorshDeserialize, BorshSerialize};
 use super::diagnostics::Findings;
 use super::listing::ListedFile;
 use super::stamp::Stamp;
-use super::store::{FieldStore, KeySettings, MANIFEST};
+use super::store::{FieldStore, KeySettings, MANIFEST, OPTIONS};
 use crate::error::{Error, Result};
 use crate::records::{Digest, Faults, Presence};
 
 const MAGIC: &[u8; 8] = b"\x89FZP\r\n\x1a\n";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
+/// The fields before `catalogs` are the store's options. They stay at the start in every version,
+/// so that they can be read without the rest.
 #[derive(Clone, Debug, Default, PartialEq, BorshSerialize, BorshDeserialize)]
 pub(super) struct StoreManifest {
     pub(super) settings: KeySettings,
@@ -24,6 +26,7 @@ pub(super) struct StoreManifest {
     pub(super) seed: u64,
     pub(super) fpp: f64,
     pub(super) layout: String,
+    pub(super) follows_links: bool,
     /// The file names of the catalogs.
     pub(super) catalogs: Vec<String>,
     /// In the byte order of their names.
@@ -51,42 +54,50 @@ pub(super) struct Part {
 }
 
 impl StoreManifest {
-    /// Reads and checks a store's manifest.
+    /// Reads and checks a store's manifest. It fails for a store of earlier rules.
     pub(super) fn load(store: &FieldStore) -> Result<Self> {
-        let (path, mut bytes) = (store.dir.join(MANIFEST), Vec::new());
-        let read =
-            crate::fs::open_regular(&path).and_then(|(mut file, _)| file.read_to_end(&mut bytes));
-        read.map_err(Error::from)
-            .and_then(|_| Self::decode(&bytes, store))
-            .map_err(|error| error.in_file(path))
-    }
-
-    fn decode(bytes: &[u8], store: &FieldStore) -> Result<Self> {
-        let (checked, _) = (bytes.split_last_chunk())
-            .filter(|(checked, sum)| crc32fast::hash(checked) == u32::from_le_bytes(**sum))
-            .ok_or_else(|| Error::corrupt("the manifest fails its checksum"))?;
-        let mut rest =
-            checked.strip_prefix(MAGIC).ok_or_else(|| Error::corrupt("it is no manifest"))?;
-        let malformed = |cause| Error::corrupt(format_args!("the manifest is malformed: {cause}"));
-        match u32::deserialize(&mut rest).map_err(malformed)? {
-            VERSION => {}
-            other => {
+        read(store, MANIFEST, |version, rest| {
+            if version != VERSION {
                 return Err(Error::unsupported(format_args!(
-                    "manifest version {other} is unknown"
+                    "manifest version {version} is outdated"
                 )));
             }
-        }
-        let manifest = Self::try_from_slice(rest).map_err(malformed)?;
-        if FieldStore::new("".as_ref(), &manifest.settings).schema != store.schema {
-            return Err(Error::corrupt("the manifest is that of other keys"));
-        }
-        Ok(manifest)
+            let manifest = Self::try_from_slice(rest).map_err(malformed)?;
+            let is_ours = FieldStore::new("".as_ref(), &manifest.settings).schema == store.schema;
+            is_ours.then_some(manifest).ok_or_else(of_other_keys)
+        })
     }
 
-    pub(super) fn save(&self, store: &FieldStore) -> Result<()> {
+    /// The options of a store whose contents need not be trusted: its manifest may be damaged,
+    /// missing or of earlier rules. They come as a manifest without files.
+    pub(super) fn options_of(store: &FieldStore) -> Option<Self> {
+        [OPTIONS, MANIFEST].into_iter().find_map(|name| Self::options_in(store, name).ok())
+    }
+
+    /// Reads the options at the start of one of a store's two manifests.
+    pub(super) fn options_in(store: &FieldStore, file_name: &str) -> Result<Self> {
+        read(store, file_name, |version, mut rest| {
+            let (settings, scopes, seed, fpp, layout) =
+                BorshDeserialize::deserialize(&mut rest).map_err(malformed)?;
+            let follows_links = version > 1 && bool::deserialize(&mut rest).map_err(malformed)?;
+            let options =
+                Self { settings, scopes, seed, fpp, layout, follows_links, ..Self::default() };
+            store.is_of(&options.settings).then_some(options).ok_or_else(of_other_keys)
+        })
+    }
+
+    /// The same manifest without files.
+    pub(super) fn options(&self) -> Self {
+        let (settings, scopes) = (self.settings.clone(), self.scopes.clone());
+        let layout = self.layout.clone();
+        Self { settings, scopes, layout, catalogs: Vec::new(), files: Vec::new(), ..*self }
+    }
+
+    /// Writes it as one of a store's two manifests.
+    pub(super) fn save(&self, store: &FieldStore, file_name: &str) -> Result<()> {
         let mut bytes = borsh::to_vec(&(MAGIC, VERSION, self))?;
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-        crate::fs::publish_unsynced(store.dir.join(MANIFEST), |out| Ok(out.write_all(&bytes)?))
+        store.publish(file_name, |out| Ok(out.write_all(&bytes)?))
     }
 
     /// The position of what is known of a segment, if that is of its present state.
@@ -99,6 +110,37 @@ impl StoreManifest {
     pub(super) fn parts(&self) -> impl Iterator<Item = &Part> {
         self.files.iter().flat_map(|file| &file.parts)
     }
+}
+
+/// Checks a manifest's checksum and magic number, and gives its version and body to `decode`.
+fn read(
+    store: &FieldStore,
+    file_name: &str,
+    decode: impl FnOnce(u32, &[u8]) -> Result<StoreManifest>,
+) -> Result<StoreManifest> {
+    let path = store.dir.join(file_name);
+    let read = || {
+        let mut bytes = Vec::new();
+        crate::fs::open_regular(&path)?.0.read_to_end(&mut bytes)?;
+        let (checked, _) = (bytes.split_last_chunk())
+            .filter(|(checked, sum)| crc32fast::hash(checked) == u32::from_le_bytes(**sum))
+            .ok_or_else(|| Error::corrupt("the manifest fails its checksum"))?;
+        let mut rest =
+            checked.strip_prefix(MAGIC).ok_or_else(|| Error::corrupt("it is no manifest"))?;
+        match u32::deserialize(&mut rest).map_err(malformed)? {
+            version @ 1..=VERSION => decode(version, rest),
+            other => Err(Error::unsupported(format_args!("manifest version {other} is unknown"))),
+        }
+    };
+    read().map_err(|error| error.in_file(&path))
+}
+
+fn malformed(cause: std::io::Error) -> Error {
+    Error::corrupt(format_args!("the manifest is malformed: {cause}"))
+}
+
+fn of_other_keys() -> Error {
+    Error::corrupt("the manifest is that of other keys")
 }
 
 /// What reading a file under several fields shows, given what each field's store knows of it.

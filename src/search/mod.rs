@@ -27,6 +27,7 @@
 //! they were, and anything in doubt is scanned, so no state of the index changes which records are
 //! found. `docs/search.md` has the details.
 
+mod access;
 mod catalogs;
 mod diagnostics;
 mod directory;
@@ -34,6 +35,7 @@ mod find;
 mod found;
 mod indexes;
 mod listing;
+mod location;
 mod manifest;
 mod matcher;
 mod pass;

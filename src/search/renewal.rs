@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::Path;
 
+use super::access::{self, Readers};
 use super::catalogs::{self, LineFilter};
 use super::directory::Directory;
+use super::location::cannot_keep;
 use super::manifest::{IndexedFile, Part, StoreManifest};
-use super::store::{FieldStore, KeySettings, filter_id, filter_name, fpp_in};
+use super::store::{FieldStore, KeySettings, MANIFEST, OPTIONS, filter_id, filter_name};
 use super::writer::FieldShelf;
-use crate::error::{Error, Remedy, Result};
+use crate::error::Result;
 use crate::records::Digest;
 use crate::{Builder, Layout, Options, parallel};
 
@@ -52,17 +54,14 @@ pub(super) fn layout_named(name: &str) -> Option<Layout> {
     [Layout::Line, Layout::Page, Layout::Ribbon].into_iter().find(|is| is.to_string() == name)
 }
 
-pub(super) fn cannot_keep(index_dir: &Path, cause: std::io::Error) -> Error {
-    let error = Error::from(cause).about("cannot keep the index here; name another place");
-    error.with_remedy(Remedy::Setting("index-dir")).in_file(index_dir)
-}
-
 pub(super) struct Renewal {
     pub(super) store: FieldStore,
     pub(super) is_new: bool,
     /// What is on the disk.
     pub(super) saved: Option<StoreManifest>,
-    /// What is to be, but for its files.
+    /// The copy of the options that is on the disk.
+    saved_options: Option<StoreManifest>,
+    /// The next manifest. Its list of files is kept in `files` until it is saved.
     pub(super) manifest: StoreManifest,
     layout: Layout,
     pub(super) files: BTreeMap<Vec<u8>, IndexedFile>,
@@ -71,31 +70,39 @@ pub(super) struct Renewal {
 }
 
 impl Renewal {
+    /// Opens or creates a store, and closes it to all but `readers`. If its contents are not
+    /// trusted, it starts empty, with the options that it or its predecessor had.
     pub(super) fn open(
         directory: &Directory,
         settings: KeySettings,
         options: &UpdateOptions,
+        readers: Readers,
     ) -> Result<Self> {
         let index_dir = directory.index_path();
         let store = FieldStore::new(&index_dir, &settings);
         let is_new = !store.dir.exists();
         fs::create_dir_all(&store.dir).map_err(|cause| cannot_keep(&index_dir, cause))?;
+        for store in FieldStore::versions(&index_dir, &settings).filter(|is| is.dir.is_dir()) {
+            access::narrow(&store, readers)?;
+        }
         crate::fs::remove_dead_temporaries(&store.dir)?;
         let saved = StoreManifest::load(&store).ok();
-        let mut manifest = StoreManifest { settings, ..saved.clone().unwrap_or_default() };
+        let saved_options = StoreManifest::options_in(&store, OPTIONS).ok();
+        let before = saved.clone().or_else(|| {
+            FieldStore::versions(&index_dir, &settings)
+                .find_map(|is| StoreManifest::options_of(&is))
+        });
+        let had = before.as_ref().map(|before| before.fpp);
+        let mut manifest = StoreManifest { settings, ..before.unwrap_or_default() };
         let layout = options.layout.or(layout_named(&manifest.layout));
         let layout = layout.unwrap_or(usual_layout(directory));
-        let had = saved
-            .as_ref()
-            .map(|saved| saved.fpp)
-            .or_else(|| outdated_fpp(&index_dir, &manifest.settings));
         let is_valid = |&fpp: &f64| Builder::new(&Options::new().fpp(fpp).layout(layout)).is_ok();
         manifest.fpp = options.fpp.or(had.filter(is_valid)).unwrap_or(DEFAULT_FPP);
         manifest.layout = layout.to_string();
         let files = std::mem::take(&mut manifest.files);
         let sound = sound_parts(&store, &files, manifest.fpp, layout)?;
         let files = files.into_iter().map(|file| (file.name.clone(), file)).collect();
-        Ok(Self { store, is_new, saved, manifest, layout, files, sound })
+        Ok(Self { store, is_new, saved, saved_options, manifest, layout, files, sound })
     }
 
     pub(super) fn shelf(&self) -> FieldShelf {
@@ -105,12 +112,17 @@ impl Renewal {
     }
 
     pub(super) fn save(&mut self) -> Result<()> {
+        let options = self.manifest.options();
+        if self.saved_options.as_ref() != Some(&options) {
+            options.save(&self.store, OPTIONS)?;
+            self.saved_options = Some(options);
+        }
         let manifest = StoreManifest {
             files: self.files.values().cloned().collect(),
             ..self.manifest.clone()
         };
         if self.saved.as_ref() != Some(&manifest) {
-            manifest.save(&self.store)?;
+            manifest.save(&self.store, MANIFEST)?;
             self.saved = Some(manifest);
         }
         Ok(())
@@ -131,18 +143,9 @@ impl Renewal {
         self.manifest.catalogs = catalogs::maintain(&self.store, &filters)?;
         self.save()?;
         self.saved.iter().try_for_each(|manifest| remove_unused_files(&self.store, manifest))?;
-        FieldStore::outdated(index_dir, &self.manifest.settings)
-            .map_or(Ok(()), |store| store.discard())
+        let mut outdated = FieldStore::versions(index_dir, &self.manifest.settings).skip(1);
+        outdated.try_for_each(|store| store.discard())
     }
-}
-
-/// The rate of the filters that these settings had under the first version of the rules.
-fn outdated_fpp(index_dir: &Path, settings: &KeySettings) -> Option<f64> {
-    let store = FieldStore::outdated(index_dir, settings)?;
-    let open = |name| store.opener().open_unmapped(store.dir.join(name)).ok();
-    let id = store.files().ok()?.filters.iter().find_map(open)?.header().segment_id();
-    // The id holds the rate as an `f32`, whose shortest digits are those that were typed.
-    (fpp_in(id) as f32).to_string().parse().ok()
 }
 
 /// Checks every byte of the filters of `files`.

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
-use std::fs;
+use std::fs::{self, Permissions};
 use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
@@ -14,9 +15,15 @@ use crate::{KeySchema, OpenOptions, SegmentId};
 
 /// Raised by any change that takes other keys from the same file, so that filters made under the
 /// old rules are not trusted.
-const RULES_VERSION: u32 = 2;
+const RULES_VERSION: u32 = 3;
+
+/// The first version of the rules whose stores record their settings.
+const OLDEST_RULES_VERSION: u32 = 2;
 
 pub(super) const MANIFEST: &str = "parts.fzp";
+
+/// A manifest without files, from which a store can be rebuilt if its manifest is lost.
+pub(super) const OPTIONS: &str = "options.fzo";
 
 /// What decides the keys of a store's filters: settings of [`Rules`], with one field at most, and
 /// `words`.
@@ -47,28 +54,32 @@ pub(super) struct StoreFiles {
     pub(super) catalogs: Vec<String>,
 }
 
+impl StoreFiles {
+    /// These names, and those of the two manifests.
+    pub(super) fn all(&self) -> impl Iterator<Item = &str> {
+        self.filters.iter().chain(&self.catalogs).map(String::as_str).chain([MANIFEST, OPTIONS])
+    }
+}
+
 impl FieldStore {
     pub(super) fn new(index_dir: &Path, settings: &KeySettings) -> Self {
+        Self::under_rules(RULES_VERSION, index_dir, settings)
+    }
+
+    /// The stores that these settings have under each version of the rules, from the current one.
+    pub(super) fn versions(index_dir: &Path, settings: &KeySettings) -> impl Iterator<Item = Self> {
+        let versions = (OLDEST_RULES_VERSION..=RULES_VERSION).rev();
+        versions.map(|version| Self::under_rules(version, index_dir, settings))
+    }
+
+    /// Whether it is the store of these settings, under any version of the rules.
+    pub(super) fn is_of(&self, settings: &KeySettings) -> bool {
+        Self::versions("".as_ref(), settings).any(|store| store.schema == self.schema)
+    }
+
+    fn under_rules(version: u32, index_dir: &Path, settings: &KeySettings) -> Self {
         let listed = settings.iter().map(|(name, value)| format!("\0{name}\0{value}"));
-        Self::named(index_dir, format!("keys {RULES_VERSION}{}", listed.collect::<String>()))
-    }
-
-    /// The store that the same settings had under the first version of the rules, if it knew them.
-    pub(super) fn outdated(index_dir: &Path, settings: &KeySettings) -> Option<Self> {
-        let [mut format, mut encoding, mut hex, mut field] = ["", "UTF-8", "0", ""];
-        for (name, value) in settings {
-            match name.as_str() {
-                "format" => format = value,
-                "encoding" => encoding = value,
-                "hex" => hex = "1",
-                "field" => field = value,
-                _ => return None,
-            }
-        }
-        Some(Self::named(index_dir, format!("keys 1\0{format}\0{encoding}\0{hex}\0{field}")))
-    }
-
-    fn named(index_dir: &Path, description: String) -> Self {
+        let description = format!("keys {version}{}", listed.collect::<String>());
         Self::within(index_dir, xxh3_64(description.as_bytes()))
     }
 
@@ -98,13 +109,16 @@ impl FieldStore {
         self.dir.join(filter_name(digest))
     }
 
-    /// Creates or replaces one of the store's files.
+    /// Creates or replaces one of the store's files, which is no more readable than the folder.
+    /// Only the options are synced, since the rest can be rebuilt from them.
     pub(super) fn publish<T>(
         &self,
         file_name: &str,
         write: impl FnOnce(&mut dyn Write) -> Result<T>,
     ) -> Result<T> {
-        crate::fs::publish_unsynced(self.dir.join(file_name), write)
+        let folder = fs::metadata(&self.dir).map_err(|is| Error::from(is).in_file(&self.dir))?;
+        let permissions = Permissions::from_mode(folder.permissions().mode() & 0o666);
+        crate::fs::publish_with(&self.dir.join(file_name), file_name == OPTIONS, permissions, write)
     }
 
     pub(super) fn files(&self) -> Result<StoreFiles> {
@@ -137,9 +151,7 @@ impl FieldStore {
         if !self.dir.is_dir() {
             return Ok(());
         }
-        let files = self.files()?;
-        self.remove(MANIFEST)?;
-        files.filters.iter().chain(&files.catalogs).try_for_each(|name| self.remove(name))?;
+        self.files()?.all().try_for_each(|name| self.remove(name))?;
         crate::fs::remove_dead_temporaries(&self.dir)?;
         let _ = fs::remove_dir(&self.dir);
         Ok(())
@@ -162,10 +174,6 @@ pub(super) fn digest_in(id: SegmentId) -> Digest {
     std::array::from_fn(|at| id.0[at])
 }
 
-pub(super) fn fpp_in(id: SegmentId) -> f64 {
-    f32::from_le_bytes(std::array::from_fn(|at| id.0[size_of::<Digest>() + at])).into()
-}
-
 /// The file name of the catalog whose members have these segment ids.
 pub(super) fn catalog_name(members: &[[u8; 16]]) -> String {
     format!("catalog.{:032x}.fzc", xxh3_128(members.as_flattened()))
@@ -183,8 +191,7 @@ fn schema_in(name: &OsStr) -> Option<u64> {
     u64::from_str_radix(digits, 16).ok().filter(|_| is_hex(digits, 16))
 }
 
-/// A part's filter has its digest for a name. Catalogs, and filters made under the first version of
-/// the rules, have a label and a hash.
+/// A part's filter has its digest for a name, and a catalog has a label and a hash.
 fn is_ours(name: &str, extension: &str) -> bool {
     name.strip_suffix(extension).is_some_and(|stem| match stem.rsplit_once('.') {
         Some((_, hash)) => is_hex(hash, 32),

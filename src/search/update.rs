@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs::File;
 use std::hash::{BuildHasher, RandomState};
 use std::ops::ControlFlow;
 use std::os::unix::ffi::OsStrExt;
@@ -11,15 +11,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::access::{self, Readers};
 use super::diagnostics::Diagnostics;
 use super::directory::Directory;
-use super::listing::{Listing, Scope};
+use super::listing::{ListedFile, Listing, Scope};
+use super::location::{self, LOCK};
 use super::manifest::{IndexedFile, StoreManifest, recall};
 use super::pass::{Corpus, Pass, Portion, Step};
-use super::renewal::{
-    DEFAULT_FPP, Renewal, UpdateOptions, cannot_keep, remove_unused_files, usual_layout,
-};
-use super::store::{FieldStore, settings_of};
+use super::renewal::{DEFAULT_FPP, Renewal, UpdateOptions, remove_unused_files, usual_layout};
+use super::store::{FieldStore, MANIFEST, settings_of};
 use super::writer::{PartWriter, Written};
 use crate::error::{Remedy, Result};
 use crate::records::{Census, Rules};
@@ -28,14 +28,14 @@ use crate::{Builder, Options};
 /// How often the manifests are saved, so that a run which is killed keeps most of its work.
 const SAVE_INTERVAL: Duration = Duration::from_secs(10);
 
-const LOCK: &str = ".fuzzyset-lock";
-
 /// How an update went.
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Update {
     /// What could not be read or written, and what may have been misread, in any indexed file.
     pub diagnostics: Diagnostics,
+    /// The folder of the index.
+    pub index_dir: PathBuf,
     /// The files that were listed.
     pub segments: usize,
     /// Those that were new or had changed, and are now indexed.
@@ -55,6 +55,9 @@ pub struct Update {
 impl Directory {
     /// Indexes the files that are new or have changed, mends what is damaged, and forgets the files
     /// that have gone. A part whose bytes have been seen before, in any file, keeps its filter.
+    ///
+    /// The index is readable only by the users who may read all of its files. A change of their
+    /// permissions reaches the index at its next update.
     ///
     /// It uses all cores, waits for any other update, and may be killed at any moment.
     ///
@@ -77,35 +80,33 @@ impl Directory {
         options: &UpdateOptions,
         progress: &mut dyn FnMut(u64, u64) -> ControlFlow<()>,
     ) -> Result<Update> {
-        let (rules, index_dir) = (self.checked_rules()?, self.index_path());
+        let rules = self.checked_rules()?;
         let asked = Options::new().fpp(options.fpp.unwrap_or(DEFAULT_FPP));
         Builder::new(&asked.layout(options.layout.unwrap_or(usual_layout(self))))
             .map_err(|error| error.with_remedy(Remedy::Setting("fpp")))?;
         let listing = Listing::of(self, &rules)?;
-        let is_new = !index_dir.exists();
-        fs::create_dir_all(&index_dir).map_err(|cause| cannot_keep(&index_dir, cause))?;
+        let (index_dir, is_new) = self.create_index_dir(&listing)?;
+        let directory = &self.clone().index_dir(&index_dir);
         // Two updates would remove each other's new filters. That would only cost scans, so where
         // there are no locks the update goes on.
         let lock = File::options().append(true).create(true).open(index_dir.join(LOCK));
         let _lock = lock.and_then(|file| file.lock().map(|()| file));
 
-        let mut round = Round::prepare(self, &rules, options, listing)?;
+        let mut round = Round::prepare(directory, &rules, options, listing)?;
         let flow = round.write(progress)?;
         let deferred = std::mem::take(&mut round.deferred);
-        let update = round.conclude(self, flow.is_continue())?;
+        let update = round.conclude(directory, flow.is_continue())?;
         for field in deferred.into_iter().filter(|_| flow.is_continue() && index_dir.exists()) {
             let alone = Rules { fields: vec![rules.fields[field].clone()], ..rules.clone() };
             if FieldStore::new(&index_dir, &settings_of(&alone, self.words)[0]).dir.exists() {
-                let mut round = Round::prepare(self, &alone, options, Listing::of(self, &alone)?)?;
+                let mut round =
+                    Round::prepare(directory, &alone, options, Listing::of(self, &alone)?)?;
                 let flow = round.write(progress)?;
-                round.conclude(self, flow.is_continue())?;
+                round.conclude(directory, flow.is_continue())?;
             }
         }
-        if FieldStore::all_in(&index_dir).is_ok_and(|stores| stores.is_empty()) {
-            let _ = fs::remove_file(index_dir.join(LOCK));
-            let _ = is_new.then(|| fs::remove_dir(&index_dir));
-        }
-        Ok(update)
+        location::remove_if_unused(&index_dir, is_new);
+        Ok(Update { index_dir, ..update })
     }
 }
 
@@ -113,6 +114,8 @@ impl Directory {
 struct Round {
     renewals: Vec<Renewal>,
     segments: Arc<Corpus>,
+    /// Who may read each segment.
+    readers: Vec<Readers>,
     words: bool,
     listed: Instant,
     scope: Scope,
@@ -131,7 +134,9 @@ impl Round {
         listing: Listing,
     ) -> Result<Self> {
         let Listing { segments: list, others, diagnostics, scope, time: listed } = listing;
-        let open = |settings| Renewal::open(directory, settings, options);
+        let readers = access::readers_of(directory, &list)?;
+        let of_all = readers.iter().copied().fold(Readers::Everyone, Readers::and);
+        let open = |settings| Renewal::open(directory, settings, options, of_all);
         let mut renewals: Vec<_> =
             settings_of(rules, directory.words).into_iter().map(open).collect::<Result<_>>()?;
         // With one seed, a part is hashed once for all the stores, now and in later passes.
@@ -152,11 +157,23 @@ impl Round {
             )],
             Scope::Globs(_) => directory.globs.clone(),
         };
-        for Renewal { manifest, .. } in &mut renewals {
+        // The scope of the whole directory includes the others, unless they take hidden files.
+        let is_hidden = |name: &[u8]| name.split(|&is| is == b'/').any(|is| is.starts_with(b"."));
+        let lists_hidden = list.iter().any(|segment| is_hidden(segment.key()));
+        for renewal in &mut renewals {
+            let Renewal { manifest, files, .. } = renewal;
             manifest.seed = seed;
-            manifest.scopes.retain(|other| !globs.is_empty() && *other != globs);
-            if manifest.scopes.iter().all(|other| !other.is_empty()) {
+            let replaces_all = globs.is_empty() && !files.keys().any(|name| is_hidden(name));
+            manifest.scopes.retain(|other| !replaces_all || other.is_empty());
+            let is_included = |other: &Vec<_>| *other == globs || other.is_empty() && !lists_hidden;
+            if !manifest.scopes.iter().any(is_included) {
                 manifest.scopes.push(globs.clone());
+            }
+            manifest.follows_links =
+                directory.follow_links || manifest.follows_links && !globs.is_empty();
+            // A run that is killed early must leave a store whose options are known.
+            if renewal.saved.is_none() {
+                renewal.save()?;
             }
         }
         let names = list
@@ -167,6 +184,7 @@ impl Round {
             names.map(|(name, inode)| (name.as_os_str().as_bytes().to_vec(), inode)).unzip();
         Ok(Self {
             renewals,
+            readers,
             words: directory.words,
             listed,
             scope,
@@ -189,6 +207,13 @@ impl Round {
                 renewal.files.get(segment.key()).filter(|file| Some(file.stamp) == segment.stamp);
             file.map(|file| (renewal, file))
         })
+    }
+
+    /// Who may read all of the segments that an index knows, by the names that it has for them.
+    fn readers_of(&self, is_known: impl Fn(&[u8]) -> bool) -> Readers {
+        let known =
+            self.segments.list.iter().zip(&self.readers).filter(|(is, _)| is_known(is.key()));
+        known.fold(Readers::Everyone, |all, (_, &readers)| all.and(readers))
     }
 
     /// Indexes the segments that need it.
@@ -308,15 +333,32 @@ impl Round {
             for store in FieldStore::all_in(&index_dir)?.into_iter().filter(|store| !is_ours(store))
             {
                 let Ok(mut manifest) = StoreManifest::load(&store) else { continue };
+                let knows = |name: &[u8]| {
+                    manifest.files.binary_search_by(|file| file.name[..].cmp(name)).is_ok()
+                };
+                let narrowed = access::narrow(&store, self.readers_of(knows));
+                self.update.diagnostics.errors.extend(narrowed.err());
                 let before = manifest.files.len();
                 manifest.files.retain(|file| !has_gone(file) || inodes.contains(&file.inode));
                 if manifest.files.len() < before {
-                    manifest.save(&store).and_then(|()| remove_unused_files(&store, &manifest))?;
+                    manifest
+                        .save(&store, MANIFEST)
+                        .and_then(|()| remove_unused_files(&store, &manifest))?;
                 }
             }
         }
         let failures = self.renewals.iter_mut().filter_map(|is| is.conclude(&index_dir).err());
         self.update.diagnostics.errors.extend(failures);
+        // A store is opened to more users only if this update has seen every file that it knows.
+        for renewal in self.renewals.iter().filter(|_| self.update.diagnostics.errors.is_empty()) {
+            let is_current = |segment: &&ListedFile| {
+                renewal.files.get(segment.key()).is_some_and(|is| Some(is.stamp) == segment.stamp)
+            };
+            if self.segments.list.iter().filter(is_current).count() == renewal.files.len() {
+                // A store that stays private only costs other users a scan.
+                let _ = access::widen(&renewal.store, self.readers_of(|_| true));
+            }
+        }
         Ok(self.update)
     }
 }

@@ -43,7 +43,7 @@ fn member_counts_only_while_its_file_is_unchanged() {
 
     (0..190).for_each(|file| fs::remove_file(dir.path(format!("{file:04}"))).unwrap());
     dir.index();
-    assert_eq!((dir.filters().len(), dir.index_files().len()), (10, 11));
+    assert_eq!((dir.filters().len(), dir.index_files().len()), (10, 12));
 }
 
 #[test]

@@ -115,14 +115,16 @@ fn index_writes_only_what_is_needed() {
     fs::remove_file(dir.path("a.txt")).unwrap();
     dir.index();
     let second = dir.index_files();
-    let kept: Vec<_> = second.keys().filter(|&path| first.get(path) == second.get(path)).collect();
-    assert_eq!((second.len(), kept), (4, vec![&dir.filter_with(&["pears"])]));
+    let filters = dir.filters();
+    let kept: Vec<_> = filters.iter().filter(|&path| first.get(path) == second.get(path)).collect();
+    assert_eq!((second.len(), kept), (5, vec![&dir.filter_with(&["pears"])]));
 
     dir.run("index data --fpp 0.00001").exits(0);
     let third = dir.index_files();
     assert!(third.iter().all(|(path, state)| second[path] != *state));
     dir.run("find data kiwi --update").prints("b.txt:kiwi\n");
-    assert_eq!(dir.index_files(), third, "--update keeps the index's rate");
+    dir.index();
+    assert_eq!(dir.index_files(), third, "the index keeps its rate");
 }
 
 #[test]

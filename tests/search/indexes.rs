@@ -64,51 +64,95 @@ fn indexes_are_listed_refreshed_and_dropped() {
     dir.run("index data --field id --separator ; --drop").exits(0);
     assert_eq!(listed(&dir, &[]), json!([["-w"], [n]]));
     dir.run("index data --all --drop").exits(0);
-    assert!(dir.index_files().is_empty());
+    assert!(!dir.path(".fuzzyset").exists());
+    dir.run("index data --all").exits(2).says("has no index");
 }
 
 #[test]
-fn filters_of_the_first_rules_are_not_trusted_and_are_replaced() {
-    let dir = Sandbox::with(&[("a.csv", "id,n\n8,a\n")]);
-    copy_stores(&golden("index/store"), &dir);
-    dir.run("verify data").exits(0);
-    dir.run("find data 8 --field id").prints("a.csv:8,a\n").says(ADVICE);
-    dir.run("find data 8 --field id --update").prints("a.csv:8,a\n").quiet();
-    let outdated = "unknown options (outdated or damaged)";
-    assert_eq!(listed(&dir, &["fpp"]), json!([["--field id", 0.0001], [outdated, null]]));
-    dir.index();
-    assert_eq!(dir.index_files_named("a.csv.", ""), [""; 0].map(std::path::PathBuf::from));
+fn index_of_earlier_rules_is_not_trusted_and_is_renewed_with_its_options() {
+    for renewals in [&["--all"][..], &["--field id", "-w"]] {
+        let dir = Sandbox::new();
+        dir.write("a.csv", fs::read(golden("parts/a.csv")).unwrap());
+        copy_stores(&golden("parts/index"), &dir);
+        let (old, options) = (dir.index_files(), listed(&dir, &["fpp", "layout", "globs"]));
+        assert_eq!(listed(&dir, &["stale_files"]), json!([["-w", 1], ["--field id", 1]]));
+        dir.run("verify data").exits(0);
+        dir.run("find data 7 -w -c").prints("a.csv:1\n").says(ADVICE);
+        for flags in renewals {
+            let run = dir.run(&format!("index data {flags}")).exits(0);
+            assert!(!run.err.contains("had been seen"), "{run:?}");
+        }
+        assert_eq!(listed(&dir, &["fpp", "layout", "globs"]), options);
+        assert_eq!(listed(&dir, &["stale_files"]), json!([["-w", 0], ["--field id", 0]]));
+        assert!(old.keys().all(|file| !file.parent().unwrap().exists()));
+    }
 }
 
 #[test]
-fn every_store_of_the_first_rules_is_known_by_its_options() {
-    let dir = Sandbox::with(&[("logs/día 1.csv", "id\n1\n")]);
-    let names = fs::read_to_string(golden("index/names.txt")).unwrap();
-    names.lines().for_each(|name| dir.write(Path::new(".fuzzyset").join(name), ""));
-    let flags = ["", "--field id", "--field id --format tsv --encoding latin1", "--hex"];
-    for (flags, left) in flags.into_iter().zip([3, 2, 1, 0]) {
+fn index_with_a_torn_manifest_is_rebuilt_with_its_options() {
+    let damages: [fn(&Path); 3] = [
+        |path| fs::write(path, "").unwrap(),
+        |path| fs::write(path, &fs::read(path).unwrap()[..40]).unwrap(),
+        |path| fs::remove_file(path).unwrap(),
+    ];
+    for (damage, flags) in damages.into_iter().zip(["--all", "-w -L -g *.log", "--all"]) {
+        let dir = Sandbox::with(&[("a.log", "a key\n"), ("b.txt", "key\n")]);
+        dir.shell("ln -s b.txt data/c.log").exits(0);
+        dir.run("index data -w -L -g *.log --fpp 1e-5 --layout page").exits(0);
+        damage(&dir.manifest());
+        dir.run("verify data").exits(2).says("parts.fzp");
         dir.run(&format!("index data {flags}")).exits(0);
-        assert_eq!(dir.index_files_named("d__a", "").len(), left);
+        let figures = listed(&dir, &["fpp", "layout", "globs", "follow", "current_files"]);
+        assert_eq!(figures, json!([["-w", 1e-5, "page", [["*.log"]], true, 2]]));
+        dir.run("verify data").exits(0).quiet();
     }
 }
 
-/// Its stamps are of other files, but its parts are known by their bytes.
 #[test]
-fn golden_index_of_parts_is_read_and_its_filters_are_kept() {
-    let dir = Sandbox::new();
-    dir.write("a.csv", fs::read(golden("parts/a.csv")).unwrap());
-    copy_stores(&golden("parts/index"), &dir);
-    let filters: Vec<_> =
-        dir.filters().into_iter().map(|path| (fs::read(&path).unwrap(), path)).collect();
+fn lost_copy_of_the_options_is_written_again() {
+    let dir = Sandbox::with(&[("a", "key\n")]);
+    dir.index();
+    fs::write(dir.manifest().with_file_name("options.fzo"), "").unwrap();
+    dir.run("verify data").exits(2).says("options.fzo");
+    dir.run("index data --all").exits(0).says("1 up to date");
     dir.run("verify data").exits(0);
-    for flags in ["--field id", "-w"] {
-        dir.run(&format!("index data {flags}")).exits(0).says("1 of 1 part had been seen");
-        dir.run(&format!("find data 7 {flags} -c")).prints("a.csv:1\n");
+}
+
+#[test]
+fn index_with_unknown_options_fails_a_refresh_until_it_is_rebuilt_or_dropped() {
+    let dir = Sandbox::with(&[("a.csv", "id,n\n8,a\n")]);
+    dir.run("index data -w").exits(0);
+    dir.index_files().keys().for_each(|path| fs::write(path, "").unwrap());
+    for _ in 0..2 {
+        dir.run("index data --all -q").exits(2).says("the options of this index cannot be read");
     }
-    dir.run("find data 0 --field id").prints("").says("line 3: the row has more cells");
-    assert!(
-        filters.len() == 2 && filters.iter().all(|(bytes, path)| fs::read(path).unwrap() == *bytes)
-    );
+    dir.run("index data -w").exits(0);
+    dir.run("index data --all -q").exits(0).quiet();
+
+    copy_stores(&golden("index/store"), &dir);
+    dir.run("find data 8 --field id").prints("a.csv:8,a\n").says(ADVICE);
+    dir.run("index data --all").exits(2).says("1 up to date");
+    dir.run("index data --all --drop -q").exits(0).quiet();
+    assert!(!dir.path(".fuzzyset").exists());
+}
+
+#[test]
+fn refresh_keeps_the_hidden_files_of_a_glob() {
+    let dir = Sandbox::with(&[(".a.log", "key\n"), ("b", "key\n")]);
+    for flags in ["", "-g *.log", ""] {
+        dir.run(&format!("index data {flags}")).exits(0);
+    }
+    dir.append(".a.log", "more\n");
+    dir.run("index data --all").exits(0);
+    dir.run("find data more -g *.log").prints(".a.log:more\n").quiet();
+}
+
+#[test]
+fn quiet_index_prints_only_errors() {
+    let dir = Sandbox::with(&[("a.jsonl", "{\"id\":1}\nbroken\n")]);
+    dir.run("index data --field id -q").exits(0).quiet();
+    dir.run("index data --field id -q --strict").exits(2).says("a.jsonl: line 2");
+    dir.run("index data --field typo --quiet").exits(2).says("typo");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! `fuzzyset index` and `fuzzyset find`, through the binary.
 #![cfg(feature = "cli")]
 
+mod access;
 mod catalog;
 mod contract;
 mod crashes;
@@ -11,6 +12,7 @@ mod indexes;
 mod keys;
 mod limits;
 mod links;
+mod location;
 mod logs;
 mod misses;
 mod model;

@@ -11,11 +11,12 @@ mod stored;
 mod ui;
 
 use std::io::{self, IsTerminal};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::Result;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 use signal_hook::consts::{SIGABRT, SIGXFSZ};
 
 /// Skip the files that cannot hold a key, with one small Bloom filter per file
@@ -54,8 +55,10 @@ enum Command {
 
 fn main() -> ExitCode {
     // A panic has been reported by the time it gets here, from whichever thread.
-    let outcome = std::panic::catch_unwind(|| match Cli::try_parse() {
-        Ok(cli) => run(cli.command),
+    let outcome = std::panic::catch_unwind(|| match Cli::command().try_get_matches() {
+        Ok(matches) => {
+            refuse_urls(&matches).and_then(|()| run(Cli::from_arg_matches(&matches)?.command))
+        }
         Err(help) if !help.use_stderr() && !io::stdout().is_terminal() => {
             stdout::print(help.to_string()).map(|()| ExitCode::SUCCESS)
         }
@@ -68,6 +71,14 @@ fn main() -> ExitCode {
         ui::error(ui::describe(&error));
         ui::failure()
     })
+}
+
+/// Checks every path that a command is given, so that none takes a URL for a local path.
+fn refuse_urls(matches: &ArgMatches) -> Result<()> {
+    let Some((_, arguments)) = matches.subcommand() else { return Ok(()) };
+    let paths =
+        arguments.ids().filter_map(|id| arguments.try_get_many::<PathBuf>(id.as_str()).ok()?);
+    Ok(paths.flatten().try_for_each(|path| fuzzyset::fs::require_local(path))?)
 }
 
 fn run(command: Command) -> Result<ExitCode> {

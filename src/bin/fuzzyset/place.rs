@@ -43,7 +43,7 @@ pub struct PlaceArgs {
 
     /// Where the index is [default: DIR/.fuzzyset, or your cache folder if DIR holds Parquet]
     #[arg(long, value_name = "D")]
-    index_dir: Option<PathBuf>,
+    pub index_dir: Option<PathBuf>,
 }
 
 impl PlaceArgs {

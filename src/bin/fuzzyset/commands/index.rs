@@ -1,11 +1,12 @@
 //! `fuzzyset index`.
 
+use std::fmt::Display;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use fuzzyset::Layout;
 use fuzzyset::records::Rules;
-use fuzzyset::search::{Directory, UpdateOptions};
+use fuzzyset::search::{Directory, Update, UpdateOptions};
 
 use crate::keys::KeyArgs;
 use crate::place::{self, PlaceArgs};
@@ -21,9 +22,9 @@ Examples:
 
 /// Write filters for the files of a directory, so that `find` can skip them
 ///
-/// Each file under DIR is a segment, except hidden ones; links are not followed. A large file is
-/// cut into parts, and a part whose bytes were seen before keeps its filter, so a rotation or an
-/// append costs little. Lines, words and each field have indexes of their own, side by side;
+/// Each file under DIR is a segment, except hidden ones; links are followed only with -L. A large
+/// file is cut into parts, and a part whose bytes were seen before keeps its filter, so a rotation
+/// or an append costs little. Lines, words and each field have indexes of their own, side by side;
 /// `fuzzyset inspect DIR` lists them.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
@@ -31,8 +32,8 @@ pub struct Args {
     #[command(flatten)]
     place: PlaceArgs,
 
-    /// The share of parts without a key that a search for it still reads [default: 0.001; with
-    /// --all, each index's own]
+    /// The share of parts without a key that a search for it still reads [default: the index's
+    /// own, or 0.001]
     #[arg(long, value_name = "P", allow_negative_numbers = true)]
     fpp: Option<f64>,
 
@@ -49,11 +50,13 @@ pub struct Args {
     #[arg(long, conflicts_with_all = ["fpp", "layout", "glob"])]
     drop: bool,
 
+    /// Print nothing but errors
+    #[arg(short, long)]
+    quiet: bool,
+
     #[command(flatten)]
     key: KeyArgs,
 }
-
-const DEFAULT_FPP: f64 = 0.001;
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let rules = args.key.rules()?;
@@ -73,38 +76,64 @@ pub fn run(args: Args) -> Result<ExitCode> {
         for index in indexes {
             let options = ui::options_of(&index);
             index.remove()?;
-            ui::note(format_args!("{name}: removed the index of {options}"));
+            args.note(format_args!("{name}: removed the index of {options}"));
         }
     } else if args.all {
-        for index in directory.indexes()? {
+        let indexes = directory.indexes()?;
+        ensure!(
+            !indexes.is_empty(),
+            "{name}: has no index; `fuzzyset index` without --all makes one"
+        );
+        for index in indexes {
             let label = format!("{name}, {}", ui::options_of(&index));
             let Some(rules) = &index.rules else {
-                index.remove()?;
-                ui::warning(format_args!(
-                    "{label}: removed; index the directory again with its options"
-                ));
+                // An index that was renewed above may have replaced this one.
+                if index.path().exists() {
+                    ui::error(format_args!(
+                        "{}: the options of this index cannot be read, so it is neither used nor \
+                         refreshed; index the directory again with them, and delete this folder \
+                         if it is still there",
+                        index.path().display()
+                    ));
+                    complete = false;
+                }
                 continue;
             };
-            let directory = directory.clone().rules(rules.clone()).words(index.words);
+            let mut directory = directory.clone().rules(rules.clone()).words(index.words);
+            if index.follows_links {
+                directory = directory.follow_links(true);
+            }
             for globs in &index.scopes {
-                complete &= args.update(&directory.clone().globs(globs), args.fpp, &label)?;
+                complete &= args.update(&directory.clone().globs(globs), &label)?;
             }
         }
     } else {
-        complete = args.update(&directory, args.fpp.or(Some(DEFAULT_FPP)), &name.to_string())?;
+        complete = args.update(&directory, &name.to_string())?;
     }
     Ok(if complete { ExitCode::SUCCESS } else { ui::failure() })
 }
 
 impl Args {
+    fn note(&self, message: impl Display) {
+        if !self.quiet {
+            ui::note(message);
+        }
+    }
+
     /// Updates one index and tells how it went. Returns whether that was a success.
-    fn update(&self, directory: &Directory, fpp: Option<f64>, label: &str) -> Result<bool> {
-        let options = fpp.into_iter().fold(UpdateOptions::new(), UpdateOptions::fpp);
-        let update = place::update(
-            directory,
-            &self.layout.into_iter().fold(options, UpdateOptions::layout),
-        )?;
-        place::summarize(&update.diagnostics.problems, usize::MAX);
+    fn update(&self, directory: &Directory, label: &str) -> Result<bool> {
+        let options = self.fpp.into_iter().fold(UpdateOptions::new(), UpdateOptions::fpp);
+        let options = self.layout.into_iter().fold(options, UpdateOptions::layout);
+        let update = match self.quiet {
+            true => directory.update(&options)?,
+            false => place::update(directory, &options)?,
+        };
+        let is_strict_failure = self.key.strict
+            && update.diagnostics.errors.is_empty()
+            && !update.diagnostics.is_complete();
+        if !self.quiet || is_strict_failure {
+            place::summarize(&update.diagnostics.problems, usize::MAX);
+        }
         update.diagnostics.errors.iter().map(ui::explain).for_each(ui::error);
         if let [first, others @ ..] = &update.changing[..] {
             let others = if others.is_empty() {
@@ -112,7 +141,7 @@ impl Args {
             } else {
                 format!(" and {} more", others.len())
             };
-            ui::note(format_args!(
+            self.note(format_args!(
                 "{}{others}: still being written; `find` scans such a file until it is indexed at rest",
                 first.display()
             ));
@@ -124,16 +153,21 @@ impl Args {
                 ui::count(update.parts as u64, "part")
             ),
         };
-        ui::note(format_args!(
+        let Update { index_dir, .. } = &update;
+        if self.place.index_dir.is_none() && !index_dir.ends_with(".fuzzyset") && index_dir.exists()
+        {
+            self.note(format_args!(
+                "{label}: the index is in {}, where readers of Parquet do not meet it",
+                index_dir.display()
+            ));
+        }
+        self.note(format_args!(
             "{label}: {}: {} indexed, {} up to date, {} dropped{seen}",
             ui::count(update.segments as u64, "segment"),
             update.written,
             update.kept,
             update.dropped
         ));
-        let is_strict_failure = self.key.strict
-            && update.diagnostics.errors.is_empty()
-            && !update.diagnostics.is_complete();
         if is_strict_failure {
             ui::error(ui::STRICT_FAILURE);
         }

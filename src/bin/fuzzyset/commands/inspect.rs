@@ -54,7 +54,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let report = if is_indexed {
         let directory =
             args.index_dir.iter().fold(Directory::new(&args.file), Directory::index_dir);
-        kind("directory").parts("indexes", directory.indexes()?.iter().map(index))
+        kind("directory")
+            .plain("index_dir", directory.index_path().display().to_string())
+            .parts("indexes", directory.indexes()?.iter().map(index))
     } else {
         stored_report(&args, picked, &mut damage)?
     };
@@ -107,6 +109,7 @@ fn index(index: &IndexInfo) -> Report {
     let globs: Vec<_> = index.scopes.iter().map(|globs| globs.join(" ")).collect();
     report
         .shown("globs", index.scopes.clone(), globs.join("; "))
+        .shown("follow", index.follows_links, if index.follows_links { "yes" } else { "" })
         .plain("layout", layout.to_string())
         .shown("fpp", fpp, ui::rate(fpp))
         .bytes(index.bytes, None)

@@ -63,7 +63,7 @@ impl Args {
             let indexes =
                 self.index_dir.iter().fold(Directory::new(path), Directory::index_dir).indexes()?;
             if indexes.iter().all(|index| index.rules.is_some() && index.parts == 0) {
-                ui::warning(format_args!("{}: the index has no filters", path.display()));
+                ui::warning(format_args!("{}: the index has no filters in use", path.display()));
             }
             return Ok(report(indexes.iter().flat_map(|index| index.verify())));
         }
