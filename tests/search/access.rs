@@ -89,3 +89,24 @@ fn store_is_private_before_anything_is_written_to_it() {
     Directory::new(dir.path("")).update_with_progress(&UpdateOptions::new(), &mut look).unwrap();
     assert!(looks > 0);
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn file_with_an_access_control_list_counts_as_private() {
+    let dir = public();
+    // A tag, permissions and an id each. The mode stays 0644, but user 1234 may not read.
+    let entries: [(u16, u16, u32); 5] =
+        [(1, 6, !0), (2, 0, 1234), (4, 4, !0), (16, 4, !0), (32, 4, !0)];
+    let mut list = 2u32.to_le_bytes().to_vec();
+    for (tag, permissions, id) in entries {
+        list.extend([tag, permissions].map(u16::to_le_bytes).as_flattened());
+        list.extend(id.to_le_bytes());
+    }
+    let (name, flags) = ("system.posix_acl_access", rustix::fs::XattrFlags::empty());
+    match rustix::fs::setxattr(dir.path("0007"), name, &list, flags) {
+        Err(rustix::io::Errno::NOTSUP) => return eprintln!("this file system has no such lists"),
+        outcome => outcome.unwrap(),
+    }
+    run(&dir, "index");
+    assert_modes(&dir, 0o600, 0o700);
+}
