@@ -67,6 +67,9 @@ mod math;
 mod memory;
 mod options;
 #[cfg(feature = "search")]
+#[doc(hidden)]
+pub mod overwrite;
+#[cfg(feature = "search")]
 mod parallel;
 mod partition;
 mod prefix;

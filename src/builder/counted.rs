@@ -12,8 +12,10 @@ use crate::sketch::Sketch;
 
 pub(super) struct Counted {
     pub(super) store: Store,
-    /// The number of distinct hashes, those of prefixes included.
+    /// The number of distinct hashes, those of prefixes and aliases included.
     pub(super) keys: u64,
+    /// The number of distinct hashes that are only those of aliases.
+    pub(super) aliases: u64,
     pub(super) prefixes: Option<StatedPrefixes>,
     pub(super) sketch: Option<Sketch>,
     /// Whether each slice has repeats.
@@ -26,8 +28,9 @@ impl Counted {
         store.close()?;
         let new_sketch = || options.sketch.then(|| Sketch::new(options.hasher, options.key_schema));
         let threads = threads.clamp(1, store.slices());
+        let (sketch, repeats) = (new_sketch(), Vec::new());
         let mut counted =
-            Self { store, keys: 0, prefixes: None, sketch: new_sketch(), repeats: vec![], threads };
+            Self { store, keys: 0, aliases: 0, prefixes: None, sketch, repeats, threads };
         let shares = in_parallel(counted.shares(counted.store.slices() as u64), |slices| {
             let (mut room, mut sieve) = (Vec::new(), Sieve::default());
             let (mut keys, mut sketch, mut repeats) = (0, new_sketch(), Vec::new());
@@ -52,7 +55,12 @@ impl Counted {
 
     /// The count that the file states, which is of whole keys.
     pub(super) fn key_count(&self) -> KeyCount {
-        KeyCount::Exact(self.keys - self.prefixes.map_or(0, |prefixes| prefixes.count))
+        KeyCount::Exact(self.whole_keys() - self.aliases)
+    }
+
+    /// The number of distinct keys and aliases.
+    pub(super) fn whole_keys(&self) -> u64 {
+        self.keys - self.prefixes.map_or(0, |prefixes| prefixes.count)
     }
 
     /// Cuts `0..count` into a range for each thread. None is empty.

@@ -56,6 +56,7 @@ pub struct Joiner {
     next_block: u64,
     pending: Vec<u64>,
     joined_keys: u64,
+    joined_aliases: u64,
     sketch: Option<Sketch>,
     measure: Measure,
     shelf: Shelf,
@@ -110,6 +111,7 @@ impl Joiner {
             next_block: 0,
             pending: Vec::new(),
             joined_keys: 0,
+            joined_aliases: 0,
             sketch: options.sketch.then(|| Sketch::new(options.hasher, options.key_schema)),
             measure,
             shelf: Shelf::on_disk(directory, Geometry::of(shape).words().start, PIECE_LEN)?,
@@ -128,7 +130,23 @@ impl Joiner {
     ///
     /// Unless the hashes are distinct and ascending, and as for [`Joiner::new`].
     pub fn make_run(options: &Options, size: u64, hashes: &[u64]) -> Result<Vec<u8>> {
-        Run::encode(options, size, hashes)
+        Run::encode(options, size, hashes, &[])
+    }
+
+    /// Like [`Joiner::make_run`], where `aliases` lists those of `hashes` that belong to an
+    /// [alias](crate::Builder::add_alias) and to no key. The number that [`Joiner::new`] takes
+    /// includes them.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Joiner::make_run`], and unless `aliases` are ascending and among `hashes`.
+    pub fn make_run_with_aliases(
+        options: &Options,
+        size: u64,
+        hashes: &[u64],
+        aliases: &[u64],
+    ) -> Result<Vec<u8>> {
+        Run::encode(options, size, hashes, aliases)
     }
 
     /// Takes the next run, in the order of the hashes.
@@ -156,6 +174,7 @@ impl Joiner {
         let registers = self.sketch.iter_mut().flat_map(|sketch| sketch.registers.iter_mut());
         registers.zip(run.registers).for_each(|(mine, theirs)| *mine = (*mine).max(*theirs));
         self.joined_keys += run.keys;
+        self.joined_aliases += run.aliases;
         self.state = State::Open;
         Ok(())
     }
@@ -214,7 +233,7 @@ impl Joiner {
             kind: Kind::Filter,
             hasher: self.options.hasher,
             shape,
-            keys: KeyCount::Exact(self.keys),
+            keys: KeyCount::Exact(self.keys.saturating_sub(self.joined_aliases)),
             prefixes: None,
             segment_id: self.options.segment_id,
             key_schema: self.options.key_schema,

@@ -53,6 +53,8 @@ pub struct Builder {
     options: Options,
     sizing: Sizing,
     store: Store,
+    /// Aliases are kept apart until the flush, so that the key count and the sketch leave them out.
+    aliases: Option<Box<Store>>,
     prefixes: Option<Box<PrefixStore>>,
     threads: usize,
     failure: Option<Error>,
@@ -86,6 +88,7 @@ impl Builder {
             options: options.clone(),
             sizing: Sizing::of(options)?,
             store: Store::new(),
+            aliases: None,
             prefixes: PrefixStore::of(options)?,
             threads: 1,
             failure: None,
@@ -104,6 +107,10 @@ impl Builder {
         if let Some(prefixes) = &mut self.prefixes {
             budget /= 2;
             prefixes.store.spill_to(directory.clone(), budget);
+        }
+        if let Some(aliases) = &mut self.aliases {
+            budget /= 2;
+            aliases.spill_to(directory.clone(), budget);
         }
         self.store.spill_to(directory, budget);
         self
@@ -133,6 +140,24 @@ impl Builder {
     pub fn add(&mut self, key: impl AsRef<[u8]>) {
         let key = key.as_ref();
         self.push(self.options.hasher.value(key));
+        self.add_prefix_of(key);
+    }
+
+    /// Adds an alias: another spelling of a key, such as `42` for `42.00`. The filter answers for
+    /// it and is sized for it as for any key, but the key count and the sketch leave it out.
+    pub fn add_alias(&mut self, alias: impl AsRef<[u8]>) {
+        let hash = self.options.hasher.value(alias.as_ref());
+        self.attempt(|builder| builder.alias_store().push(hash));
+        self.add_prefix_of(alias.as_ref());
+    }
+
+    /// The first alias takes half of the keys' memory budget for the aliases.
+    fn alias_store(&mut self) -> &mut Store {
+        self.aliases.get_or_insert_with(|| Box::new(self.store.share_budget()))
+    }
+
+    #[inline]
+    fn add_prefix_of(&mut self, key: &[u8]) {
         if let Some(Err(error)) = self.prefixes.as_mut().map(|prefixes| prefixes.add(key)) {
             self.fail(error);
         }
@@ -170,6 +195,7 @@ impl Builder {
             builder.options.key_schema.require(other.options.key_schema)?;
             other.failure.map_or(Ok(()), Err)?;
             builder.prefixes = PrefixStore::merge(builder.prefixes.take(), other.prefixes)?;
+            other.aliases.map_or(Ok(()), |aliases| builder.alias_store().merge(*aliases))?;
             builder.store.merge(other.store)
         });
     }
@@ -239,11 +265,22 @@ impl Builder {
     }
 
     fn make(self) -> Result<Made> {
-        let Self { options, sizing, store, prefixes, threads, failure, .. } = self;
+        let Self { options, sizing, store, aliases, prefixes, threads, failure, .. } = self;
         failure.map_or(Ok(()), Err)?;
-        let counted = match prefixes {
-            Some(prefixes) => prefixes.count_with(store, &options, threads)?,
-            None => Counted::of(store, &options, threads)?,
+        let count = |store, options: &Options| match prefixes {
+            Some(prefixes) => prefixes.count_with(store, options, threads),
+            None => Counted::of(store, options, threads),
+        };
+        let counted = match aliases {
+            None => count(store, &options)?,
+            Some(aliases) => {
+                let Counted { mut store, keys, sketch, .. } =
+                    Counted::of(store, &options, threads)?;
+                store.merge(*aliases)?;
+                let mut all = count(store, &options.clone().sketch(false))?;
+                (all.aliases, all.sketch) = (all.whole_keys().saturating_sub(keys), sketch);
+                all
+            }
         };
         Ok(match sizing {
             Sizing::Bloom(plan) => {
@@ -256,7 +293,8 @@ impl Builder {
     }
 
     fn stores(&self) -> impl Iterator<Item = &Store> {
-        self.prefixes.iter().map(|prefixes| &prefixes.store).chain([&self.store])
+        let prefixes = self.prefixes.iter().map(|prefixes| &prefixes.store);
+        prefixes.chain(self.aliases.as_deref()).chain([&self.store])
     }
 
     /// Fails unless keys may be added as hashes of `hasher`.
@@ -284,6 +322,7 @@ impl Builder {
     #[cold]
     fn fail(&mut self, error: Error) {
         (self.failure, self.store, self.prefixes) = (Some(error), Store::new(), None);
+        self.aliases = None;
     }
 }
 

@@ -88,7 +88,9 @@ impl Frame {
 /// The first and the last block of a range may have hashes of its neighbours too. So a run has the
 /// hashes of those two, and the words of the blocks between.
 pub(super) struct Run<'a> {
+    /// The number of hashes, and how many of those are only aliases.
     pub(super) keys: u64,
+    pub(super) aliases: u64,
     pub(super) first: Vec<u64>,
     /// Empty if the first block is the last.
     pub(super) last: Vec<u64>,
@@ -97,10 +99,18 @@ pub(super) struct Run<'a> {
 }
 
 impl<'a> Run<'a> {
-    pub(super) fn encode(options: &Options, size: u64, hashes: &[u64]) -> Result<Vec<u8>> {
+    pub(super) fn encode(
+        options: &Options,
+        size: u64,
+        hashes: &[u64],
+        aliases: &[u64],
+    ) -> Result<Vec<u8>> {
         let frame = Frame::of(options, size)?;
-        if !hashes.is_sorted_by(|earlier, later| earlier < later) {
+        if [hashes, aliases].iter().any(|all| !all.is_sorted_by(|earlier, later| earlier < later)) {
             return Err(Error::invalid("the hashes of a run must be distinct and ascending"));
+        }
+        if aliases.iter().any(|alias| hashes.binary_search(alias).is_err()) {
+            return Err(Error::invalid("the aliases of a run must be among its hashes"));
         }
         let [low, high] =
             [hashes.first(), hashes.last()].map(|end| end.map_or(0, |&end| frame.block_of(end)));
@@ -109,12 +119,13 @@ impl<'a> Run<'a> {
         let (inner, last) =
             rest.split_at(rest.partition_point(|&hash| frame.block_of(hash) < high));
 
-        let lengths = [hashes, first, last].map(|hashes| hashes.len() as u64);
+        let lengths = [hashes, first, last, aliases].map(|hashes| hashes.len() as u64);
         let numbers = lengths.iter().chain(first).chain(last);
         let mut run: Vec<u8> = numbers.flat_map(|number| number.to_le_bytes()).collect();
         if options.sketch {
             let mut sketch = Sketch::new(options.hasher, options.key_schema);
-            sketch.add(hashes);
+            let between_aliases = hashes.split(|hash| aliases.binary_search(hash).is_ok());
+            between_aliases.for_each(|keys| sketch.add(keys));
             run.extend_from_slice(&*sketch.registers);
         }
         frame.make(low + 1..high, inner, &mut |words| {
@@ -139,11 +150,11 @@ impl<'a> Run<'a> {
             let bytes = rest.split_off(..usize::try_from(count).ok()?.checked_mul(8)?)?;
             Some(Vec::from_iter(bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes)))
         };
-        let lengths = take(3)?;
+        let lengths = take(4)?;
         let (first, last) = (take(lengths[1])?, take(lengths[2])?);
         let (registers, words) =
             rest.split_at_checked(if options.sketch { REGISTERS } else { 0 })?;
-        Some(Self { keys: lengths[0], first, last, registers, words })
+        Some(Self { keys: lengths[0], aliases: lengths[3], first, last, registers, words })
     }
 }
 

@@ -75,6 +75,17 @@ impl Store {
         (self.directory, self.most) = (Some(directory), budget / 16);
     }
 
+    /// Returns an empty store that spills where this one does, and gives it half of the budget.
+    pub(super) fn share_budget(&mut self) -> Self {
+        self.most /= 2;
+        Self {
+            most: self.most,
+            #[cfg(feature = "fs")]
+            directory: self.directory.clone(),
+            ..Self::new()
+        }
+    }
+
     /// Where to spill, and the bytes of memory to keep within.
     #[cfg(feature = "fs")]
     pub(super) fn spilling(&self) -> Option<(&Path, usize)> {

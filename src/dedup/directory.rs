@@ -78,7 +78,7 @@ pub(super) fn not_a_state(cause: &str) -> Error {
 pub(super) struct LockedDirectory {
     /// Absolute, as a later change of the working directory must not move the state.
     pub(super) path: PathBuf,
-    lock: File,
+    pub(super) lock: File,
 }
 
 impl LockedDirectory {

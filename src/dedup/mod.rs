@@ -158,6 +158,13 @@ impl Dedup {
         StateStats::of(&self.chain, &self.directory.path, self.now())
     }
 
+    /// The file that holds the directory's lock. A forked process shares the lock until it closes
+    /// its copy of this file's descriptor, even after its parent has died.
+    #[doc(hidden)]
+    pub fn lock_file(&self) -> &std::fs::File {
+        &self.directory.lock
+    }
+
     fn now(&self) -> u64 {
         self.chain.settings.expire.map_or(0, |_| self.clock.now())
     }

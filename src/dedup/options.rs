@@ -28,7 +28,7 @@ impl DedupOptions {
     }
 
     /// The most that the chance of taking a new key for an old one can be, however many keys are
-    /// added: at least 1e-9 and below 1, and 1e-6 by default. A state keeps its rate for life.
+    /// added: at least 1e-9 and below 1, and 1e-9 by default. A state keeps its rate for life.
     pub fn fpp(self, fpp: f64) -> Self {
         Self { fpp: Some(fpp), ..self }
     }
@@ -93,7 +93,7 @@ impl DedupOptions {
     pub(super) fn settings(&self) -> Result<Settings> {
         let millis = |window: Duration| window.as_nanos().div_ceil(1_000_000).try_into();
         let settings = Settings {
-            fpp: self.fpp.unwrap_or(1e-6),
+            fpp: self.fpp.unwrap_or(1e-9),
             capacity: self.capacity.unwrap_or(1_000_000),
             expire: self.expire.map(|window| millis(window).unwrap_or(u64::MAX)),
         };

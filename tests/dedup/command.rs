@@ -167,7 +167,7 @@ fn bad_arguments_make_no_state() {
 fn other_options_and_damage_stop_the_run_before_any_output() {
     let sandbox = Sandbox::new();
     sandbox.prints("", "a\nb\n");
-    sandbox.refuses("--fpp 0.01", "rate of 1e-6, not 0.01");
+    sandbox.refuses("--fpp 0.01", "rate of 1e-9, not 0.01");
     sandbox.refuses("--expire 1h", "no expiry, not an expiry of 3600s");
     sandbox.write("seen/seen-00000001.log", [0; 16]);
     sandbox.refuses("", "seen-00000001.log: the log is damaged");

@@ -10,7 +10,7 @@ use pyo3::types::PyBytes;
 use crate::calls::{Local, interruptible};
 use crate::errors::{FuzzysetError, FuzzysetWarning, Result, invalid, warn};
 use crate::filter::Filter;
-use crate::keys::{self, Batch, key_of};
+use crate::keys::{self, Aliases, Batch, Purpose, key_of};
 use crate::options::{Id, Options, Whole};
 use crate::output::produce;
 
@@ -64,15 +64,19 @@ enum State {
 
 impl State {
     #[inline]
-    fn add(&mut self, keys: &[&[u8]]) -> Result<()> {
+    fn add(&mut self, keys: &[&[u8]], aliases: &Aliases) -> Result<()> {
         match self {
             Self::Exact(builder) => {
                 builder.add_keys(keys);
+                aliases.iter().for_each(|alias| builder.add_alias(alias));
                 if builder.failure().is_some() {
                     return self.take_keys(&mut std::io::sink()).map_err(Into::into);
                 }
             }
-            Self::Fixed(set) => set.add_keys(keys),
+            Self::Fixed(set) => {
+                set.add_keys(keys);
+                aliases.iter().for_each(|alias| set.add_alias(alias));
+            }
             Self::Finished(_) => {
                 return Err(invalid("the filter is finished, and takes no more keys"));
             }
@@ -87,7 +91,7 @@ impl State {
             builder.merge(*other);
         }
         // This fails if the merge did, or if another thread has finished the filter.
-        self.add(&[])
+        self.add(&[], &Aliases::default())
     }
 
     fn take_keys(&mut self, out: &mut dyn std::io::Write) -> fuzzyset::Result<()> {
@@ -168,8 +172,12 @@ impl Builder {
 
     /// Adds one key. None adds nothing.
     fn add(&self, key: &Bound<'_, PyAny>) -> Result<()> {
-        let bytes = key_of(key)?;
-        self.state.lock_attached(key.py())?.add(bytes.as_deref().as_slice())
+        let (spelled, mut state) =
+            (key_of(key, Purpose::Filter)?, self.state.lock_attached(key.py())?);
+        match spelled {
+            Some(key) => state.add(&[&key.bytes], &key.aliases),
+            None => state.add(&[], &Aliases::default()),
+        }
     }
 
     /// Adds many keys: an iterable, or a column. After an error, some may have been added.
@@ -179,21 +187,23 @@ impl Builder {
         let threads = self.capacity.map_or(self.recipe.threads.min(MOST_THREADS), |_| 1);
         let work = &|feed: keys::Share| {
             let mut own = self.recipe.start(threads)?;
-            feed(&mut |Batch { keys, .. }| own.add(keys))?;
+            feed(&mut |Batch { keys, aliases, .. }| own.add(keys, aliases))?;
             self.state.lock()?.merge(own)
         };
-        let sink = &mut |Batch { keys, .. }: Batch| self.state.lock()?.add(keys);
-        keys::feed_with(keys, sink, &keys::Helpers { most: threads - 1, work })
+        let sink = &mut |Batch { keys, aliases, .. }: Batch| self.state.lock()?.add(keys, aliases);
+        keys::feed_with(keys, Purpose::Filter, sink, &keys::Helpers { most: threads - 1, work })
     }
 
     /// Finishes the filter, writes it to `path` atomically and durably, and opens it.
-    fn write(&self, py: Python<'_>, path: PathBuf) -> Result<Filter> {
-        self.conclude(py, Some(path))
+    /// A file that is not a filter, or is write-protected, is replaced only with `force=True`.
+    #[pyo3(signature = (path, *, force=false))]
+    fn write(&self, py: Python<'_>, path: PathBuf, force: bool) -> Result<Filter> {
+        self.conclude(py, Some(path), force)
     }
 
     /// Finishes the filter in memory. It can still be written, but takes no more keys.
     fn finish(&self, py: Python<'_>) -> Result<Filter> {
-        self.conclude(py, None)
+        self.conclude(py, None, false)
     }
 
     /// Finishes the filter, and returns the bytes of its file.
@@ -203,14 +213,15 @@ impl Builder {
 }
 
 impl Builder {
-    fn conclude(&self, py: Python<'_>, path: Option<PathBuf>) -> Result<Filter> {
+    fn conclude(&self, py: Python<'_>, path: Option<PathBuf>, force: bool) -> Result<Filter> {
         let (state, is_fixed) = (self.state.clone(), self.capacity.is_some());
         let (filter, real_rate) = interruptible(py, move |stop| {
             let mut state = state.lock()?;
             if let State::Lost = *state {
                 return Err(lost());
             }
-            let reader = Arc::new(produce(path.as_deref(), stop, |out| state.take_keys(out))?);
+            let reader =
+                Arc::new(produce(path.as_deref(), force, stop, |out| state.take_keys(out))?);
             *state = State::Finished(reader.clone());
             let real_rate = if is_fixed { reader.stats()?.expected_fpp } else { 0.0 };
             Ok((Filter::new(reader, path.as_deref())?, real_rate))

@@ -1,12 +1,15 @@
 //! How calls live with the interpreter: the GIL, Ctrl-C, threads and `fork`.
 
 use std::io::{self, Write};
+use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicI32, AtomicU32};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
+use once_cell::race::OnceBox;
 use pyo3::prelude::*;
 use pyo3::sync::MutexExt;
 use pyo3::types::{IntoPyDict, PyCFunction};
@@ -118,9 +121,62 @@ fn internal(cause: &str) -> Failure {
 static FORKS: AtomicU32 = AtomicU32::new(0);
 
 pub fn watch_for_forks(py: Python<'_>) -> PyResult<()> {
-    let count = PyCFunction::new_closure(py, None, None, |_, _| _ = FORKS.fetch_add(1, Relaxed))?;
-    let arguments = [("after_in_child", count)].into_py_dict(py)?;
+    let in_child = PyCFunction::new_closure(py, None, None, |_, _| {
+        FORKS.fetch_add(1, Relaxed);
+        ClosedInForks::close_all();
+    })?;
+    let arguments = [("after_in_child", in_child)].into_py_dict(py)?;
     py.import("os")?.call_method("register_at_fork", (), Some(&arguments)).map(drop)
+}
+
+/// While it lives, each fork closes its copy of a descriptor at once.
+pub struct ClosedInForks(&'static AtomicI32);
+
+/// A list of descriptors that only grows, and whose free slots are used again. It has no lock,
+/// because a thread that held one at the time of a fork could never release it in the child.
+struct Slot {
+    descriptor: AtomicI32,
+    next: OnceBox<Slot>,
+}
+
+const FREE: RawFd = -1;
+static FIRST_SLOT: Slot = Slot::free();
+
+impl Slot {
+    const fn free() -> Self {
+        Self { descriptor: AtomicI32::new(FREE), next: OnceBox::new() }
+    }
+}
+
+impl ClosedInForks {
+    /// # Safety
+    ///
+    /// The descriptor must stay open while the guard lives. A fork must neither use nor close it,
+    /// and must not drop the guard.
+    pub unsafe fn new(descriptor: RawFd) -> Self {
+        let mut slot = &FIRST_SLOT;
+        while slot.descriptor.compare_exchange(FREE, descriptor, SeqCst, SeqCst).is_err() {
+            slot = slot.next.get_or_init(|| Box::new(Slot::free()));
+        }
+        Self(&slot.descriptor)
+    }
+
+    fn close_all() {
+        for slot in std::iter::successors(Some(&FIRST_SLOT), |slot| slot.next.get()) {
+            let descriptor = slot.descriptor.swap(FREE, SeqCst);
+            if descriptor != FREE {
+                // SAFETY: the caller of `new` vouched that it is open, and that this fork has no
+                // other use for it.
+                drop(unsafe { OwnedFd::from_raw_fd(descriptor) });
+            }
+        }
+    }
+}
+
+impl Drop for ClosedInForks {
+    fn drop(&mut self) {
+        self.0.store(FREE, SeqCst);
+    }
 }
 
 /// State that the threads of one process share. A fork shares its open files and lacks its threads,

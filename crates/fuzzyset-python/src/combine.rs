@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use crate::calls::interruptible;
 use crate::errors::{FuzzysetWarning, Result, invalid, warn};
 use crate::filter::Filter;
-use crate::keys::{self, Batch};
+use crate::keys::{self, Batch, Purpose};
 use crate::options::Id;
 use crate::output::produce;
 
@@ -22,16 +22,17 @@ fn filters_of(value: &Bound<'_, PyAny>) -> Result<Vec<Py<Filter>>> {
 }
 
 /// Unites filters, or the files at some paths, into one that holds all their keys. It is written to
-/// `path` if there is one.
+/// `path` if there is one; `force=True` lets it replace a file that is not a filter.
 ///
 /// The result has the largest input's size, so its rate is higher, often many times over: build from
 /// the keys if you have them. The inputs need the same options, and cannot be ribbons.
 #[pyfunction]
-#[pyo3(signature = (filters, path=None, *, segment_id=None))]
+#[pyo3(signature = (filters, path=None, *, segment_id=None, force=false))]
 pub fn merge(
     filters: &Bound<'_, PyAny>,
     path: Option<PathBuf>,
     segment_id: Option<Id>,
+    force: bool,
 ) -> Result<Filter> {
     let (py, mut inputs) = (filters.py(), filters_of(filters)?);
     // Each projection to another size adds bits, so the largest goes first and none is made twice.
@@ -48,7 +49,7 @@ pub fn merge(
             union.union(&set).map_err(|error| error.in_file(other.name()))?;
         }
         segment_id.into_iter().for_each(|id| union.set_segment_id(id.0));
-        let reader = produce(path.as_deref(), stop, |out| union.flush(out))?;
+        let reader = produce(path.as_deref(), force, stop, |out| union.flush(out))?;
         Ok((Filter::new(reader, path.as_deref())?, union.stats().expected_fpp, worst_rate))
     })?;
     // Filters that were made with room to spare have rates far below any that matters.
@@ -100,7 +101,7 @@ pub fn count(
     let mut union = union.unwrap_or_else(|| Sketch::new(Hasher::default(), KeySchema::default()));
     if let Some(keys) = keys {
         let mut hashes = HashBatch::new(union.hasher());
-        keys::feed(&keys, &mut |Batch { keys, .. }| {
+        keys::feed(&keys, Purpose::Filter, &mut |Batch { keys, .. }| {
             hashes.clear();
             hashes.extend(keys);
             Ok(union.add_hashes(&hashes)?)

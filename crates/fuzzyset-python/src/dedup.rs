@@ -1,22 +1,24 @@
 //! De-duplication that survives a restart.
 
+use std::os::fd::AsRawFd;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use fuzzyset::dedup::DedupOptions;
+use fuzzyset::{HashBatch, Hasher};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
-use crate::calls::{Local, detached, interruptible};
+use crate::calls::{ClosedInForks, Local, detached, interruptible};
 use crate::errors::{Result, invalid};
-use crate::keys::{self, Batch, key_of};
+use crate::keys::{self, Batch, Purpose, key_of};
 use crate::mask::Mask;
 use crate::options::Whole;
 
 /// Remembers keys in a directory, across restarts, at a few bytes each. Threads can share it.
 ///
 /// A key that was added is never called new again, until it expires. A new key can be taken for an
-/// old one: the chance is under `fpp` (1e-6 by default), but is not zero.
+/// old one: the chance is under `fpp` (1e-9 by default), but is not zero.
 ///
 /// `checkpoint` saves, and so do `close` and the end of a `with` block if there is no exception. So
 /// keys whose handling failed are new again in the next run. `capacity` is the size of the first
@@ -24,11 +26,53 @@ use crate::options::Whole;
 /// to a quarter later.
 #[pyclass(frozen, module = "fuzzyset")]
 pub struct Dedup {
-    state: Local<Option<fuzzyset::dedup::Dedup>>,
+    state: Local<Option<State>>,
 }
 
-fn opened<T>(state: &mut Option<T>) -> Result<&mut T> {
-    state.as_mut().ok_or_else(|| invalid("this Dedup is closed"))
+struct State {
+    /// Without this, a child would keep the lock after its parent has died. It comes first, so that
+    /// it is dropped before the file is closed.
+    _lock: ClosedInForks,
+    dedup: fuzzyset::dedup::Dedup,
+}
+
+fn opened(state: &mut Option<State>) -> Result<&mut fuzzyset::dedup::Dedup> {
+    state.as_mut().map(|state| &mut state.dedup).ok_or_else(|| invalid("this Dedup is closed"))
+}
+
+/// The hashes of a batch: each key's, followed by those of its aliases.
+struct Hashed {
+    hashes: HashBatch,
+    /// For each hash, the index of its key. It is empty if no key has an alias.
+    owners: Vec<usize>,
+    keys: usize,
+    nulls: Vec<usize>,
+}
+
+impl Hashed {
+    fn of(batch: &Batch, hasher: Hasher) -> Self {
+        let (keys, nulls) = (batch.keys.len(), batch.nulls.to_vec());
+        if batch.aliases.is_empty() {
+            return Self { hashes: hasher.hash_all(batch.keys), owners: Vec::new(), keys, nulls };
+        }
+        let mut all =
+            Vec::from_iter((0..keys).chain(batch.aliases.owners()).zip(batch.spellings()));
+        all.sort_by_key(|&(owner, _)| owner);
+        let (owners, spellings): (Vec<_>, Vec<_>) = all.into_iter().unzip();
+        Self { hashes: hasher.hash_all(spellings), owners, keys, nulls }
+    }
+
+    /// For each key, whether all of its hashes are among the new ones.
+    fn new_keys(&self, new_hashes: &[usize]) -> Vec<bool> {
+        let mut is_new = vec![false; self.hashes.len()];
+        new_hashes.iter().for_each(|&hash| is_new[hash] = true);
+        if self.owners.is_empty() {
+            return is_new;
+        }
+        let mut all_are_new = vec![true; self.keys];
+        self.owners.iter().zip(is_new).for_each(|(&owner, is_new)| all_are_new[owner] &= is_new);
+        all_are_new
+    }
 }
 
 #[pymethods]
@@ -47,15 +91,23 @@ impl Dedup {
         let options = expire.into_iter().fold(options, DedupOptions::expire);
         // A later change of the working directory must not move the state.
         let path = std::path::absolute(path).map_err(PyErr::from)?;
-        let state = interruptible(py, move |_| Ok(options.open(path)?))?;
+        let state = interruptible(py, move |_| {
+            let dedup = options.open(path)?;
+            // SAFETY: the `State` keeps the file open for longer than the guard. In a fork, `Local`
+            // neither uses nor drops the state.
+            let _lock = unsafe { ClosedInForks::new(dedup.lock_file().as_raw_fd()) };
+            Ok(State { _lock, dedup })
+        })?;
         Ok(Self { state: Local::new("Dedup", Some(state)) })
     }
 
     /// Adds a key, and says whether it is new. None adds nothing, and is not new.
     fn add(&self, key: &Bound<'_, PyAny>) -> Result<bool> {
-        let (bytes, mut state) = (key_of(key)?, self.state.lock_attached(key.py())?);
+        let (spelled, mut state) =
+            (key_of(key, Purpose::Exact)?, self.state.lock_attached(key.py())?);
         let state = opened(&mut state)?;
-        Ok(bytes.map_or(Ok(false), |bytes| state.add(bytes))?)
+        let Some(key) = spelled else { return Ok(false) };
+        key.spellings().try_fold(true, |is_new, spelling| Ok(state.add(spelling)? && is_new))
     }
 
     /// `add` for each of many keys: the mask is True for the first of each new key.
@@ -65,22 +117,20 @@ impl Dedup {
     fn update(&self, keys: &Bound<'_, PyAny>) -> Result<Mask> {
         let hasher = opened(&mut *self.state.lock_attached(keys.py())?)?.hasher();
         let mut batches = Vec::new();
-        keys::feed(keys, &mut |Batch { keys, nulls }| {
-            batches.push((hasher.hash_all(keys), nulls.to_vec()));
+        keys::feed(keys, Purpose::Exact, &mut |batch| {
+            batches.push(Hashed::of(&batch, hasher));
             Ok(())
         })?;
         detached(keys.py(), |signals| {
-            let (mut mask, mut is_new) = (Mask::default(), Vec::new());
-            let added = batches.into_iter().try_for_each(|(hashes, nulls)| {
+            let mut mask = Mask::default();
+            let added = batches.into_iter().try_for_each(|batch| {
                 signals.check()?;
                 let mut state = self.state.lock()?;
                 let state = opened(&mut state)?;
-                let selection = state.select(&hashes)?;
-                is_new.clear();
-                is_new.resize(hashes.len(), false);
-                selection.new_keys().iter().for_each(|&key| is_new[key] = true);
+                let selection = state.select(&batch.hashes)?;
+                let is_new = batch.new_keys(selection.new_keys());
                 state.record(selection)?;
-                mask.append(is_new.iter().copied(), &nulls)
+                mask.append(is_new.into_iter(), &batch.nulls)
             });
             if added.is_err() {
                 *self.state.lock()? = None;
@@ -90,14 +140,15 @@ impl Dedup {
     }
 
     fn __contains__(&self, key: &Bound<'_, PyAny>) -> Result<bool> {
-        let (bytes, mut state) = (key_of(key)?, self.state.lock_attached(key.py())?);
+        let (spelled, mut state) =
+            (key_of(key, Purpose::Exact)?, self.state.lock_attached(key.py())?);
         let state = opened(&mut state)?;
-        Ok(bytes.is_some_and(|bytes| state.contains(bytes).is_maybe()))
+        Ok(spelled.is_some_and(|key| key.spellings().any(|key| state.contains(key).is_maybe())))
     }
 
     /// Asks for many keys without adding them: the mask is True for those that were seen.
     fn contains(&self, keys: &Bound<'_, PyAny>) -> Result<Mask> {
-        Mask::try_of(keys, |keys, answers| {
+        Mask::try_of(keys, Purpose::Exact, |keys, answers| {
             *answers = opened(&mut *self.state.lock()?)?.contains_keys(keys);
             Ok(())
         })
@@ -122,7 +173,7 @@ impl Dedup {
         let state = self.state.clone();
         interruptible(py, move |_| {
             let mut state = state.lock()?;
-            state.iter_mut().filter(|_| save).try_for_each(|state| state.checkpoint())?;
+            state.iter_mut().filter(|_| save).try_for_each(|state| state.dedup.checkpoint())?;
             *state = None;
             Ok(())
         })

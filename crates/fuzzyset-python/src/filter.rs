@@ -12,7 +12,7 @@ use pyo3::types::{PyBytes, PyTuple};
 
 use crate::calls::{detached, interruptible};
 use crate::errors::{DamageWarning, FuzzysetWarning, IncompatibleError, Result, invalid, warn};
-use crate::keys::{key_of, wrong_type};
+use crate::keys::{Purpose, key_of, wrong_type};
 use crate::mask::Mask;
 use crate::options::{Id, Whole};
 use crate::output::{in_memory, produce};
@@ -122,20 +122,26 @@ impl Filter {
         warn::<DamageWarning>(py, format!("{name}: {damage}, so some absent keys get MAYBE"))
     }
 
-    /// The answer for `key`, unless there is damage to tell of.
+    /// The answer for `key`, unless there is damage to tell of, or the key has an alias to ask for.
     #[inline(always)]
     pub fn plain_answer(&self, key: &[u8]) -> Option<bool> {
         // Each answer has a branch of its own. Python stores to `True` or `False` at once, and until
         // the CPU can guess which, it starts no later load.
         if self.reader.contains(key).is_no() {
-            return Some(false);
+            return (key.last() != Some(&0)).then_some(false);
         }
         (!self.has_news()).then_some(true)
     }
 
     #[inline]
-    fn answer(&self, key: &Bound<'_, PyAny>, ask: fn(&Reader, &[u8]) -> Answer) -> Result<bool> {
-        let is_maybe = key_of(key)?.is_some_and(|key| ask(&self.reader, &key).is_maybe());
+    fn answer(
+        &self,
+        key: &Bound<'_, PyAny>,
+        purpose: Purpose,
+        ask: fn(&Reader, &[u8]) -> Answer,
+    ) -> Result<bool> {
+        let is_maybe = key_of(key, purpose)?
+            .is_some_and(|key| key.spellings().any(|key| ask(&self.reader, key).is_maybe()));
         self.mention_damage(key.py()).map(|()| is_maybe)
     }
 
@@ -148,25 +154,28 @@ impl Filter {
 #[pymethods]
 impl Filter {
     fn __contains__(&self, key: &Bound<'_, PyAny>) -> Result<bool> {
-        self.answer(key, |reader, key| reader.contains(key))
+        self.answer(key, Purpose::Filter, |reader, key| reader.contains(key))
     }
 
     /// Answers for each of many keys: an iterable, or a column. For one key, use `key in filter`.
     fn contains(&self, keys: &Bound<'_, PyAny>) -> Result<Mask> {
-        let mask = Mask::of(keys, |keys, answers| self.reader.contains_keys_into(keys, answers))?;
+        let mask = Mask::of(keys, Purpose::Filter, |keys, answers| {
+            self.reader.contains_keys_into(keys, answers);
+        })?;
         self.mention_damage(keys.py()).map(|()| mask)
     }
 
     /// Whether any key may start with `prefix`. It is True if the filter has no rule for prefixes,
     /// or if `prefix` is too short for its rule.
     fn contains_prefix(&self, prefix: &Bound<'_, PyAny>) -> Result<bool> {
-        self.answer(prefix, |reader, start| reader.contains_prefix(start))
+        self.answer(prefix, Purpose::Exact, |reader, start| reader.contains_prefix(start))
     }
 
     /// `contains_prefix` for each of many.
     fn contains_prefixes(&self, prefixes: &Bound<'_, PyAny>) -> Result<Mask> {
-        let mask =
-            Mask::of(prefixes, |starts, answers| *answers = self.reader.contains_prefixes(starts))?;
+        let mask = Mask::of(prefixes, Purpose::Exact, |starts, answers| {
+            *answers = self.reader.contains_prefixes(starts);
+        })?;
         self.mention_damage(prefixes.py()).map(|()| mask)
     }
 
@@ -189,13 +198,14 @@ impl Filter {
     /// The smallest filter with the same keys that meets `fpp` or `saturation`, written to `path`
     /// if there is one. One that was sized exactly shrinks only to a much higher rate, and a ribbon
     /// not at all.
-    #[pyo3(signature = (path=None, *, fpp=None, saturation=None))]
+    #[pyo3(signature = (path=None, *, fpp=None, saturation=None, force=false))]
     fn downsize(
         &self,
         py: Python<'_>,
         path: Option<PathBuf>,
         fpp: Option<f64>,
         saturation: Option<f64>,
+        force: bool,
     ) -> Result<Self> {
         let target = fpp.map(Target::Fpp).xor(saturation.map(Target::Saturation));
         let target = target.ok_or_else(|| invalid("give either fpp or saturation"))?;
@@ -203,7 +213,7 @@ impl Filter {
         let smaller = interruptible(py, move |stop| {
             let set = reader.to_set()?;
             let set = set.downsize(target)?.unwrap_or(set);
-            Self::new(produce(path.as_deref(), stop, |out| set.flush(out))?, path.as_deref())
+            Self::new(produce(path.as_deref(), force, stop, |out| set.flush(out))?, path.as_deref())
         })?;
         if smaller.reader.header().bloom_size() == self.reader.header().bloom_size() {
             let message = "nothing smaller meets the target, so the result is the same size";
@@ -213,9 +223,14 @@ impl Filter {
     }
 
     /// Creates or replaces a file with the filter, atomically and durably, and opens that.
-    fn write(this: Py<Self>, py: Python<'_>, path: PathBuf) -> Result<Self> {
+    /// A file that is not a filter, or is write-protected, is replaced only with `force=True`.
+    #[pyo3(signature = (path, *, force=false))]
+    fn write(this: Py<Self>, py: Python<'_>, path: PathBuf, force: bool) -> Result<Self> {
         interruptible(py, move |stop| {
-            Self::new(produce(Some(&path), stop, |out| this.get().copy_to(out))?, Some(&path))
+            Self::new(
+                produce(Some(&path), force, stop, |out| this.get().copy_to(out))?,
+                Some(&path),
+            )
         })
     }
 

@@ -36,6 +36,7 @@ mod _native {
         lucene::{LuceneIndex, LuceneSet},
         mask::{Mask, mask_of},
         options::Options,
+        output::require_replaceable,
         search::{Directory, Search},
         segments::SegmentSet,
         spark::{Hashes, Joiner, make_run},

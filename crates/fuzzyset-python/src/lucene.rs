@@ -1,5 +1,6 @@
 //! Lucene's sets and indexes.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::{PoisonError, RwLock, RwLockReadGuard};
 
@@ -11,7 +12,7 @@ use pyo3::types::{PyBytes, PyType};
 use crate::calls::{detached, interruptible};
 use crate::errors::{DamageWarning, Result, invalid, warn, with_argument};
 use crate::filter::bytes_of;
-use crate::keys::{self, Batch, key_of};
+use crate::keys::{self, Purpose, key_of};
 use crate::mask::Mask;
 use crate::options::Whole;
 use crate::output::publish;
@@ -63,28 +64,31 @@ impl LuceneSet {
 
     /// Adds one key. None adds nothing.
     fn add(&self, key: &Bound<'_, PyAny>) -> Result<()> {
-        if let Some(bytes) = key_of(key)? {
-            self.0.write_py_attached(key.py()).unwrap_or_else(PoisonError::into_inner).add(bytes);
+        if let Some(spelled) = key_of(key, Purpose::Exact)? {
+            let mut set =
+                self.0.write_py_attached(key.py()).unwrap_or_else(PoisonError::into_inner);
+            spelled.spellings().for_each(|key| set.add(key));
         }
         Ok(())
     }
 
     /// Adds many keys: an iterable, or a column.
     fn update(&self, keys: &Bound<'_, PyAny>) -> Result<()> {
-        keys::feed(keys, &mut |Batch { keys, .. }| {
+        keys::feed(keys, Purpose::Exact, &mut |batch| {
             let mut set = self.0.write().unwrap_or_else(PoisonError::into_inner);
-            keys.iter().for_each(|key| set.add(key));
+            batch.spellings().for_each(|key| set.add(key));
             Ok(())
         })
     }
 
     fn __contains__(&self, key: &Bound<'_, PyAny>) -> Result<bool> {
-        Ok(key_of(key)?.is_some_and(|bytes| self.get(key.py()).contains(bytes).is_maybe()))
+        let (spelled, set) = (key_of(key, Purpose::Exact)?, self.get(key.py()));
+        Ok(spelled.is_some_and(|key| key.spellings().any(|key| set.contains(key).is_maybe())))
     }
 
     /// Answers for each of many keys.
     fn contains(&self, keys: &Bound<'_, PyAny>) -> Result<Mask> {
-        Mask::of(keys, |keys, answers| {
+        Mask::of(keys, Purpose::Exact, |keys, answers| {
             let set = self.0.read().unwrap_or_else(PoisonError::into_inner);
             *answers = keys.iter().map(|key| set.contains(key)).collect();
         })
@@ -111,9 +115,11 @@ impl LuceneSet {
     }
 
     /// Creates or replaces a file with the serialized set, atomically and durably.
-    fn write(&self, py: Python<'_>, path: PathBuf) -> Result<()> {
+    /// A file that is not a filter, or is write-protected, is replaced only with `force=True`.
+    #[pyo3(signature = (path, *, force=false))]
+    fn write(&self, py: Python<'_>, path: PathBuf, force: bool) -> Result<()> {
         let set = self.read(py, FuzzySet::clone);
-        interruptible(py, move |stop| publish(&path, stop, |out| set.write_to(out)))
+        interruptible(py, move |stop| publish(&path, force, stop, |out| set.write_to(out)))
     }
 
     /// The serialized set.
@@ -200,21 +206,23 @@ impl LuceneIndex {
     }
 
     /// The names of the segments whose field, given by name or number, may hold `key`.
-    fn candidates(&self, field: Field, key: &Bound<'_, PyAny>) -> Result<Vec<String>> {
+    fn candidates(&self, field: Field, key: &Bound<'_, PyAny>) -> Result<Vec<&str>> {
         self.check(&field)?;
-        let mut names = Vec::new();
-        if let Some(key) = key_of(key)? {
-            self.ask(&field, &key, |segment| names.push(segment.name().into()));
+        let mut wanted = HashSet::new();
+        for spelling in key_of(key, Purpose::Exact)?.iter().flat_map(|key| key.spellings()) {
+            self.ask(&field, spelling, |segment| _ = wanted.insert(segment.name()));
         }
-        Ok(names)
+        Ok(self.segments().into_iter().filter(|name| wanted.contains(name)).collect())
     }
 
     /// The names of the segments whose field may hold any of many keys.
     fn candidates_for_any(&self, field: Field, keys: &Bound<'_, PyAny>) -> Result<Vec<&str>> {
         self.check(&field)?;
-        let mut wanted = std::collections::HashSet::new();
-        keys::feed(keys, &mut |Batch { keys, .. }| {
-            keys.iter().for_each(|key| self.ask(&field, key, |is| _ = wanted.insert(is.name())));
+        let mut wanted = HashSet::new();
+        keys::feed(keys, Purpose::Exact, &mut |batch| {
+            batch
+                .spellings()
+                .for_each(|key| self.ask(&field, key, |is| _ = wanted.insert(is.name())));
             Ok(())
         })?;
         Ok(self.segments().into_iter().filter(|name| wanted.contains(name)).collect())

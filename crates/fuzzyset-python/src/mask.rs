@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyCapsule, PyDict, PyIterator, PyList};
 
 use crate::errors::{Result, invalid};
-use crate::keys::{self, Batch};
+use crate::keys::{self, Batch, Purpose};
 
 /// One bool for each key, in order. A null gets False.
 ///
@@ -22,11 +22,13 @@ pub struct Mask(Vec<bool>);
 
 impl Mask {
     /// The mask of `keys`. Without the GIL, `ask` replaces the answers with those for a batch.
+    /// A key gets True if it or one of its aliases gets MAYBE.
     pub fn of(
         keys: &Bound<'_, PyAny>,
+        purpose: Purpose,
         ask: impl Fn(&[&[u8]], &mut Vec<Answer>) + Sync,
     ) -> Result<Self> {
-        Self::try_of(keys, |keys, answers| {
+        Self::try_of(keys, purpose, |keys, answers| {
             ask(keys, answers);
             Ok(())
         })
@@ -35,11 +37,17 @@ impl Mask {
     /// Like [`Mask::of`], where asking can fail.
     pub fn try_of(
         keys: &Bound<'_, PyAny>,
+        purpose: Purpose,
         ask: impl Fn(&[&[u8]], &mut Vec<Answer>) -> Result<()> + Sync,
     ) -> Result<Self> {
-        let (mut mask, mut answers) = (Self::default(), Vec::new());
-        keys::feed(keys, &mut |Batch { keys, nulls }| {
+        let (mut mask, mut answers, mut of_aliases) = (Self::default(), Vec::new(), Vec::new());
+        keys::feed(keys, purpose, &mut |Batch { keys, nulls, aliases }| {
             ask(keys, &mut answers)?;
+            if !aliases.is_empty() {
+                ask(&Vec::from_iter(aliases.iter()), &mut of_aliases)?;
+                let found = aliases.owners().zip(&of_aliases).filter(|(_, is)| is.is_maybe());
+                found.for_each(|(owner, _)| answers[owner] = Answer::Maybe);
+            }
             mask.append(answers.iter().map(|answer| answer.is_maybe()), nulls)
         })?;
         Ok(mask)

@@ -4,7 +4,7 @@ use fuzzyset::{HashFunction, Hasher, KeySchema, Layout, Prefix, SegmentId};
 use pyo3::prelude::*;
 
 use crate::errors::{Result, invalid};
-use crate::keys::{key_of, wrong_type};
+use crate::keys::{Purpose, key_of, wrong_type};
 
 /// What decides a filter's bytes, beside its keys. It is private, and `Builder` documents it.
 #[pyclass(frozen, module = "fuzzyset._native")]
@@ -53,7 +53,7 @@ impl Options {
                 return Err(invalid("give prefix_length or prefix_through, not both"));
             }
             (Some(length), _) => options.prefix(Prefix::Length(length.0 as usize)),
-            (_, Some(end)) => match key_of(&end)?.as_deref() {
+            (_, Some(end)) => match key_of(&end, Purpose::Exact)?.map(|key| key.bytes).as_deref() {
                 Some(&[byte]) => options.prefix(Prefix::Through(byte)),
                 _ => return Err(invalid("prefix_through is one byte, such as \"/\"")),
             },

@@ -1,13 +1,16 @@
 //! Where a new filter goes: to memory, or to a file that is replaced atomically.
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use arrow_buffer::Buffer;
 use fuzzyset::Reader;
+use fuzzyset::overwrite::{Objection, objection_to};
+use pyo3::exceptions::PyPermissionError;
+use pyo3::pyfunction;
 
 use crate::calls::Stop;
-use crate::errors::Result;
+use crate::errors::{NotAFilterError, Result};
 
 /// A copy that starts at a cache line, as a mapped file does, so that no block is in two.
 pub fn in_memory(bytes: &[u8]) -> Result<Reader<'static>> {
@@ -24,12 +27,32 @@ pub fn directory_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// Fails if the file at `path` must not be replaced without `force=True`.
+#[pyfunction]
+pub fn require_replaceable(path: PathBuf) -> Result<()> {
+    let name = path.display();
+    let refusal = match objection_to(&path)? {
+        None => return Ok(()),
+        Some(Objection::NotAFilter) => NotAFilterError::new_err(format!(
+            "{name}: exists and is not a filter; give force=True to overwrite it"
+        )),
+        Some(Objection::WriteProtected) => PyPermissionError::new_err(format!(
+            "{name}: is write-protected; give force=True to replace it"
+        )),
+    };
+    Err(refusal.into())
+}
+
 /// Calls `write` only once the file can be made.
 pub fn publish<T>(
     path: &Path,
+    force: bool,
     stop: &Stop,
     write: impl FnOnce(&mut dyn Write) -> fuzzyset::Result<T>,
 ) -> Result<T> {
+    if !force {
+        require_replaceable(path.into())?;
+    }
     // Work that was interrupted runs on, and must not follow a change of the working directory.
     let path = &std::path::absolute(path).map_err(pyo3::PyErr::from)?;
     // If the directory cannot be listed, the write will tell what is wrong.
@@ -40,6 +63,7 @@ pub fn publish<T>(
 /// Opens what `write` produces, at `path` if there is one.
 pub fn produce<T>(
     path: Option<&Path>,
+    force: bool,
     stop: &Stop,
     write: impl FnOnce(&mut dyn Write) -> fuzzyset::Result<T>,
 ) -> Result<Reader<'static>> {
@@ -48,6 +72,6 @@ pub fn produce<T>(
         write(&mut stop.guard(&mut bytes))?;
         return in_memory(&bytes);
     };
-    publish(path, stop, write)?;
+    publish(path, force, stop, write)?;
     Ok(Reader::open(path)?)
 }

@@ -10,7 +10,7 @@ use pyo3::prelude::*;
 
 use crate::calls::{Local, detached, interruptible};
 use crate::errors::{Result, invalid, with_argument};
-use crate::keys::{self, Batch};
+use crate::keys::{self, Purpose};
 use crate::options::{Whole, layout_named};
 
 /// Its errors, the problems that may have lost records, and those that are only advice.
@@ -75,8 +75,8 @@ impl Directory {
     /// Also says whether a key is empty.
     fn query(&self, keys: &Bound<'_, PyAny>) -> Result<(Query, bool)> {
         let mut wanted = Vec::new();
-        keys::feed(keys, &mut |Batch { keys, .. }| {
-            for key in keys {
+        keys::feed(keys, Purpose::Search, &mut |batch| {
+            for key in batch.spellings() {
                 wanted.push(self.rules.key(key)?.into_owned());
             }
             Ok(())

@@ -8,7 +8,7 @@ use pyo3::{PyTraverseError, PyVisit};
 use crate::calls::interruptible;
 use crate::errors::{DamageWarning, FuzzysetError, Result, warn};
 use crate::filter::Filter;
-use crate::keys::{self, Batch, key_of, wrong_type};
+use crate::keys::{self, Batch, Purpose, key_of, wrong_type};
 
 /// The filters of many segments, under ids of your own. Each method gives the ids of the segments
 /// that must be read, in the order of `filters`.
@@ -37,6 +37,13 @@ impl SegmentSet {
         }
         Ok(ids)
     }
+}
+
+/// Adds the candidates for another spelling of a key, keeping `places` in order and distinct.
+fn unite<'a>(places: &mut Vec<&'a usize>, more: impl IntoIterator<Item = &'a usize>) {
+    places.extend(more);
+    places.sort_unstable();
+    places.dedup();
 }
 
 #[pymethods]
@@ -84,13 +91,16 @@ impl SegmentSet {
 
     /// The segments that may hold one key.
     fn candidates<'py>(&self, key: &Bound<'py, PyAny>) -> Result<Bound<'py, PyList>> {
-        let bytes = key_of(key)?;
-        self.ids(key.py(), bytes.iter().flat_map(|bytes| self.set.lookup(bytes)).copied())
+        let mut places = Vec::new();
+        for spelling in key_of(key, Purpose::Filter)?.iter().flat_map(|key| key.spellings()) {
+            unite(&mut places, self.set.lookup(spelling));
+        }
+        self.ids(key.py(), places.into_iter().copied())
     }
 
     /// The segments that may hold a key that starts with `prefix`.
     fn candidates_for_prefix<'py>(&self, prefix: &Bound<'py, PyAny>) -> Result<Bound<'py, PyList>> {
-        let bytes = key_of(prefix)?;
+        let bytes = key_of(prefix, Purpose::Exact)?.map(|key| key.bytes);
         self.ids(prefix.py(), bytes.iter().flat_map(|bytes| self.set.lookup_prefix(bytes)).copied())
     }
 
@@ -100,8 +110,13 @@ impl SegmentSet {
         keys: &Bound<'py, PyAny>,
     ) -> Result<Vec<Bound<'py, PyList>>> {
         let mut rows = Vec::new();
-        keys::feed(keys, &mut |Batch { keys, nulls }| {
+        keys::feed(keys, Purpose::Filter, &mut |Batch { keys, nulls, aliases }| {
             let mut found = self.set.candidates_for_keys(keys);
+            for (owner, more) in
+                aliases.owners().zip(self.set.candidates_for_keys(&Vec::from_iter(aliases.iter())))
+            {
+                unite(&mut found[owner], more);
+            }
             nulls.iter().for_each(|&null| found.insert(null, Vec::new()));
             rows.append(&mut found);
             Ok(())
@@ -116,8 +131,8 @@ impl SegmentSet {
     /// The segments that may hold any of many keys.
     fn candidates_for_any<'py>(&self, keys: &Bound<'py, PyAny>) -> Result<Bound<'py, PyList>> {
         let mut is_wanted = vec![false; self.members.len()];
-        keys::feed(keys, &mut |Batch { keys, .. }| {
-            let found = self.set.candidates_for_keys(keys);
+        keys::feed(keys, Purpose::Filter, &mut |batch| {
+            let found = self.set.candidates_for_keys(&Vec::from_iter(batch.spellings()));
             found.into_iter().flatten().for_each(|&place| is_wanted[place] = true);
             Ok(())
         })?;

@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use crate::calls::{Local, detached, interruptible};
 use crate::errors::{Result, invalid};
 use crate::filter::Filter;
-use crate::keys::{self, Batch};
+use crate::keys::{self, Batch, Purpose};
 use crate::options::Options;
 use crate::output::{directory_of, produce};
 
@@ -25,15 +25,20 @@ fn encode(hashes: &[u64]) -> Vec<u8> {
 pub struct Hashes {
     hasher: Hasher,
     hashes: Vec<u64>,
+    /// The hashes of aliases, which the filter's key count and sketch leave out.
+    aliases: Vec<u64>,
     /// How many there were when repeats were last dropped.
     distinct: usize,
 }
 
 impl Hashes {
     fn sort(&mut self) {
-        self.hashes.sort_unstable();
-        self.hashes.dedup();
-        self.distinct = self.hashes.len();
+        for hashes in [&mut self.hashes, &mut self.aliases] {
+            hashes.sort_unstable();
+            hashes.dedup();
+        }
+        self.aliases.retain(|alias| self.hashes.binary_search(alias).is_err());
+        self.distinct = self.__len__();
     }
 }
 
@@ -41,55 +46,94 @@ impl Hashes {
 impl Hashes {
     #[new]
     fn new(options: &Options) -> Self {
-        Self { hasher: options.hasher, hashes: Vec::new(), distinct: 0 }
+        Self { hasher: options.hasher, hashes: Vec::new(), aliases: Vec::new(), distinct: 0 }
     }
 
     /// Hashes a column.
     fn add_keys(&mut self, keys: &Bound<'_, PyAny>) -> Result<()> {
-        keys::feed(keys, &mut |Batch { keys, .. }| {
+        keys::feed(keys, Purpose::Filter, &mut |Batch { keys, aliases, .. }| {
+            self.aliases.extend(aliases.iter().map(|alias| self.hasher.hash(alias).value()));
             self.hashes.try_reserve(keys.len())?;
             self.hashes.extend(keys.iter().map(|key| self.hasher.hash(key).value()));
             Ok(())
         })
     }
 
-    /// Takes hashes from another task. Past `many`, repeats never take more than half the memory.
-    fn add_hashes(&mut self, py: Python<'_>, hashes: &[u8], many: usize) -> Result<()> {
+    /// Hashes a column of other spellings of the keys.
+    fn add_aliases(&mut self, aliases: &Bound<'_, PyAny>) -> Result<()> {
+        keys::feed(aliases, Purpose::Filter, &mut |batch| {
+            self.aliases.extend(batch.spellings().map(|alias| self.hasher.hash(alias).value()));
+            Ok(())
+        })
+    }
+
+    /// Takes a piece from another task. Past `many`, repeats never take more than half the memory.
+    fn add_hashes(
+        &mut self,
+        py: Python<'_>,
+        hashes: &[u8],
+        aliases: &[u8],
+        many: usize,
+    ) -> Result<()> {
         detached(py, |_| {
-            if self.hashes.len() > many.max(self.distinct * 2) {
+            if self.__len__() > many.max(self.distinct * 2) {
                 self.sort();
             }
             self.hashes.try_reserve(hashes.len() / 8)?;
-            self.hashes.extend(decode(hashes));
+            let aliases = Vec::from_iter(decode(aliases));
+            self.hashes.extend(decode(hashes).filter(|hash| aliases.binary_search(hash).is_err()));
+            self.aliases.try_reserve(aliases.len())?;
+            self.aliases.extend(aliases);
             Ok(())
         })
     }
 
     /// Takes out the distinct hashes, in order, in pieces of at most `most`. Each is within one of
-    /// `ranges` equal ranges, and comes with that range's number.
-    fn drain(&mut self, py: Python<'_>, ranges: u32, most: usize) -> Vec<(u32, Vec<u8>)> {
+    /// `ranges` equal ranges, and comes after that range's number and before those of its hashes
+    /// that are only aliases.
+    fn drain(&mut self, py: Python<'_>, ranges: u32, most: usize) -> Vec<(u32, Vec<u8>, Vec<u8>)> {
         let range_of = |hash: &u64| ((u128::from(*hash) * u128::from(ranges)) >> 64) as u32;
         py.detach(|| {
             self.sort();
+            let aliases = std::mem::take(&mut self.aliases);
+            self.hashes.extend(&aliases);
+            self.sort();
+            let aliases_in = |piece: &[u64]| {
+                let start = aliases.partition_point(|&alias| alias < piece[0]);
+                encode(
+                    &aliases[start..aliases.partition_point(|alias| Some(alias) <= piece.last())],
+                )
+            };
             let in_ranges = self.hashes.chunk_by(|a, b| range_of(a) == range_of(b));
             let pieces = in_ranges.flat_map(|range| range.chunks(most.max(1)));
-            let pieces = pieces.map(|piece| (range_of(&piece[0]), encode(piece))).collect();
+            let pieces = pieces
+                .map(|piece| (range_of(&piece[0]), encode(piece), aliases_in(piece)))
+                .collect();
             (self.hashes, self.distinct) = (Vec::new(), 0);
             pieces
         })
     }
 
     fn __len__(&self) -> usize {
-        self.hashes.len()
+        self.hashes.len() + self.aliases.len()
     }
 }
 
 /// The part of a filter of `size` for one piece of the distinct hashes.
 #[pyfunction]
-pub fn make_run(py: Python<'_>, options: &Options, size: u64, hashes: &[u8]) -> Result<Vec<u8>> {
-    let make =
-        || fuzzyset::Joiner::make_run(&options.options, size, &Vec::from_iter(decode(hashes)));
-    detached(py, |_| Ok(make()?))
+#[pyo3(signature = (options, size, hashes, aliases=None))]
+pub fn make_run(
+    py: Python<'_>,
+    options: &Options,
+    size: u64,
+    hashes: &[u8],
+    aliases: Option<&[u8]>,
+) -> Result<Vec<u8>> {
+    detached(py, |_| {
+        let [hashes, aliases] =
+            [hashes, aliases.unwrap_or_default()].map(|bytes| Vec::from_iter(decode(bytes)));
+        Ok(fuzzyset::Joiner::make_run_with_aliases(&options.options, size, &hashes, &aliases)?)
+    })
 }
 
 /// Joins runs into the file at `path`.
@@ -137,11 +181,11 @@ impl Joiner {
     }
 
     /// Publishes the filter, and opens it.
-    fn write(&self, py: Python<'_>) -> Result<Filter> {
+    fn write(&self, py: Python<'_>, force: bool) -> Result<Filter> {
         let joiner = self.joiner.lock_attached(py)?.take().ok_or_else(written)?;
         let path = self.path.clone();
         interruptible(py, move |stop| {
-            Filter::new(produce(Some(&path), stop, |out| joiner.flush(out))?, Some(&path))
+            Filter::new(produce(Some(&path), force, stop, |out| joiner.flush(out))?, Some(&path))
         })
     }
 }

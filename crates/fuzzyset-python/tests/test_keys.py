@@ -31,7 +31,6 @@ TEXT = ["ann", None, "zoë 🦀", "", LONG, "ann"]
 DAYS = [date(2026, 1, 31), None, date(1969, 12, 31), date(1, 1, 1)]
 DAY_KEYS = ["2026-01-31", None, "1969-12-31", "0001-01-01"]
 MONEY = [Decimal("12.30"), None, Decimal("-0.05"), Decimal("0.00")]
-MONEY_KEYS = ["12.30", None, "-0.05", "0.00"]
 
 
 class Colour(enum.IntEnum):
@@ -75,8 +74,10 @@ def assert_keys(column: Any, keys: list[Any]) -> None:
 )
 def test_a_value_is_its_usual_text(value: Any, key: bytes) -> None:
     expected = fuzzyset.build([key], fpp=1e-9)
+    built = fuzzyset.build([value], fpp=1e-9, sketch=True)
     assert value in expected
-    assert fuzzyset.build([value], fpp=1e-9).to_bytes() == expected.to_bytes()
+    assert key in built
+    assert fuzzyset.count(built, keys=[key]) == built.key_count == 1
 
 
 @pytest.mark.parametrize("null", [None, pd.NA, pd.NaT, pa.scalar(None, pa.string())])
@@ -104,7 +105,7 @@ COLUMNS = {
         for sign, ends in [("", [-(2 ** (bits - 1)), 7]), ("u", [0, 2**bits - 1])]
     },
     **{
-        f"arrow {kind}": (pa.array(MONEY, kind), MONEY_KEYS)
+        f"arrow {kind}": (pa.array(MONEY, kind), MONEY)
         for kind in [
             pa.decimal32(5, 2),
             pa.decimal64(9, 2),
@@ -135,11 +136,16 @@ COLUMNS = {
     "polars categorical": (pl.Series(TEXT, dtype=pl.Categorical), TEXT),
     "polars enum": (pl.Series(["b", None, "a"], dtype=pl.Enum(["a", "b"])), ["b", None, "a"]),
     "polars int128": (pl.Series([2**100, None], dtype=pl.Int128), [str(2**100), None]),
-    "polars decimal": (pl.Series(MONEY), MONEY_KEYS),
+    "polars decimal": (pl.Series(MONEY), MONEY),
     "polars date": (pl.Series(DAYS), DAY_KEYS),
     "polars null": (pl.Series([None, None]), [None, None]),
     "polars objects": (pl.Series([ID, None], dtype=pl.Object), [str(ID), None]),
     "polars one column": (pl.DataFrame({"id": TEXT}), TEXT),
+    "polars null table": (pl.DataFrame({"a": [None, None]}), [None, None]),
+    "polars int128 table": (pl.Series([2**100, 7], dtype=pl.Int128).to_frame(), [2**100, 7]),
+    "polars table of objects": (pl.Series([ID, None], dtype=pl.Object).to_frame(), [ID, None]),
+    "arrow bool8 table": (pa.table({"a": pa.array([2, 0], pa.bool8())}), ["true", "false"]),
+    "numpy void": (np.array([b"a\0", b"bc"], "V2"), [b"a\0", b"bc"]),
     "pandas text": (pd.Series(TEXT), TEXT),
     "pandas python text": (pd.Series(TEXT, dtype="string[python]"), TEXT),
     "pandas objects": (pd.Series(["a", np.nan, 7, ID], dtype=object), ["a", None, 7, ID]),
@@ -203,14 +209,11 @@ def test_a_query_of_duckdb_is_a_column() -> None:
     assert_keys(duckdb.sql("select range from range(3)"), [0, 1, 2])
 
 
-def test_uuids_that_polars_has_made_bytes_get_a_warning() -> None:
-    ids, column = fuzzyset.build([ID], fpp=1e-9), pl.Series(pa.array([None, ID]))
-    for keys in [column, column.to_frame()]:
-        with pytest.warns(fuzzyset.InputWarning, match="UUIDs as bytes"):
-            assert not ids.contains(keys).any()
-    assert ids.contains(column.to_arrow().cast(pa.binary(16)).cast(pa.uuid())) == [False, True]
-    assert_keys(column.to_arrow(), [None, ID.bytes])
-    assert_keys(pl.Series([ID.bytes, bytes(16)]), [ID.bytes, bytes(16)])
+@pytest.mark.parametrize("lossless", [False, True])
+@pytest.mark.parametrize("value", ["'0101'::bit", "'-42'::bignum", "-42::hugeint", "true"])
+def test_duckdbs_own_types_have_the_keys_of_their_text(value: str, lossless: bool) -> None:
+    database = duckdb.connect(config={"arrow_lossless_conversion": lossless})
+    assert_keys(database.sql(f"select {value}"), [value.split("::")[0].strip("'")])
 
 
 def test_parquet_columns_have_the_commands_keys(command: Command) -> None:
@@ -261,7 +264,11 @@ def test_parquet_columns_have_the_commands_keys(command: Command) -> None:
         (pa.array([[1]]), "flatten"),
         (pa.table({"a": [1], "b": [2]}), "one column, not 2"),
         (pl.DataFrame({"a": [1], "b": [2]}), "one column, not 2"),
-        (pl.Series([ID], dtype=pl.Object).to_frame(), "not Series"),
+        (pa.table({"a": [[1]]}), "List"),
+        (pl.DataFrame({"a": [[1]]}), "List"),
+        (pa.table({"a": pa.array([b"a"], pa.opaque(pa.binary(), "bit", "x"))}), "arrow.opaque"),
+        (duckdb.sql("select 1::variant"), "arrow.parquet.variant"),
+        (np.zeros(1, "i4,i4"), "not void"),
         (pd.DataFrame({"a": [1]}), "not a DataFrame"),
     ],
 )

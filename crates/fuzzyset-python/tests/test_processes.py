@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import pickle
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -154,6 +155,32 @@ def test_a_fork_can_ask_and_search_but_cannot_touch_its_parents_state() -> None:
     in_a_fork(child)
     assert seen.add(1)
     assert next(found)["record"] == "ann"
+
+
+def test_a_child_does_not_keep_the_lock_of_its_dead_parent() -> None:
+    program = """
+import multiprocessing, os, fuzzyset
+def linger():
+    os.write(1, b"started\\n")
+    os.read(given, 1)
+given = os.dup(0)
+fuzzyset.Dedup("closed").close()
+states = [fuzzyset.Dedup(name) for name in ["one", "two"]]
+child = multiprocessing.get_context("fork").Process(target=linger)
+child.start()
+child.join()
+"""
+    pipe = subprocess.PIPE
+    with subprocess.Popen([sys.executable, "-c", program], stdin=pipe, stdout=pipe) as parent:
+        assert parent.stdout
+        assert parent.stdout.readline() == b"started\n"
+        with pytest.raises(fuzzyset.LockedError):
+            fuzzyset.Dedup("one")
+        parent.kill()
+        parent.wait()
+        # The child lives until the block ends and closes its stdin.
+        for name in ["one", "two"]:
+            fuzzyset.Dedup(name).close()
 
 
 def test_a_pickle_never_becomes_another_filter(monkeypatch: pytest.MonkeyPatch) -> None:

@@ -111,6 +111,29 @@ def test_a_collated_column_is_refused(spark: Any) -> None:
         assert names.where(fuzzyset.spark.maybe(ann, plain)).count() == 1
 
 
+@pytest.mark.parametrize("layout", ["line", "ribbon"])
+def test_decimals_match_by_value_and_are_counted_once(spark: Any, layout: str) -> None:
+    rows = spark.range(3000, numPartitions=2).selectExpr("cast(id / 4 as decimal(9, 2)) as price")
+    options: dict[str, Any] = {"layout": layout, "sketch": True}
+    built = fuzzyset.spark.build(rows, "price", "a.fzs", keys_per_task=1000, **options)
+    assert built.to_bytes() == local(rows.toArrow(), **options)
+    assert built.key_count == 3000
+    assert spark.range(750).where(fuzzyset.spark.maybe(built, "id")).count() == 750
+
+
+def test_char_columns_of_two_widths_keep_the_rows_of_their_join(spark: Any) -> None:
+    for width in [5, 8]:
+        place = Path(f"char{width}").absolute()
+        spark.sql(f"create table char{width} (code char({width})) using parquet location '{place}'")
+        spark.sql(f"insert into char{width} values ('ab'), ('w{width}'), (null)")
+    tables = [spark.table("char5"), spark.table("char8")]
+    for one, other in [tables, tables[::-1]]:
+        built = fuzzyset.spark.build(one, "code", "a.fzs", fpp=1e-9)
+        likely = other.where(fuzzyset.spark.maybe(built, "code"))
+        assert [row.code.rstrip() for row in likely.collect()] == ["ab"]
+        assert built.key_count == 2
+
+
 def test_a_failed_job_leaves_the_old_file(spark: Any) -> None:
     old = fuzzyset.build(["old"], "a.fzs").to_bytes()
     failing = spark.range(9).select(
@@ -123,6 +146,14 @@ def test_a_failed_job_leaves_the_old_file(spark: Any) -> None:
     with pytest.raises(FileNotFoundError):
         fuzzyset.spark.build(failing, "id", "nowhere/a.fzs")
     assert (os.listdir(), Path("a.fzs").read_bytes()) == (["a.fzs"], old)
+
+
+def test_only_a_filter_is_overwritten_without_force(spark: Any) -> None:
+    Path("notes.txt").write_text("precious")
+    with pytest.raises(fuzzyset.NotAFilterError, match="force=True"):
+        fuzzyset.spark.build(spark.range(9), "id", "notes.txt")
+    assert Path("notes.txt").read_text() == "precious"
+    assert 8 in fuzzyset.spark.build(spark.range(9), "id", "notes.txt", force=True)
 
 
 def test_a_retried_task_and_a_killed_executor_change_nothing(spark: Any, monkeypatch: Any) -> None:

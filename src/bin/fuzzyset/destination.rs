@@ -3,9 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use anyhow::{Context, Result, ensure};
-
-use crate::stored;
+use anyhow::{Context, Result, bail, ensure};
+use fuzzyset::overwrite::{Objection, objection_to};
 
 #[derive(clap::Args)]
 pub struct Destination {
@@ -39,16 +38,15 @@ impl Destination {
                 let metadata = metadata.with_context(|| name.to_string())?;
                 ensure!(!metadata.is_dir(), "{name}: is a directory; -o needs the name of a file");
                 ensure!(metadata.is_file(), "{name}: is not a regular file");
-                ensure!(
-                    self.force || stored::is_filter(path)?,
-                    "{name}: exists and is not a filter; give --force to overwrite it"
-                );
-                // A rename would pass over the file's permissions.
-                let may_write = rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok();
-                ensure!(
-                    self.force || may_write && !metadata.permissions().readonly(),
-                    "{name}: is write-protected; give --force to replace it"
-                );
+                match if self.force { None } else { objection_to(path)? } {
+                    Some(Objection::NotAFilter) => {
+                        bail!("{name}: exists and is not a filter; give --force to overwrite it")
+                    }
+                    Some(Objection::WriteProtected) => {
+                        bail!("{name}: is write-protected; give --force to replace it")
+                    }
+                    None => {}
+                }
             }
         }
         Ok(path)

@@ -163,6 +163,15 @@ impl FuzzySet {
         new
     }
 
+    /// Adds an alias: another spelling of a key, such as `42` for `42.00`. The sketch leaves it
+    /// out. It takes the room of a key, so the count that is estimated from the bits includes it.
+    pub fn add_alias(&mut self, alias: impl AsRef<[u8]>) {
+        let alias = alias.as_ref();
+        self.added = true;
+        self.bits.kernels.insert(&mut self.bits.words, self.hasher.value(alias));
+        self.add_prefix_of(alias);
+    }
+
     /// Like [`FuzzySet::add`], for a key that is already hashed.
     ///
     /// # Errors

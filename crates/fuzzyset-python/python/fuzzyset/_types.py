@@ -1,7 +1,7 @@
 """The types of arguments, for type checkers alone."""
 
 from collections.abc import Iterable, Sequence
-from datetime import date
+from datetime import date, time
 from decimal import Decimal
 from os import PathLike
 from typing import Any, Literal, Protocol, SupportsIndex, TypeAlias, TypedDict
@@ -18,6 +18,7 @@ class ArrowStream(Protocol):
 
 Key: TypeAlias = str | bytes | bytearray | memoryview | SupportsIndex | date | Decimal | UUID | None
 Keys: TypeAlias = Iterable[Key] | ArrowArray | ArrowStream
+WantedKeys: TypeAlias = Iterable[Key | float | time] | ArrowArray | ArrowStream
 Path: TypeAlias = str | PathLike[str]
 Layout: TypeAlias = Literal["line", "page", "ribbon"]
 Hash: TypeAlias = Literal["xxh3", "murmur3"]
@@ -60,3 +61,4 @@ class DirectoryOptions(TypedDict, total=False):
     separator: str | None
     escape: str | None
     no_quotes: bool
+    follow: bool

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 try:
     import pyarrow as pa
+    import pyarrow.compute as pc
     from pyspark import SparkContext, SparkFiles, StorageLevel
     from pyspark.sql import Column, DataFrame, SparkSession
     from pyspark.sql import functions as sql
@@ -34,7 +35,7 @@ __all__ = ["build", "maybe"]
 
 # The most hashes in one row: 4 MiB.
 _PIECE = 1 << 19
-_PIECES = "range int, keys long, hashes binary"
+_PIECES = "range int, keys long, hashes binary, aliases binary"
 _COLLATED = (
     "keys compare as bytes, unlike a collated column; give both sides one case, as plain text"
 )
@@ -47,12 +48,14 @@ def build(
     *,
     rows: int | None = None,
     keys_per_task: int = 4_000_000,
+    force: bool = False,
     **options: Unpack[FilterOptions],
 ) -> _native.Filter:
     """Makes one filter of a column, at `path` on the driver, and returns it.
 
     The file is byte for byte what `fuzzyset.build` makes of the same keys and options, which are
     those of `Builder` but for prefixes and a capacity. The old file stays until it is whole.
+    A file that is not a filter, or is write-protected, is replaced only with `force=True`.
 
     A task holds about `keys_per_task` hashes. To know how many tasks that takes, `df` is counted
     first; a guess at its `rows` spares that pass, and cannot change the file.
@@ -65,12 +68,15 @@ def build(
     # Wrong options, a wrong type or a wrong path fail before any job starts.
     checked = _native.Options(**options)
     _native.Joiner(checked, 0, os.path.join(directory_for(path), "probe"))
+    if not force:
+        _native.require_replaceable(path)
     types = [(field.name, to_arrow_type(field.dataType)) for field in keys.schema]
     _native.Hashes(checked).add_keys(pa.schema(types).empty_table())
 
     ranges = max(1, -(-(keys.count() if rows is None else rows) // keys_per_task))
+    scatter = functools.partial(_scatter, options, ranges, keys_per_task, _is_char(keys))
     pieces = (
-        keys.mapInArrow(functools.partial(_scatter, options, ranges, keys_per_task), _PIECES)
+        keys.mapInArrow(scatter, _PIECES)
         .repartitionById(ranges, "range")
         .mapInArrow(functools.partial(_gather, options, ranges, keys_per_task), _PIECES)
         .persist(StorageLevel.DISK_ONLY)
@@ -81,13 +87,25 @@ def build(
             pass
     finally:
         pieces.unpersist()
-    return joiner.write()
+    return joiner.write(force)
+
+
+def _is_char(keys: DataFrame) -> bool:
+    """Whether the column is a `char(n)`. Spark shows it as a string, and notes its type aside."""
+    field = keys.schema[0]
+    declared = field.metadata.get("__CHAR_VARCHAR_TYPE_STRING", field.dataType.simpleString())
+    return bool(declared.startswith("char("))
+
+
+def _unpadded(keys: pa.Array) -> pa.Array:
+    """Spark pads a `char(n)` with spaces, and a join ignores how many there are."""
+    return pc.ascii_rtrim(keys, " ")
 
 
 def _join(joiner: _native.Joiner, pieces: DataFrame, options: FilterOptions) -> bool:
     """Makes and joins the runs at the joiner's size, and says whether that meets the rate."""
     make = functools.partial(_make_runs, options, joiner.size())
-    runs = pieces.select("hashes").mapInArrow(make, "run binary").persist(StorageLevel.DISK_ONLY)
+    runs = pieces.mapInArrow(make, "run binary").persist(StorageLevel.DISK_ONLY)
     try:
         # The driver takes one range at a time, so all are made first, side by side.
         runs.count()
@@ -99,12 +117,14 @@ def _join(joiner: _native.Joiner, pieces: DataFrame, options: FilterOptions) -> 
 
 
 def _scatter(
-    options: FilterOptions, ranges: int, many: int, batches: Iterable[pa.RecordBatch]
+    options: FilterOptions, ranges: int, many: int, is_char: bool, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     """Hashes a task's rows. A row for each hash would take three times the bytes in the shuffle."""
     hashes = _native.Hashes(_native.Options(**options))
     for batch in batches:
         hashes.add_keys(batch)
+        if is_char:
+            hashes.add_aliases(_unpadded(batch.column(0)))
         if len(hashes) >= many:
             yield from _drain(hashes, ranges)
     yield from _drain(hashes, ranges)
@@ -116,19 +136,20 @@ def _gather(
     """Sorts the hashes of one range, and drops repeats."""
     hashes = _native.Hashes(_native.Options(**options))
     for batch in batches:
-        for piece in batch["hashes"]:
-            hashes.add_hashes(piece.as_py(), many + many // 8)
+        for piece, aliases in zip(batch["hashes"], batch["aliases"], strict=True):
+            hashes.add_hashes(piece.as_py(), aliases.as_py(), many + many // 8)
     yield from _drain(hashes, ranges)
 
 
 def _drain(hashes: _native.Hashes, ranges: int) -> Iterator[pa.RecordBatch]:
     pieces = hashes.drain(ranges, _PIECE)
     if pieces:
-        numbers, contents = zip(*pieces, strict=True)
+        numbers, contents, aliases = zip(*pieces, strict=True)
         columns = {
             "range": pa.array(numbers, pa.int32()),
             "keys": pa.array([len(content) // 8 for content in contents], pa.int64()),
             "hashes": pa.array(contents, pa.binary()),
+            "aliases": pa.array(aliases, pa.binary()),
         }
         yield pa.record_batch(columns)
 
@@ -138,8 +159,9 @@ def _make_runs(
 ) -> Iterator[pa.RecordBatch]:
     checked = _native.Options(**options)
     for batch in batches:
-        for piece in batch["hashes"]:
-            yield pa.record_batch({"run": [_native.make_run(checked, size, piece.as_py())]})
+        for piece, aliases in zip(batch["hashes"], batch["aliases"], strict=True):
+            run = _native.make_run(checked, size, piece.as_py(), aliases.as_py())
+            yield pa.record_batch({"run": [run]})
 
 
 def maybe(filter: Path | _native.Filter, column: str | Column) -> Column:
@@ -153,7 +175,12 @@ def maybe(filter: Path | _native.Filter, column: str | Column) -> Column:
     name = _ship(filter, SparkSession.active().sparkContext)
 
     def fuzzyset_maybe(keys: pa.Array) -> pa.Array:
-        return pa.array(_shipped(name).contains(keys))
+        mask = _shipped(name).contains(keys)
+        # Here a `char(n)` cannot be told from a string.
+        is_text = pa.types.is_string(keys.type) or pa.types.is_large_string(keys.type)
+        if is_text and pc.any(pc.ends_with(keys, " ")).as_py():
+            mask |= _shipped(name).contains(_unpadded(keys))
+        return pa.array(mask)
 
     # PySpark's stubs demand a function type, and PySpark warns when it gets one.
     answers = arrow_udf(fuzzyset_maybe, "boolean")(column)  # type: ignore[call-overload]

@@ -1,5 +1,6 @@
 //! Python's values and columns to keys. One value has one key, however it comes.
 
+mod aliases;
 mod arrow;
 mod batch;
 mod capsule;
@@ -8,16 +9,20 @@ mod object;
 mod pitfalls;
 mod shared;
 
+use arrow_schema::DataType;
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyInt, PyIterator, PyList, PyMemoryView, PyString, PyTuple};
 
+use self::aliases::Origin;
+pub use self::aliases::{Aliases, Purpose};
+use self::arrow::Column;
 pub use self::batch::{Batch, Sink, wrong_type};
-use self::batch::{Spelled, Speller, feed_spelled};
+use self::batch::{Reading, Spelled, Speller, feed_spelled};
 use self::capsule::Chunks;
 use self::numpy::{Found, NumpyArray};
 pub use self::object::{key_of, text_of};
-use self::pitfalls::{check_duckdb, check_polars, is_of};
+use self::pitfalls::{exportable, is_of, only_column, types_of};
 pub use self::shared::{Helpers, Share};
 use crate::calls::detached;
 use crate::errors::Result;
@@ -27,43 +32,50 @@ use crate::errors::Result;
 const OBJECTS_AT_ONCE: usize = 32 << 10;
 
 enum Source<'py> {
-    Arrow(Chunks),
-    Rows(usize, Speller),
+    Arrow(Chunks, Origin),
+    Rows(usize, Speller, Origin),
     Objects(Bound<'py, PyIterator>),
 }
 
 /// Gives `sink` all of `keys`, in order, a batch at a time.
-pub fn feed(keys: &Bound<'_, PyAny>, sink: &mut Sink) -> Result<()> {
-    feed_with(keys, sink, &Helpers { most: 0, work: &|_| Ok(()) })
+pub fn feed(keys: &Bound<'_, PyAny>, purpose: Purpose, sink: &mut Sink) -> Result<()> {
+    feed_with(keys, purpose, sink, &Helpers { most: 0, work: &|_| Ok(()) })
 }
 
 /// Like [`feed`], where `helpers` may take some of the keys of a long Arrow column.
-pub fn feed_with(keys: &Bound<'_, PyAny>, sink: &mut Sink, helpers: &Helpers) -> Result<()> {
+pub fn feed_with(
+    keys: &Bound<'_, PyAny>,
+    purpose: Purpose,
+    sink: &mut Sink,
+    helpers: &Helpers,
+) -> Result<()> {
     let py = keys.py();
-    match Source::of(keys)? {
-        Source::Arrow(chunks) => detached(py, move |signals| {
-            arrow::check(&chunks.kind)?;
-            shared::feed(chunks, sink, helpers, signals)
+    match Source::of(keys, purpose)? {
+        Source::Arrow(chunks, origin) => detached(py, move |signals| {
+            let column = Column { kind: chunks.kind.clone(), reading: Reading { origin, purpose } };
+            arrow::check(&column)?;
+            shared::feed(chunks, &column, sink, helpers, signals)
         }),
-        Source::Rows(rows, speller) => {
-            detached(py, move |signals| feed_spelled(rows, &speller, sink, signals))
+        Source::Rows(rows, speller, origin) => {
+            let reading = Reading { origin, purpose };
+            detached(py, move |signals| feed_spelled(rows, &speller, reading, sink, signals))
         }
         Source::Objects(objects) => {
             let mut spelled = Spelled::default();
             for value in objects {
-                spelled.push(|out| object::spell(&value?, out))?;
+                spelled.push(|out| object::spell(&value?, purpose, out))?;
                 if spelled.is_full(OBJECTS_AT_ONCE) {
-                    detached(py, |signals| spelled.drain(sink, signals))?;
+                    detached(py, |signals| spelled.drain(purpose, sink, signals))?;
                     py.check_signals()?;
                 }
             }
-            detached(py, |signals| spelled.drain(sink, signals))
+            detached(py, |signals| spelled.drain(purpose, sink, signals))
         }
     }
 }
 
 impl<'py> Source<'py> {
-    fn of(keys: &Bound<'py, PyAny>) -> Result<Self> {
+    fn of(keys: &Bound<'py, PyAny>, purpose: Purpose) -> Result<Self> {
         let py = keys.py();
         if keys.is_exact_instance_of::<PyList>() || keys.is_exact_instance_of::<PyTuple>() {
             return Ok(Self::Objects(keys.try_iter()?));
@@ -84,30 +96,49 @@ impl<'py> Source<'py> {
             ));
         }
         if is_of(keys, "pandas") && keys.hasattr("ndim")? {
-            return Self::of_pandas(keys);
-        }
-        if is_of(keys, "polars") && !check_polars(keys)? {
-            return Ok(Self::Objects(keys.try_iter()?));
+            return Self::of_pandas(keys, purpose);
         }
         if is_of(keys, "duckdb") || is_of(keys, "_duckdb") {
-            check_duckdb(keys)?;
+            return Self::of_column(&exportable(keys)?, purpose);
         }
-        Self::of_column(keys)
+        let keys = &only_column(keys)?;
+        let polars_type = if is_of(keys, "polars") { types_of(keys)? } else { String::new() };
+        if polars_type.contains("Object") {
+            // Polars exports Python's objects as their addresses, in what looks like a binary column.
+            return Ok(Self::Objects(keys.try_iter()?));
+        }
+        Ok(match Self::of_column(keys, purpose)? {
+            // Polars has no type for UUIDs, and reads them as bytes.
+            Self::Arrow(chunks, _) if polars_type == "Binary" => {
+                Self::Arrow(chunks, Origin::BytesOrUuid)
+            }
+            other => other,
+        })
     }
 
-    fn of_column(keys: &Bound<'py, PyAny>) -> Result<Self> {
-        if let Some(chunks) = Chunks::of(keys)?.filter(|chunks| arrow::is_plain(&chunks.kind)) {
-            return Ok(Self::Arrow(chunks));
+    fn of_column(keys: &Bound<'py, PyAny>, purpose: Purpose) -> Result<Self> {
+        if let Some(chunks) = Chunks::of(keys)? {
+            let Some(name) = arrow::unknown_extension(&chunks.kind) else {
+                let origin = arrow::origin_of(&chunks.kind.data_type);
+                return Ok(Self::Arrow(chunks, origin));
+            };
+            // Only a column's own library knows the values of its extension, and gives them one by
+            // one. A stream of tables cannot be iterated so, and an opaque type has only its bytes.
+            if name == "arrow.opaque" || matches!(chunks.kind.data_type, DataType::Struct(_)) {
+                return Err(wrong_type(format!(
+                    "a value of the extension type {name} is no key; cast the column to text"
+                )));
+            }
         }
-        Ok(match NumpyArray::column(keys)? {
-            Some(Found::Keys(rows, speller)) => Self::Rows(rows, speller),
+        Ok(match NumpyArray::column(keys, purpose)? {
+            Some(Found::Keys(rows, speller, origin)) => Self::Rows(rows, speller, origin),
             Some(Found::Objects) | None => Self::Objects(keys.try_iter()?),
         })
     }
 
     /// pandas exports by way of pyarrow, which it does not require, and which would give Python's
     /// own objects one type: each Decimal would get the scale of the longest.
-    fn of_pandas(keys: &Bound<'py, PyAny>) -> Result<Self> {
+    fn of_pandas(keys: &Bound<'py, PyAny>, purpose: Purpose) -> Result<Self> {
         let py = keys.py();
         if keys.hasattr("columns")? {
             return Err(wrong_type("keys are one column, not a DataFrame; pick one"));
@@ -118,10 +149,10 @@ impl<'py> Source<'py> {
         let of_values = dtype.getattr_opt("categories")?.map(|values| values.getattr("dtype"));
         if !of_values.unwrap_or(Ok(dtype.clone()))?.eq("object")? {
             if is_of(&dtype, "numpy") {
-                return Self::of_column(&series.call_method0("to_numpy")?);
+                return Self::of_column(&series.call_method0("to_numpy")?, purpose);
             }
             if py.import("pyarrow").is_ok() {
-                return Self::of_column(&series);
+                return Self::of_column(&series, purpose);
             }
         }
         let keywords = [("na_value", py.None())].into_py_dict(py)?;

@@ -7,7 +7,8 @@ use fuzzyset::records::spelling;
 use pyo3::intern;
 use pyo3::prelude::*;
 
-use super::batch::{Speller, floats, times, write_bool, write_integer, wrong_type};
+use super::aliases::{Origin, Purpose, unpadded};
+use super::batch::{Speller, floats, times, write_bool, write_float, write_integer, wrong_type};
 use crate::errors::{Result, invalid};
 
 pub struct NumpyArray {
@@ -20,7 +21,7 @@ pub struct NumpyArray {
 }
 
 pub enum Found {
-    Keys(usize, Speller),
+    Keys(usize, Speller, Origin),
     /// Python objects or text of any length, which must be iterated.
     Objects,
 }
@@ -33,52 +34,66 @@ impl NumpyArray {
     }
 
     /// `None` unless `value` is an array of NumPy's.
-    pub fn column(value: &Bound<'_, PyAny>) -> Result<Option<Found>> {
+    pub fn column(value: &Bound<'_, PyAny>, purpose: Purpose) -> Result<Option<Found>> {
         if !value.hasattr(intern!(value.py(), "ndim"))? || !Self::is_numpys(value, "ndarray")? {
             return Ok(None);
         }
         match value.getattr("ndim")?.extract::<usize>()? {
-            1 => Self::read(value).map(Some),
+            1 => Self::read(value, purpose).map(Some),
             other => Err(wrong_type(format!("an array of keys has 1 dimension, not {other}"))),
         }
     }
 
     /// `None` unless `value` is a scalar of NumPy's. Its key is that of row 0.
-    pub fn scalar(value: &Bound<'_, PyAny>) -> Result<Option<Speller>> {
+    pub fn scalar(value: &Bound<'_, PyAny>, purpose: Purpose) -> Result<Option<Speller>> {
         if !Self::is_numpys(value, "generic")? {
             return Ok(None);
         }
-        Ok(match Self::read(&value.call_method1("reshape", (1,))?)? {
-            Found::Keys(_, speller) => Some(speller),
+        Ok(match Self::read(&value.call_method1("reshape", (1,))?, purpose)? {
+            Found::Keys(_, speller, _) => Some(speller),
             Found::Objects => None,
         })
     }
 
-    fn read(array: &Bound<'_, PyAny>) -> Result<Found> {
+    fn read(array: &Bound<'_, PyAny>, purpose: Purpose) -> Result<Found> {
         let dtype = array.getattr("dtype")?;
         let kind: char = dtype.getattr("kind")?.extract()?;
         let is_date = kind == 'M' && dtype.getattr("str")?.extract::<String>()?.ends_with("[D]");
+        let (width, is_search) =
+            (array.getattr("itemsize")?.extract()?, purpose == Purpose::Search);
         match kind {
             // An empty array is of floats unless told otherwise.
             _ if array.len()? == 0 => return Ok(Found::Objects),
+            'f' if is_search && matches!(width, 4 | 8) => {}
+            'M' if is_search && !is_date => return Self::read(&Self::iso_8601(array)?, purpose),
             'f' | 'c' => return Err(floats()),
             'M' | 'm' if !is_date => return Err(times()),
             'b' | 'i' | 'u' | 'S' | 'U' | 'M' => {}
+            // A `V` with fields is a record, and one without is plain bytes.
+            'V' if dtype.getattr("names")?.is_none() => {}
             _ => return Ok(Found::Objects),
         }
         if !dtype.getattr("isnative")?.is_truthy()? {
             let native = dtype.call_method1("newbyteorder", ("=",))?;
-            return Self::read(&array.call_method1("astype", (native,))?);
+            return Self::read(&array.call_method1("astype", (native,))?, purpose);
         }
         let (len, speller) = (array.len()?, Self::of(array)?.speller(kind));
+        let origin = if kind == 'S' { Origin::Padded(width) } else { Origin::Plain };
         if !array.hasattr("mask")? {
-            return Ok(Found::Keys(len, speller));
+            return Ok(Found::Keys(len, speller, origin));
         }
         let hidden = array.py().import("numpy.ma")?.call_method1("getmaskarray", (array,))?;
         let hidden = Self::of(&hidden)?;
         let unless_hidden =
             move |row, out: &mut Vec<u8>| Ok(hidden.item(row) == [0] && speller(row, out)?);
-        Ok(Found::Keys(len, Box::new(unless_hidden)))
+        Ok(Found::Keys(len, Box::new(unless_hidden), origin))
+    }
+
+    /// The text of each timestamp, in an array that masks the missing ones.
+    fn iso_8601<'py>(times: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        let masked = times.py().import("numpy.ma")?;
+        let is_missing = times.py().import("numpy")?.call_method1("isnat", (times,))?;
+        masked.call_method1("masked_where", (is_missing, times.call_method1("astype", ("U",))?))
     }
 
     fn of(array: &Bound<'_, PyAny>) -> PyResult<Self> {
@@ -124,6 +139,16 @@ impl NumpyArray {
             ('u', 2) => integers!(u16),
             ('u', 4) => integers!(u32),
             ('u', _) => integers!(u64),
+            ('f', 4) => self.spelling(|item, out| {
+                Ok(write_float(f32::from_ne_bytes(item.as_chunks().0[0]), out))
+            }),
+            ('f', _) => self.spelling(|item, out| {
+                Ok(write_float(f64::from_ne_bytes(item.as_chunks().0[0]), out))
+            }),
+            ('V', _) => self.spelling(|item, out| {
+                out.extend_from_slice(item);
+                Ok(true)
+            }),
             ('b', _) => self.spelling(|item, out| {
                 write_bool(item != [0], out);
                 Ok(true)
@@ -133,6 +158,7 @@ impl NumpyArray {
                 let days = i64::from_ne_bytes(item.as_chunks().0[0]);
                 Ok((days != NOT_A_TIME).then(|| spelling::date(days, out)).is_some())
             }),
+            // NumPy fills text up with zeros, and takes them off when it gives an item.
             ('S', _) => self.spelling(|item, out| {
                 out.extend_from_slice(unpadded(item, 0));
                 Ok(true)
@@ -156,9 +182,4 @@ impl NumpyArray {
     ) -> Speller {
         Box::new(move |row, out| spell(self.item(row), out))
     }
-}
-
-/// NumPy fills text up with zeros, and takes them off when it gives an item.
-fn unpadded<T: PartialEq>(item: &[T], zero: T) -> &[T] {
-    &item[..item.iter().rposition(|unit| *unit != zero).map_or(0, |last| last + 1)]
 }

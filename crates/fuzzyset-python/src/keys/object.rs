@@ -11,7 +11,8 @@ use pyo3::types::{
     PyString, PyTime, PyType,
 };
 
-use super::batch::{floats, times, write_bool, write_integer, wrong_type};
+use super::aliases::{Aliases, Origin, Purpose};
+use super::batch::{floats, times, write_bool, write_float, write_integer, wrong_type};
 use super::numpy::NumpyArray;
 use crate::errors::{Result, invalid};
 
@@ -36,21 +37,42 @@ pub fn text_of<'a>(value: &'a Bound<'_, PyAny>) -> Option<&'a [u8]> {
     }
 }
 
-/// The key of `value`; `None` for a null.
-#[inline]
-pub fn key_of<'a>(value: &'a Bound<'_, PyAny>) -> Result<Option<Cow<'a, [u8]>>> {
-    if let Some(text) = text_of(value) {
-        return Ok(Some(text.into()));
-    }
-    if let Ok(bytes) = value.cast_exact::<PyBytes>() {
-        return Ok(Some(bytes.as_bytes().into()));
-    }
-    let mut key = Vec::new();
-    Ok(spell(value, &mut key)?.then_some(key.into()))
+/// The key of one value, with its aliases.
+pub struct Key<'a> {
+    pub bytes: Cow<'a, [u8]>,
+    pub aliases: Aliases,
 }
 
-/// Appends the key of `value`, and says whether it has one.
-pub fn spell(value: &Bound<'_, PyAny>, out: &mut Vec<u8>) -> Result<bool> {
+impl Key<'_> {
+    /// The key, and then its aliases.
+    pub fn spellings(&self) -> impl Iterator<Item = &[u8]> {
+        std::iter::once(&*self.bytes).chain(self.aliases.iter())
+    }
+}
+
+/// The key of `value`; `None` for a null.
+#[inline]
+pub fn key_of<'a>(value: &'a Bound<'_, PyAny>, purpose: Purpose) -> Result<Option<Key<'a>>> {
+    let (bytes, origin) = if let Some(text) = text_of(value) {
+        (Cow::from(text), Origin::Plain)
+    } else if let Ok(bytes) = value.cast_exact::<PyBytes>() {
+        (bytes.as_bytes().into(), Origin::Plain)
+    } else {
+        let mut key = Vec::new();
+        let Some(origin) = spell(value, purpose, &mut key)? else { return Ok(None) };
+        (key.into(), origin)
+    };
+    let mut aliases = Aliases::default();
+    aliases.note(0, &bytes, origin, purpose);
+    Ok(Some(Key { bytes, aliases }))
+}
+
+/// Appends the key of `value`, and returns its origin; `None` for a null.
+pub fn spell(
+    value: &Bound<'_, PyAny>,
+    purpose: Purpose,
+    out: &mut Vec<u8>,
+) -> Result<Option<Origin>> {
     if let Ok(text) = value.cast::<PyString>() {
         out.extend_from_slice(text.to_str()?.as_bytes());
     } else if let Ok(flag) = value.cast::<PyBool>() {
@@ -62,6 +84,7 @@ pub fn spell(value: &Bound<'_, PyAny>, out: &mut Vec<u8>) -> Result<bool> {
             Err(_) => {
                 return spell(
                     &value.py().get_type::<PyInt>().call_method1("__repr__", (value,))?,
+                    purpose,
                     out,
                 );
             }
@@ -69,9 +92,9 @@ pub fn spell(value: &Bound<'_, PyAny>, out: &mut Vec<u8>) -> Result<bool> {
     } else if let Ok(bytes) = value.cast::<PyBytes>() {
         out.extend_from_slice(bytes.as_bytes());
     } else {
-        return if value.is_none() { Ok(false) } else { spell_rare(value, out) };
+        return if value.is_none() { Ok(None) } else { spell_rare(value, purpose, out) };
     }
-    Ok(true)
+    Ok(Some(Origin::Plain))
 }
 
 pub fn is_bytes_like(value: &Bound<'_, PyAny>) -> bool {
@@ -80,7 +103,11 @@ pub fn is_bytes_like(value: &Bound<'_, PyAny>) -> bool {
         || value.is_instance_of::<PyMemoryView>()
 }
 
-fn spell_rare(value: &Bound<'_, PyAny>, out: &mut Vec<u8>) -> Result<bool> {
+fn spell_rare(
+    value: &Bound<'_, PyAny>,
+    purpose: Purpose,
+    out: &mut Vec<u8>,
+) -> Result<Option<Origin>> {
     static UUID: PyOnceLock<Py<PyType>> = PyOnceLock::new();
     static DECIMAL: PyOnceLock<Py<PyType>> = PyOnceLock::new();
     let py = value.py();
@@ -89,35 +116,41 @@ fn spell_rare(value: &Bound<'_, PyAny>, out: &mut Vec<u8>) -> Result<bool> {
         spelling::uuid(&value.getattr(intern!(py, "bytes"))?.extract()?, out);
     } else if value.is_instance(DECIMAL.import(py, "decimal", "Decimal")?)? {
         spell_decimal(value, out)?;
+        return Ok(Some(Origin::Decimal));
     } else if value.is_instance_of::<PyDate>() && !value.is_instance_of::<PyDateTime>() {
         let ordinal: i32 = value.call_method0(intern!(py, "toordinal"))?.extract()?;
         spelling::date(i64::from(ordinal) - ORDINAL_OF_1970, out);
     } else if is_bytes_like(value) {
-        return spell(&py.get_type::<PyBytes>().call1((value,))?, out);
+        return spell(&py.get_type::<PyBytes>().call1((value,))?, purpose, out);
     } else if let Ok(float) = value.cast::<PyFloat>() {
+        if purpose == Purpose::Search {
+            return Ok(write_float(float.value(), out).then_some(Origin::Plain));
+        }
         let missing = "a float is no key, and neither is NaN; give None for a missing value, or \
                        give the pandas column itself";
         return Err(if float.value().is_nan() { wrong_type(missing) } else { floats() });
     } else if ["NAType", "NaTType"].contains(&name()?.to_str()?) {
         // The nulls of pandas.
-        return Ok(false);
-    } else if value.is_instance_of::<PyDateTime>()
-        || value.is_instance_of::<PyTime>()
-        || value.is_instance_of::<PyDelta>()
-    {
+        return Ok(None);
+    } else if value.is_instance_of::<PyDateTime>() || value.is_instance_of::<PyTime>() {
+        if purpose != Purpose::Search {
+            return Err(times());
+        }
+        return spell(&value.call_method0(intern!(py, "isoformat"))?, purpose, out);
+    } else if value.is_instance_of::<PyDelta>() {
         return Err(times());
     } else if let Some(convert) = value.getattr_opt(intern!(py, "as_py"))? {
         // A scalar of pyarrow.
-        return key_of(&convert.call0()?).map(|key| key.map(|key| out.extend(&*key)).is_some());
-    } else if let Some(speller) = NumpyArray::scalar(value)? {
-        return speller(0, out);
+        return spell(&convert.call0()?, purpose, out);
+    } else if let Some(speller) = NumpyArray::scalar(value, purpose)? {
+        return Ok(speller(0, out)?.then_some(Origin::Plain));
     } else {
         return Err(wrong_type(format!(
             "a key is a str, bytes, int, bool, date, Decimal or UUID, not {}",
             name()?
         )));
     }
-    Ok(true)
+    Ok(Some(Origin::Plain))
 }
 
 fn spell_decimal(value: &Bound<'_, PyAny>, out: &mut Vec<u8>) -> Result<()> {

@@ -1,13 +1,9 @@
 //! Columns whose library exports something other than their values.
 
 use pyo3::prelude::*;
-use pyo3::types::PyBytes;
 
 use super::batch::wrong_type;
-use crate::errors::{InputWarning, Result, warn};
-
-/// How many values of a binary column are looked at, to tell UUIDs.
-const SAMPLE: usize = 16;
+use crate::errors::Result;
 
 /// Whether `value` is of a class of `package`, which need not be installed.
 pub fn is_of(value: &Bound<'_, PyAny>, package: &str) -> bool {
@@ -18,41 +14,37 @@ pub fn is_of(value: &Bound<'_, PyAny>, package: &str) -> bool {
 }
 
 /// The name of a column's type, or those of a table's.
-fn types_of(keys: &Bound<'_, PyAny>) -> PyResult<String> {
+pub fn types_of(keys: &Bound<'_, PyAny>) -> PyResult<String> {
     let name = if keys.get_type().hasattr("dtypes")? { "dtypes" } else { "dtype" };
     Ok(keys.getattr_opt(name)?.map(|types| types.to_string()).unwrap_or_default())
 }
 
-/// Whether a Polars column can be read through Arrow. Python's objects cannot: they are exported as
-/// their addresses, in a column that looks like any binary one.
-pub fn check_polars(keys: &Bound<'_, PyAny>) -> Result<bool> {
-    if keys.get_type().hasattr("collect")? {
+/// The column of a table of pyarrow or Polars that has only one; otherwise `keys` as it is.
+/// A column whose type Arrow's reader lacks can be iterated, but its table gives columns.
+pub fn only_column<'py>(keys: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
+    let is_polars = is_of(keys, "polars");
+    if is_polars && keys.get_type().hasattr("collect")? {
         return Err(wrong_type("a LazyFrame has no keys yet; collect() it"));
     }
-    let types = types_of(keys)?;
-    let column = match &*types {
-        "Binary" => keys.clone(),
-        "[Binary]" => keys.call_method0("to_series")?,
-        _ => return Ok(!types.contains("Object")),
-    };
-    let sample = column.call_method0("drop_nulls")?.call_method1("head", (SAMPLE,))?;
-    let sample: Vec<Bound<PyBytes>> = sample.call_method0("to_list")?.extract()?;
-    // By RFC 9562's version and variant.
-    let is_uuid = |id: &[u8]| id.len() == 16 && (1..=8).contains(&(id[6] >> 4)) && id[8] >> 6 == 2;
-    if !sample.is_empty() && sample.iter().all(|value| is_uuid(value.as_bytes())) {
-        warn::<InputWarning>(
-            keys.py(),
-            "this Polars column seems to hold UUIDs as bytes, which are other keys than UUIDs are; \
-             give column.to_arrow() for the bytes, or with .cast(pa.binary(16)).cast(pa.uuid()) \
-             for the UUIDs",
-        )?;
+    if !(is_polars || is_of(keys, "pyarrow")) || !keys.get_type().hasattr("columns")? {
+        return Ok(keys.clone());
     }
-    Ok(true)
+    match keys.getattr("shape")?.get_item(1)?.extract::<usize>()? {
+        1 if is_polars => Ok(keys.call_method0("to_series")?),
+        1 => Ok(keys.call_method1("column", (0,))?),
+        columns => Err(wrong_type(format!("keys are one column, not {columns}; pick one"))),
+    }
 }
 
-pub fn check_duckdb(keys: &Bound<'_, PyAny>) -> Result<()> {
-    if types_of(keys)?.contains("UHUGEINT") {
-        return Err(wrong_type("DuckDB exports a large UHUGEINT as negative; cast it to VARCHAR"));
+/// A query of DuckDB, cast to text if DuckDB would export its own encoding in place of the values.
+pub fn exportable<'py>(query: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
+    match &*types_of(query)? {
+        "[BIT]" | "[BIGNUM]" | "[VARINT]" | "[HUGEINT]" => {
+            Ok(query.call_method1("project", ("cast(columns(*) as varchar)",))?)
+        }
+        "[UHUGEINT]" => {
+            Err(wrong_type("DuckDB exports a large UHUGEINT as negative; cast it to VARCHAR"))
+        }
+        _ => Ok(query.clone()),
     }
-    Ok(())
 }

@@ -29,17 +29,17 @@ pub struct Helpers<'a> {
 /// Only the calling thread reads `chunks`. It keeps the slices that no helper has room for.
 pub fn feed(
     mut chunks: Chunks,
+    column: &arrow::Column,
     sink: &mut Sink,
     helpers: &Helpers,
     signals: &mut Signals,
 ) -> Result<()> {
-    let kind = chunks.kind.clone();
     let (sender, slices) = crossbeam_channel::bounded::<ArrayRef>(2 * helpers.most);
     let help = || {
         (helpers.work)(&|sink| {
             slices
                 .iter()
-                .try_for_each(|slice| arrow::feed(&slice, &kind, sink, &mut Signals::new()))
+                .try_for_each(|slice| arrow::feed(&slice, column, sink, &mut Signals::new()))
         })
     };
     thread::scope(|scope| {
@@ -53,13 +53,13 @@ pub fn feed(
             for start in (0..array.len()).step_by(SLICE_LEN) {
                 let slice = array.slice(start, SLICE_LEN.min(array.len() - start));
                 if threads.is_empty() || sender.try_send(slice.clone()).is_err() {
-                    arrow::feed(&slice, &kind, sink, signals)?;
+                    arrow::feed(&slice, column, sink, signals)?;
                 }
                 signals.check()?;
             }
         }
         drop(sender);
-        slices.try_iter().try_for_each(|slice| arrow::feed(&slice, &kind, sink, signals))?;
+        slices.try_iter().try_for_each(|slice| arrow::feed(&slice, column, sink, signals))?;
         let outcome = |thread: thread::ScopedJoinHandle<_>| {
             thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         };

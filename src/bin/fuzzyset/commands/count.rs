@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail};
 use fuzzyset::dedup::{self, Snapshot};
 use fuzzyset::records::Chunk;
-use fuzzyset::{Hasher, KeyCount, KeySchema, Sketch};
+use fuzzyset::{Hasher, KeyCount, KeySchema, Sketch, overwrite};
 
 use crate::keys::{self, KeyArgs, Reading};
 use crate::{stdout, stored, ui};
@@ -36,7 +36,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     // A filter whose first bytes are damaged must not be counted as text.
     let is_filter = |path: &Path| {
         path.extension() == Some("fzs".as_ref())
-            || path.is_file() && stored::is_filter(path).unwrap_or(false)
+            || path.is_file() && overwrite::is_filter(path).unwrap_or(false)
     };
     let (filters, data): (Vec<_>, Vec<_>) =
         args.files.iter().cloned().partition(|path| is_filter(path));

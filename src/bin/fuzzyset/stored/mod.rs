@@ -177,13 +177,6 @@ pub fn is_indexed(path: &Path) -> bool {
     path.is_dir() && Directory::new(path).is_indexed()
 }
 
-/// Whether a regular file is one of our filters, sound or not, or a whole bare Lucene set.
-pub fn is_filter(path: &Path) -> Result<bool> {
-    let header = OpenOptions::new().parse_header(&front(path)?, None);
-    Ok(!header.is_err_and(|error| error.kind() == ErrorKind::NotAFilter)
-        || lucene::FuzzySet::open(path, Version::V10_5).is_ok())
-}
-
 fn front(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let len = Header::LEN.max(FileKind::SNIFF_LEN) as u64;

@@ -48,7 +48,7 @@ pub struct Args {
     keys: Vec<PathBuf>,
 
     /// The highest rate at which new lines are wrongly dropped, at least 1e-9; it is never zero
-    /// [default: the state's, or 1e-6]
+    /// [default: the state's, or 1e-9]
     #[arg(long, value_name = "P", value_parser = flags::rate, allow_negative_numbers = true)]
     fpp: Option<flags::Share>,
 

@@ -1,0 +1,113 @@
+//! Aliases: the other spellings of a key, which a builder adds and a lookup asks for as well.
+
+use fuzzyset::records::spelling;
+
+/// What keys are read for. It decides which aliases they have.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// Our own filters, where one more MAYBE is harmless. A key that ends in NULs has the alias
+    /// without them, since that is all that NumPy's `S` and `U` keep of it.
+    Filter,
+    /// Where different bytes must stay different keys: a `Dedup`, whose MAYBE drops a record,
+    /// Lucene's sets, which must match Lucene's own, and prefixes.
+    Exact,
+    /// A search, which matches by value. Floats and times are keys too.
+    Search,
+}
+
+/// What a key was made from, as far as that decides its aliases.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Origin {
+    /// A value that has one spelling.
+    #[default]
+    Plain,
+    /// A decimal, which equals the number without the zeros that end its fraction.
+    Decimal,
+    /// Bytes in a column that cannot tell 16 bytes from a UUID.
+    BytesOrUuid,
+    /// An item of NumPy's `S` of this width, which cannot tell its own last NULs from padding.
+    Padded(usize),
+}
+
+/// The aliases of a batch of keys.
+#[derive(Default)]
+pub struct Aliases {
+    bytes: Vec<u8>,
+    /// For each alias, the index of its key in the batch and its end in `bytes`.
+    entries: Vec<(usize, usize)>,
+}
+
+impl Aliases {
+    pub fn clear(&mut self) {
+        self.bytes.clear();
+        self.entries.clear();
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// Each alias, in the order of their keys.
+    pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
+        let mut start = 0;
+        let alias = move |&(_, end): &_| &self.bytes[std::mem::replace(&mut start, end)..end];
+        self.entries.iter().map(alias)
+    }
+
+    /// For each alias, the index of its key in the batch.
+    pub fn owners(&self) -> impl Iterator<Item = usize> {
+        self.entries.iter().map(|&(owner, _)| owner)
+    }
+
+    /// Adds the aliases of `key`, which has the index `owner` in its batch.
+    #[inline]
+    pub fn note(&mut self, owner: usize, key: &[u8], origin: Origin, purpose: Purpose) {
+        if origin != Origin::Plain || key.last() == Some(&0) {
+            self.note_rare(owner, key, origin, purpose);
+        }
+    }
+
+    #[inline(never)]
+    fn note_rare(&mut self, owner: usize, key: &[u8], origin: Origin, purpose: Purpose) {
+        if purpose == Purpose::Filter && key.last() == Some(&0) {
+            self.push(owner, |out| out.extend_from_slice(unpadded(key, 0)));
+        }
+        match origin {
+            // Text is seldom meant to end in NULs, but a digest is as long as its array is wide.
+            Origin::Padded(width)
+                if key.len() < width && (purpose == Purpose::Exact || !is_text(key)) =>
+            {
+                let nuls = std::iter::repeat_n(0, width - key.len());
+                self.push(owner, |out| out.extend(key.iter().copied().chain(nuls)));
+            }
+            _ if purpose == Purpose::Search => {}
+            Origin::Decimal => {
+                if key.ends_with(b"0") && key.contains(&b'.') {
+                    self.push(owner, |out| out.extend(unpadded(unpadded(key, b'0'), b'.')));
+                }
+            }
+            Origin::BytesOrUuid => {
+                if let Ok(id) = key.try_into()
+                    && !is_text(key)
+                {
+                    self.push(owner, |out| spelling::uuid(id, out));
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn push(&mut self, owner: usize, write: impl FnOnce(&mut Vec<u8>)) {
+        write(&mut self.bytes);
+        self.entries.push((owner, self.bytes.len()));
+    }
+}
+
+/// `item` without the run of `padding` at its end.
+pub fn unpadded<T: PartialEq>(item: &[T], padding: T) -> &[T] {
+    &item[..item.iter().rposition(|unit| *unit != padding).map_or(0, |last| last + 1)]
+}
+
+fn is_text(key: &[u8]) -> bool {
+    str::from_utf8(key).is_ok_and(|text| !text.contains(char::is_control))
+}

@@ -1,0 +1,48 @@
+//! Which files a new filter may replace. The command and the Python package share this rule.
+
+use std::io::Read;
+use std::path::Path;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::lucene::{self, Version};
+use crate::{Header, OpenOptions};
+
+/// Why a file is replaced only if its user insists.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Objection {
+    /// The file holds something other than a filter, or nothing.
+    NotAFilter,
+    /// The user may not write to the file. A rename would pass over its permissions.
+    WriteProtected,
+}
+
+/// Returns the objection to replacing the file at `path`, if there is a regular file and one applies.
+///
+/// # Errors
+///
+/// If the file cannot be read.
+pub fn objection_to(path: &Path) -> Result<Option<Objection>> {
+    let Some(metadata) = path.metadata().ok().filter(|metadata| metadata.is_file()) else {
+        return Ok(None);
+    };
+    if !is_filter(path)? {
+        return Ok(Some(Objection::NotAFilter));
+    }
+    let may_write = rustix::fs::access(path, rustix::fs::Access::WRITE_OK).is_ok();
+    Ok((!may_write || metadata.permissions().readonly()).then_some(Objection::WriteProtected))
+}
+
+/// Whether a regular file is one of our filters, sound or not, or a whole bare Lucene set.
+///
+/// # Errors
+///
+/// If the file cannot be read.
+pub fn is_filter(path: &Path) -> Result<bool> {
+    let mut front = Vec::new();
+    crate::fs::open_regular(path)
+        .and_then(|(file, _)| file.take(Header::LEN as u64).read_to_end(&mut front))
+        .map_err(|error| Error::from(error).in_file(path))?;
+    let header = OpenOptions::new().parse_header(&front, None);
+    Ok(!header.is_err_and(|error| error.kind() == ErrorKind::NotAFilter)
+        || lucene::FuzzySet::open(path, Version::V10_5).is_ok())
+}
