@@ -39,17 +39,9 @@ impl Format {
     pub(crate) const EXTENSIONS: &str = ".csv, .tsv, .jsonl, .ndjson, .json or .parquet";
 
     /// The format that a file's extension names, in any letter case. It may be followed by that of
-    /// a compression, and by a rotation's number or date: `app.jsonl.2.gz`, `app.csv-20260131`.
+    /// a compression, and by a rotation's number or date: `app.jsonl.2.gz`, `app.csv.gz-20260131`.
     pub fn of_path(path: &Path) -> Option<Self> {
-        let mut name = path.file_name()?.as_encoded_bytes();
-        if Compression::of_path(path) != Compression::None {
-            name = path.file_stem()?.as_encoded_bytes();
-        }
-        let end = name.iter().rposition(|byte| !b"0123456789.-_".contains(byte))? + 1;
-        if name.get(end).is_some_and(u8::is_ascii_digit) {
-            return None;
-        }
-        let extension = &name[name[..end].iter().rposition(|&byte| byte == b'.')? + 1..end];
+        let extension = extensions(path).find(|&it| Compression::of_extension(it).is_none())?;
         str::from_utf8(extension).ok()?.parse().ok().filter(|&format| format != Self::Lines)
     }
 
@@ -76,6 +68,18 @@ impl fmt::Display for Format {
     }
 }
 
+/// A file name's extensions, from the last, without the numbers and dates that rotation adds.
+fn extensions(path: &Path) -> impl Iterator<Item = &[u8]> {
+    let is_rotation = |text: &[u8]| text.iter().all(|byte| b"0123456789-_".contains(byte));
+    let mut pieces = path.file_name().unwrap_or_default().as_encoded_bytes().split(|&b| b == b'.');
+    pieces.next();
+    pieces.rev().filter(move |piece| !is_rotation(piece)).map(move |piece| {
+        let dash = piece.iter().position(|byte| b"-_".contains(byte));
+        dash.filter(|&dash| is_rotation(&piece[dash..])).map_or(piece, |dash| &piece[..dash])
+    })
+}
+
+/// The digest of an indexed part includes the name of its variant, so none may be renamed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Compression {
     None,
@@ -84,22 +88,34 @@ pub(crate) enum Compression {
     Xz,
     Bzip2,
     Lz4,
+    Lzma,
+    Zlib,
+    Brotli,
+    Snappy,
+    HadoopLz4,
+    HadoopSnappy,
 }
 
 impl Compression {
-    /// Each with its extension and its name.
-    pub(super) const ALL: [(Self, &str, &str); 5] = [
-        (Self::Gzip, "gz", "gzip"),
-        (Self::Zstd, "zst", "zstd"),
-        (Self::Xz, "xz", "xz"),
-        (Self::Bzip2, "bz2", "bzip2"),
-        (Self::Lz4, "lz4", "lz4"),
-    ];
-
+    /// The compression that a file's name suggests. This is only a hint: the file's first bytes
+    /// decide how it is read.
     pub(crate) fn of_path(path: &Path) -> Self {
-        let extension = path.extension().unwrap_or_default();
-        let named = Self::ALL.iter().find(|(_, end, _)| extension.eq_ignore_ascii_case(end));
-        named.map_or(Self::None, |&(compression, ..)| compression)
+        extensions(path).next().and_then(Self::of_extension).unwrap_or(Self::None)
+    }
+
+    fn of_extension(extension: &[u8]) -> Option<Self> {
+        Some(match &extension.to_ascii_lowercase()[..] {
+            b"gz" | b"gzip" | b"bgz" => Self::Gzip,
+            b"zst" | b"zstd" => Self::Zstd,
+            b"xz" => Self::Xz,
+            b"bz2" | b"bzip2" => Self::Bzip2,
+            b"lz4" => Self::Lz4,
+            b"lzma" => Self::Lzma,
+            b"deflate" | b"zlib" | b"zz" => Self::Zlib,
+            b"br" | b"brotli" => Self::Brotli,
+            b"snappy" | b"sz" => Self::Snappy,
+            _ => return None,
+        })
     }
 }
 

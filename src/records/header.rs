@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::iter::repeat_n;
 
 use super::census::{MAX_NAMES, Presence};
 use super::problem::printable;
@@ -9,11 +10,14 @@ use super::row::{Dialect, Fed, Row};
 use super::rules::{Rules, column_number};
 
 /// How many rows that are not blank may come before the header.
-const MAX_ROWS_ABOVE: usize = 1000;
+pub(super) const MAX_ROWS_ABOVE: usize = 1000;
 
 /// How many rows tell which fields there are when the wanted ones are missing, and which separator
 /// a table has when no name can.
 pub(super) const SAMPLE_ROWS: usize = 20;
+
+/// The sample that settles a separator goes on to the end of a quoted cell, up to this many lines.
+const MAX_SAMPLE_LINES: usize = 1000;
 
 /// What the top of a table settles.
 #[derive(Debug)]
@@ -97,6 +101,25 @@ fn names_in(row: &Row) -> Vec<String> {
     row.cells().filter(|cell| !cell.is_empty()).take(MAX_NAMES + 1).map(printable).collect()
 }
 
+/// Whether a line above the header may be a comment. A `#` that is a whole cell names a column.
+pub(super) fn is_comment(line: &[u8]) -> bool {
+    matches!(line, [b'#', next, ..] if !b",;\t|".contains(next))
+}
+
+/// Whether a line starts as comments usually do, and unlike `#id,name` or `#1001,paid`.
+pub(super) fn is_remark(line: &[u8]) -> bool {
+    matches!(line, [b'#', b' ' | b'#' | b'\r' | b'\n', ..])
+}
+
+/// What a comment line above the body may be besides. VCF and NumPy write a header as a comment.
+#[derive(PartialEq)]
+pub(super) enum Comment {
+    Only,
+    /// It is the header, unless a later line proves to be.
+    PossibleHeader,
+    Header,
+}
+
 /// What a line above the body turned out to be.
 pub(super) enum Seen<P> {
     Nothing,
@@ -112,6 +135,8 @@ pub(super) struct HeaderSearch<P> {
     candidates: Vec<(Row, P)>,
     /// How many cells make a header, where no name does.
     least_cells: usize,
+    /// The width that most rows have, where no name tells the header.
+    usual_width: usize,
     /// The most filled cells in a row so far, under each separator.
     most_filled: HashMap<u8, usize>,
     rows_above: usize,
@@ -129,6 +154,7 @@ impl<P: Copy + Default + Ord> HeaderSearch<P> {
         Self {
             candidates,
             least_cells: 1,
+            usual_width: 1,
             most_filled: HashMap::new(),
             rows_above: 0,
             has_passed_text: false,
@@ -136,27 +162,78 @@ impl<P: Copy + Default + Ord> HeaderSearch<P> {
         }
     }
 
-    /// Keeps the separator that gives most of `lines` one width, for a table in which no name can
-    /// tell. Returns whether another does as well.
+    /// Keeps the separator that puts most of the first `lines` in rows of one width, for a table in
+    /// which no name can tell. Returns whether another does as well, or `None` if more lines are
+    /// needed and `has_more` says that they may come.
     pub(super) fn settle_separator<'a>(
         &mut self,
-        lines: impl Iterator<Item = &'a [u8]> + Clone,
-    ) -> bool {
-        let agreement = |(row, _): &mut (Row, P)| {
-            let width = |line| (row.feed(line) == Fed::Complete).then(|| row.width());
-            let widths: Vec<_> = lines.clone().filter_map(width).collect();
-            row.reset();
-            let rows_of = |&width| (widths.iter().filter(|&&other| other == width).count(), width);
-            widths.iter().filter(|&&width| width > 1).map(rows_of).max().unwrap_or((0, 1))
+        lines: impl Iterator<Item = &'a [u8]>,
+        has_more: bool,
+    ) -> Option<bool> {
+        // Under each separator, the width of the row that each line is in, and the lines of an open
+        // row. Lines are counted and not rows, or the lines in one cell could outvote the table.
+        let mut readings = vec![(Vec::new(), 0); self.candidates.len()];
+        let (mut count, mut filled, mut is_enough) = (0, 0, false);
+        for line in lines {
+            for ((row, _), (widths, open)) in self.candidates.iter_mut().zip(&mut readings) {
+                *open += 1;
+                match row.feed(line) {
+                    Fed::Complete => widths.extend(repeat_n(row.width(), std::mem::take(open))),
+                    Fed::Stray => *open = 0,
+                    Fed::Open => {}
+                }
+            }
+            (count, filled) = (count + 1, filled + usize::from(!line.trim_ascii().is_empty()));
+            is_enough =
+                count >= SAMPLE_ROWS && self.open_since().is_none() || count == MAX_SAMPLE_LINES;
+            if is_enough {
+                break;
+            }
+        }
+        let is_cut_short = is_enough || count >= SAMPLE_ROWS;
+        let agreement = |((row, _), (widths, open)): (&(Row, P), &(Vec<usize>, usize))| {
+            let lines_of = |&width| {
+                let open = if is_cut_short && row.width() < width { *open } else { 0 };
+                (widths.iter().filter(|&&other| other == width).count() + open, width)
+            };
+            widths.iter().filter(|&&width| width > 1).map(lines_of).max().unwrap_or((0, 1))
         };
-        let mut ranked: Vec<_> = self.candidates.iter_mut().map(agreement).zip(0..).collect();
+        let mut ranked: Vec<_> =
+            self.candidates.iter().zip(&readings).map(agreement).zip(0..).collect();
+        self.reset();
+        if has_more && !is_enough {
+            return None;
+        }
         ranked.sort_by_key(|&(agreement, _)| Reverse(agreement));
-        let ((rows, width), best) = ranked[0];
+        let ((lines, width), best) = ranked[0];
         self.candidates = vec![self.candidates.swap_remove(best)];
+        self.usual_width = if 2 * lines > filled { width } else { 1 };
         // A title has one cell.
-        let is_usual = 2 * rows > lines.filter(|line| !line.trim_ascii().is_empty()).count();
-        self.least_cells = if is_usual { width.min(2) } else { 1 };
-        ranked.get(1).is_some_and(|&((as_many, _), _)| rows > 0 && as_many == rows)
+        self.least_cells = self.usual_width.min(2);
+        Some(ranked.get(1).is_some_and(|&((as_many, _), _)| lines > 0 && as_many == lines))
+    }
+
+    /// Takes a comment line, in which a quote opens nothing. No row may be open.
+    pub(super) fn feed_comment(&mut self, line: &[u8], rules: &Rules) -> Comment {
+        self.has_passed_text = true;
+        for (row, _) in &mut self.candidates {
+            if row.feed(line) != Fed::Complete {
+                row.split(line);
+            }
+        }
+        let mut rows = self.candidates.iter().map(|(row, _)| row);
+        if !rules.any_field {
+            let names_field = rows.any(|row| TableHeader::of(row, rules).is_some());
+            return if names_field { Comment::PossibleHeader } else { Comment::Only };
+        }
+        // A header is not searched, so in doubt the comment is taken for it, and the next row is not.
+        let is_prose =
+            |row: &Row| line.windows(2).any(|pair| pair == [row.dialect.separator, b' ']);
+        match rows.next() {
+            Some(row) if is_remark(line) && row.width() != self.usual_width => Comment::Only,
+            Some(row) if is_remark(line) && is_prose(row) => Comment::PossibleHeader,
+            _ => Comment::Header,
+        }
     }
 
     /// Takes the line at `start`. If it is known to leave a quote open for good, it is a row alone.

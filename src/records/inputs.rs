@@ -38,8 +38,8 @@ struct OpenInput {
 
 /// A reader of the records and keys of files and streams, in the order in which they are added.
 ///
-/// A name gives the [format](Format::of_path), unless the rules do, and the compression: `.gz`,
-/// `.zst`, `.xz`, `.bz2` or `.lz4`. On a live pipe, a chunk arrives as soon as the input pauses.
+/// A name gives the [format](Format::of_path), unless the rules do. The first bytes give the
+/// compression, whatever the name. On a live pipe, a chunk arrives as soon as the input pauses.
 pub struct Inputs {
     rules: Arc<Rules>,
     waiting: VecDeque<QueuedInput>,

@@ -25,6 +25,7 @@ mod binary;
 mod buffer;
 mod census;
 mod chunk;
+mod decoders;
 mod document;
 mod format;
 mod header;

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use encoding_rs::{Encoding, UTF_8};
 use xxhash_rust::xxh3::Xxh3;
 
-use super::binary::{SIGNATURE_LEN, require_text};
+use super::binary::SIGNATURE_LEN;
 use super::buffer::READ_LEN;
 use super::chunk::Chunk;
 use super::format::{Compression, Format};
@@ -24,6 +24,7 @@ use super::parquet::ParquetFile;
 use super::problem::{Fatal, Faults, Trouble};
 use super::reader::{Extent, RecordReader, Want};
 use super::rules::Rules;
+use super::stream::is_plain;
 use super::text::TextReader;
 
 pub(crate) const PART_LEN: u64 = 4 << 20;
@@ -52,18 +53,16 @@ pub(crate) struct DataFile {
     file: Arc<File>,
     len: u64,
     format: Format,
-    compression: Compression,
+    /// The compression that the file's name suggests.
+    named: Compression,
     rules: Arc<Rules>,
     cut: Cut,
 }
 
 impl DataFile {
     /// Whether a file has one slot, as far as can be told without opening it.
-    pub(crate) fn is_one_part(name: &Path, len: u64, format: Format, part_len: u64) -> bool {
-        format != Format::Parquet
-            && (len <= part_len
-                || format == Format::Json
-                || Compression::of_path(name) != Compression::None)
+    pub(crate) fn is_one_part(len: u64, format: Format, part_len: u64) -> bool {
+        format != Format::Parquet && (len <= part_len || format == Format::Json)
     }
 
     /// Takes the first `len` bytes of `file`, whatever is appended meanwhile.
@@ -75,12 +74,11 @@ impl DataFile {
         rules: &Arc<Rules>,
         part_len: u64,
     ) -> Result<Self, Fatal> {
-        let (file, rules, compression) =
-            (Arc::new(file), rules.clone(), Compression::of_path(name));
-        let mut data = Self { file, len, format, compression, rules, cut: Cut::None };
+        let (file, rules, named) = (Arc::new(file), rules.clone(), Compression::of_path(name));
+        let mut data = Self { file, len, format, named, rules, cut: Cut::None };
         if format == Format::Parquet {
             data.cut = Cut::AtRowGroups(ParquetFile::open(data.file.clone(), len, &data.rules)?);
-        } else if !Self::is_one_part(name, len, format, part_len) {
+        } else if !Self::is_one_part(len, format, part_len) {
             // Whatever is wrong with the top is met again when the file is read.
             data.cut = data.cut_by_top(part_len).unwrap_or(Cut::None);
         }
@@ -91,10 +89,11 @@ impl DataFile {
         let mut start = Vec::new();
         self.bytes(0..SIGNATURE_LEN as u64).read_to_end(&mut start).ok()?;
         let marked = Encoding::for_bom(&start).map(|(encoding, _)| encoding);
-        if self.rules.decoder().ok()?.or(marked).is_some_and(|is| is != UTF_8) {
+        if self.rules.decoder().ok()?.or(marked).is_some_and(|is| is != UTF_8)
+            || !is_plain(&start, self.named, &self.rules)
+        {
             return None;
         }
-        require_text(&start).ok()?;
         if self.format == Format::Lines {
             return Some(Cut::AtLines { part_len, header: None });
         }
@@ -103,7 +102,7 @@ impl DataFile {
             cut: true,
             ..self.bytes(0..MAX_TOP_LEN.min(part_len))
         };
-        let mut reader = TextReader::new(top, self.format, self.compression, &self.rules).ok()?;
+        let mut reader = TextReader::new(top, self.format, self.named, &self.rules).ok()?;
         let mut chunk = Chunk::default();
         while !reader.can_resume() {
             reader.read(&mut chunk, Want::Keys).ok().filter(|&more| more)?;
@@ -172,7 +171,7 @@ impl DataFile {
         let mut hasher = Xxh3::with_seed(seed);
         let is_cut = matches!(self.cut, Cut::AtLines { .. });
         let place = u8::from(is_cut) + u8::from(is_cut && span.start > 0);
-        hasher.update(format!("{} {:?} {place}\0", self.format, self.compression).as_bytes());
+        hasher.update(format!("{} {:?} {place}\0", self.format, self.named).as_bytes());
         copy.clear();
         if let Cut::AtRowGroups(parquet) = &self.cut {
             parquet.hash(span.clone(), &mut hasher)?;
@@ -220,7 +219,7 @@ impl DataFile {
                     io::Error::other("it cannot be read in the parts that its index has").into()
                 );
             }
-            _ => TextReader::new(source, self.format, self.compression, &self.rules)?,
+            _ => TextReader::new(source, self.format, self.named, &self.rules)?,
         };
         let is_inner = matches!(self.cut, Cut::AtLines { .. }) && span.end < self.len;
         Ok(Box::new(reader.until(if is_inner { span.end } else { u64::MAX })))

@@ -45,12 +45,16 @@ pub(crate) enum Trouble {
     ValueInHeader,
     NoSuchArray,
     Link,
+    /// The file may hold records, but in a form that cannot be looked into.
+    Opaque,
+    /// The file is text that cannot be looked into until its encoding is named.
+    NeedsEncoding,
 }
 
 impl Trouble {
     pub(crate) fn remedy(self) -> Option<Remedy> {
         Some(Remedy::Setting(match self {
-            Self::NotUtf8 | Self::NulBytes => "encoding",
+            Self::NotUtf8 | Self::NulBytes | Self::NeedsEncoding => "encoding",
             Self::WholeDocument | Self::MissingFieldInDocument | Self::NoSuchArray => "records",
             Self::OpenQuote | Self::QuotesJoin => "no-quotes",
             Self::OpenEscapedQuote | Self::ExtraCells => "escape",

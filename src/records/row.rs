@@ -29,7 +29,7 @@ impl Dialect {
 pub(super) enum Fed {
     /// The row is whole.
     Complete,
-    /// The line ends inside a quoted cell.
+    /// The line ends inside a quoted cell, or its line break is escaped.
     Open,
     /// A cell that spans lines does not end at a closing quote, so its opening one was a stray.
     Stray,
@@ -44,14 +44,24 @@ pub(super) struct Row {
     len: usize,
     cells: Vec<Range<u32>>,
     open: bool,
+    /// Whether the row is open because of an escaped line break, and not because of a quote.
+    is_break_escaped: bool,
 }
 
 impl Row {
     pub(super) fn new(dialect: Dialect) -> Self {
-        Self { dialect, parser: None, text: Vec::new(), len: 0, cells: Vec::new(), open: false }
+        Self {
+            dialect,
+            parser: None,
+            text: Vec::new(),
+            len: 0,
+            cells: Vec::new(),
+            open: false,
+            is_break_escaped: false,
+        }
     }
 
-    /// Whether the next line continues a quoted cell.
+    /// Whether the next line continues a cell.
     pub(super) fn is_open(&self) -> bool {
         self.open
     }
@@ -59,7 +69,7 @@ impl Row {
     /// Drops an unfinished row.
     pub(super) fn reset(&mut self) {
         self.parser.iter_mut().for_each(|parser| parser.reset());
-        self.open = false;
+        (self.open, self.is_break_escaped) = (false, false);
     }
 
     /// Takes a line, with its final CR or LF, as a whole row in which quotes are text.
@@ -79,7 +89,8 @@ impl Row {
     pub(super) fn feed(&mut self, mut line: &[u8]) -> Fed {
         let Dialect { separator, escape, quoting } = self.dialect;
         if !self.open {
-            if !quoting || memchr(b'"', line).is_none() {
+            let has = |byte| memchr(byte, line).is_some();
+            if !(quoting && has(b'"') || escape.is_some_and(has)) {
                 self.split(line);
                 return Fed::Complete;
             }
@@ -90,12 +101,23 @@ impl Row {
             self.text.resize(self.len + line.len(), 0);
         }
         let build = || Box::new(ReaderBuilder::new().delimiter(separator).escape(escape).build());
-        let parser = self.parser.get_or_insert_with(build);
         loop {
             // The parser takes a quote after a space as text.
             while let (false, [b' ', rest @ ..]) = (self.open || separator == b' ', line) {
                 line = rest;
             }
+            let is_quoted =
+                if self.open { !self.is_break_escaped } else { quoting && line[0] == b'"' };
+            if escape.is_some() && !is_quoted {
+                let Some(rest) = self.unquoted_cell(line) else { return Fed::Open };
+                self.end_cell();
+                if rest.is_empty() {
+                    return Fed::Complete;
+                }
+                line = rest;
+                continue;
+            }
+            let parser = self.parser.get_or_insert_with(build);
             let output = &mut self.text[self.len..];
             let (result, read, mut len) = parser.read_field(line, output);
             let ReadFieldResult::Field { record_end } = result else {
@@ -115,13 +137,52 @@ impl Row {
                 output[..len].copy_from_slice(written);
             }
             self.len += len;
-            if self.cells.len() < MAX_COLUMNS {
-                self.cells.push(self.cells.last().map_or(0, |cell| cell.end)..self.len as u32);
-            }
+            self.end_cell();
             if record_end {
                 return Fed::Complete;
             }
             line = &line[read..];
+        }
+    }
+
+    /// Copies an unquoted cell without its escapes, and returns the line after the cell's end.
+    /// Returns `None` if the line break is escaped. `csv_core` knows escapes only inside quotes.
+    fn unquoted_cell<'a>(&mut self, mut line: &'a [u8]) -> Option<&'a [u8]> {
+        let Dialect { separator, escape, quoting } = self.dialect;
+        // One escape covers both bytes of a CRLF.
+        let mut is_in_crlf = self.open && line == b"\n" && self.text[..self.len].ends_with(b"\r");
+        let ends_cell = |byte| byte == separator || byte == b'\r' || byte == b'\n';
+        while let Some(&byte) = line.split_off_first() {
+            let (mut byte, is_escaped) = (byte, std::mem::take(&mut is_in_crlf));
+            if ends_cell(byte) && !is_escaped {
+                (self.open, self.is_break_escaped) = (false, false);
+                return Some(line);
+            }
+            if let Some(&next) = line.first().filter(|_| Some(byte) == escape) {
+                let meant = match next {
+                    _ if ends_cell(next) || next == byte || next == b'"' => Some(next),
+                    // Spark quotes cells, and writes `C:\temp` as it is.
+                    _ if quoting => None,
+                    b'N' => {
+                        line = &line[1..];
+                        continue;
+                    }
+                    _ => Some(control_character(next).unwrap_or(next)),
+                };
+                if let Some(meant) = meant {
+                    (byte, line) = (meant, &line[1..]);
+                }
+            }
+            self.text[self.len] = byte;
+            self.len += 1;
+        }
+        (self.open, self.is_break_escaped) = (true, true);
+        None
+    }
+
+    fn end_cell(&mut self) {
+        if self.cells.len() < MAX_COLUMNS {
+            self.cells.push(self.cells.last().map_or(0, |cell| cell.end)..self.len as u32);
         }
     }
 
@@ -154,6 +215,11 @@ impl Row {
     pub(super) fn is_blank(&self) -> bool {
         self.cells().all(<[u8]>::is_empty)
     }
+}
+
+/// The character that PostgreSQL and MySQL write as an escape and `letter`.
+fn control_character(letter: u8) -> Option<u8> {
+    b"0btnvfr".iter().position(|&known| known == letter).map(|at| b"\0\x08\t\n\x0b\x0c\r"[at])
 }
 
 /// Whether `written`, which starts inside quotes, ends with the quote that closes them.

@@ -42,7 +42,9 @@ pub struct Rules {
     pub no_header: bool,
     /// The separator of tables. Without it, `,` `;` tab and `|` are tried.
     pub separator: Option<u8>,
-    /// Inside quotes, this makes the next character text.
+    /// Inside quotes, this makes the next character text. Outside them, it does so for a separator,
+    /// a line break, a quote or itself. With [`Rules::no_quotes`], `\t`, `\n` and `\N` are read as
+    /// PostgreSQL and MySQL write them.
     pub escape: Option<u8>,
     /// Quotes in tables are text like any other.
     pub no_quotes: bool,
@@ -88,8 +90,6 @@ impl Rules {
             ("separator", "the separator must be ASCII, and no quote or line ending".to_owned())
         } else if unfit(self.escape) || self.escape.is_some() && self.escape == self.separator {
             ("escape", "the escape must be ASCII, and no quote, separator or line ending".into())
-        } else if self.escape.is_some() && self.no_quotes {
-            ("escape", "an escape works only inside quotes".to_owned())
         } else {
             return self.decoder().map(drop);
         };

@@ -1,88 +1,93 @@
 //! From a file's bytes to UTF-8 text: decompression and decoding.
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufReader, Cursor, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
-use flate2::bufread::GzDecoder;
 
-use super::binary::{SIGNATURE_LEN, require_text};
+use super::binary::{
+    SIGNATURE_LEN, compression_of, is_signature_unfinished, require_text, skippable_frame_len,
+};
+use super::decoders::decoder;
 use super::format::Compression;
-
-/// The most memory that an xz stream may ask for; `xz -9` asks for 65 MiB.
-const MAX_XZ_KIB: u32 = 129 << 10;
+use super::problem::Fatal;
+use super::rules::Rules;
 
 pub(super) type Stream<'a> = Box<dyn Read + Send + 'a>;
 
-/// The text of a whole file. Text that claims to be UTF-8 passes through unchanged, byte-order
-/// mark and all, so that its offsets are those of the file.
+/// The text of a whole file, whose name suggests the compression `named`. Text that claims to be
+/// UTF-8 passes through unchanged, byte-order mark and all, so that its offsets are those of the
+/// file.
 pub(super) fn text_of<'a>(
     source: Stream<'a>,
-    compression: Compression,
-    encoding: Option<&'static Encoding>,
-) -> io::Result<Stream<'a>> {
-    let source = decompress(source, compression)?;
+    named: Compression,
+    rules: &Rules,
+) -> Result<Stream<'a>, Fatal> {
+    let (encoding, has_encoding) = (rules.decoder()?, rules.encoding.is_some());
+    let source = decompress(source, named)?;
+    // A file is refused before any of it is taken for a record. A pipe may give less at first.
+    let (start, source) = peek(source, Vec::new(), |_| false)?;
+    require_text(&start, has_encoding)?;
+    let seen = if start.len() == SIGNATURE_LEN { start.clone() } else { Vec::new() };
+    let source = Cursor::new(start).chain(source);
     Ok(Box::new(
         DecodeReaderBytesBuilder::new()
             .encoding(encoding)
             .utf8_passthru(encoding.is_none())
             .bom_override(true)
-            .build(Start { source, seen: Vec::new(), pause: false }),
+            .build(Start { source, seen, has_encoding, pause: false }),
     ))
 }
 
-fn decompress(source: Stream<'_>, how: Compression) -> io::Result<Stream<'_>> {
-    if how == Compression::None {
-        return Ok(source);
-    }
-    let mut source = BufReader::with_capacity(64 << 10, source);
-    if source.fill_buf()?.is_empty() {
-        return Ok(Box::new(io::empty()));
-    }
-    Ok(match how {
-        Compression::None => Box::new(source),
-        Compression::Gzip => Box::new(GzipMembers(Some(GzDecoder::new(source)))),
-        Compression::Zstd => Box::new(zstd::Decoder::with_buffer(source)?),
-        Compression::Xz => Box::new(lzma_rust2::XzReader::new_mem_limit(source, true, MAX_XZ_KIB)),
-        Compression::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(source)),
-        Compression::Lz4 => Box::new(Lz4Frames(lz4_flex::frame::FrameDecoder::new(source))),
-    })
+/// Whether [`text_of`] would pass on the bytes of a file that begins with `start` as they are,
+/// unless they need decoding.
+pub(super) fn is_plain(start: &[u8], named: Compression, rules: &Rules) -> bool {
+    compression_of(start, named) == Compression::None
+        && require_text(start, rules.encoding.is_some()).is_ok()
 }
 
-/// Every member, past the zeros with which tapes and block devices pad one.
-struct GzipMembers<R>(Option<GzDecoder<R>>);
-
-impl<R: BufRead> Read for GzipMembers<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while let Some(member) = &mut self.0 {
-            if let len @ 1.. = member.read(buffer)? {
-                return Ok(len);
-            }
-            let rest = member.get_mut();
-            while let zeros @ 1.. = rest.fill_buf()?.iter().take_while(|&&byte| byte == 0).count() {
-                rest.consume(zeros);
-            }
-            let more = !rest.fill_buf()?.is_empty();
-            self.0 = self.0.take().filter(|_| more).map(|done| GzDecoder::new(done.into_inner()));
+fn decompress(source: Stream<'_>, named: Compression) -> io::Result<Stream<'_>> {
+    let (mut start, mut source) = peek(source, Vec::new(), is_signature_unfinished)?;
+    let mut how = compression_of(&start, named);
+    // Both zstd and lz4 have skippable frames, so the first other frame tells which this is.
+    while let Some(len) = skippable_frame_len(&start) {
+        let peeked = start.drain(..len.min(start.len() as u64) as usize).len() as u64;
+        if io::copy(&mut source.by_ref().take(len - peeked), &mut io::sink())? < len - peeked {
+            return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "incomplete frame"));
         }
-        Ok(0)
+        (start, source) = peek(source, start, is_signature_unfinished)?;
+        how = match compression_of(&start, Compression::None) {
+            Compression::Lz4 => Compression::Lz4,
+            _ => Compression::Zstd,
+        };
+    }
+    let is_plain = how == Compression::None || start.is_empty();
+    let source = Cursor::new(start).chain(source);
+    match is_plain {
+        true => Ok(Box::new(source)),
+        false => decoder(how, BufReader::with_capacity(64 << 10, source)),
     }
 }
 
-/// Every frame. The decoder reports the end of each as the end of the data.
-struct Lz4Frames<R: Read>(lz4_flex::frame::FrameDecoder<R>);
-
-impl<R: BufRead> Read for Lz4Frames<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
-            let len = self.0.read(buffer)?;
-            if len > 0 || self.0.get_mut().fill_buf()?.is_empty() {
-                return Ok(len);
-            }
+/// Reads into `start` until it has some bytes and `needs_more` is content, so that a live pipe is
+/// not waited for without need. Returns those bytes, and the rest of the source.
+fn peek(
+    mut source: Stream<'_>,
+    mut start: Vec<u8>,
+    needs_more: fn(&[u8]) -> bool,
+) -> io::Result<(Vec<u8>, Stream<'_>)> {
+    let mut buffer = [0; SIGNATURE_LEN];
+    while start.is_empty() || needs_more(&start) {
+        match source.read(&mut buffer[start.len()..]) {
+            // A terminal reports its end only once, so it must not be read again.
+            Ok(0) => return Ok((start, Box::new(io::empty()))),
+            Ok(len) => start.extend(&buffer[start.len()..][..len]),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
         }
     }
+    Ok((start, source))
 }
 
 /// Adds the bytes taken from `source` to `count`.
@@ -106,6 +111,7 @@ impl<R: Read> Read for CountedBytes<R> {
 struct Start<R> {
     source: R,
     seen: Vec<u8>,
+    has_encoding: bool,
     pause: bool,
 }
 
@@ -118,7 +124,7 @@ impl<R: Read> Read for Start<R> {
         if self.seen.len() < SIGNATURE_LEN {
             self.seen.extend(buffer[..len].iter().take(SIGNATURE_LEN - self.seen.len()));
             self.pause = len == self.seen.len() && matches!(self.seen[..], [..0xef] | [..0xef, _]);
-            require_text(&self.seen).map_err(io::Error::other)?;
+            require_text(&self.seen, self.has_encoding).map_err(io::Error::other)?;
         }
         Ok(len)
     }

@@ -6,7 +6,9 @@ use memchr::{memchr2, memrchr};
 
 use super::census::Presence;
 use super::chunk::Sink;
-use super::header::{HeaderSearch, SAMPLE_ROWS, Seen, TableHeader};
+use super::header::{
+    Comment, HeaderSearch, MAX_ROWS_ABOVE, Seen, TableHeader, is_comment, is_remark,
+};
 use super::lines::debris;
 use super::problem::{Fatal, MAX_RECORD_LEN, Trouble};
 use super::reader::KeySieve;
@@ -20,6 +22,9 @@ const MAX_TITLE_LINES: u64 = 100;
 
 /// The most text in which the rows that settle a separator are looked for.
 const MAX_SAMPLE_LEN: usize = 64 << 10;
+
+/// The most comment text above those rows.
+const MAX_REMARKS_LEN: usize = 1 << 20;
 
 /// A place in the text, and the number of the line that it is on.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,6 +50,11 @@ pub(super) struct Table {
     /// Whether the first rows must settle the separator, as no name can.
     needs_sample: bool,
     gave_up: bool,
+    /// Whether lines that start with `#` are set aside in the search for the header.
+    has_comments: bool,
+    /// The comment that is the header if the first row below the comments is not. Its offset counts
+    /// from `row_start`.
+    commented_header: Option<Position>,
     body: Option<Body>,
     /// The header's line, until the next row has shown that it is not a title.
     doubted_line: Option<u64>,
@@ -72,6 +82,8 @@ impl Table {
                 && (rules.any_field && !rules.no_header
                     || rules.no_header && rules.separator.is_none()),
             gave_up: false,
+            has_comments: !rules.no_header && rules.header_line.is_none(),
+            commented_header: None,
             body: header.map(|header| Body::new(header, rules.any_field)),
             doubted_line: None,
             row_start: start,
@@ -136,6 +148,8 @@ impl Table {
                 }
             } else if let Some(opened) = self.open_since().filter(|_| last) {
                 self.reread(text, opened, text.len(), sink);
+            } else if last && self.commented_header.is_some() {
+                self.return_to_commented_header();
             } else {
                 self.searched = end;
                 break;
@@ -184,18 +198,59 @@ impl Table {
 
     /// Settles the separator from the first lines of `text`, if enough of them are there.
     fn take_sample(&mut self, text: &[u8], last: bool, sink: &mut Sink) -> bool {
-        let lines = (text[..text.len().min(MAX_SAMPLE_LEN)]
-            .split_inclusive(|b| b"\r\n".contains(b)))
-        .filter(|line| line.len() > 1 && b"\r\n".contains(&line[line.len() - 1]))
-        .map(|line| &line[debris(line)..])
-        .take(SAMPLE_ROWS);
-        self.needs_sample =
-            !last && text.len() < MAX_SAMPLE_LEN && lines.clone().count() < SAMPLE_ROWS;
-        if !self.needs_sample && self.search.settle_separator(lines) {
+        let is_end = |byte: &u8| b"\r\n".contains(byte);
+        let is_passed = |line: &[u8]| line.trim_ascii().is_empty() || is_remark(line);
+        let remarks = (text[..text.len().min(MAX_REMARKS_LEN)].split_inclusive(is_end))
+            .take_while(|line| is_passed(&line[debris(line)..]));
+        let below = &text[remarks.map(<[u8]>::len).sum()..];
+        let sample = if below.is_empty() && last { text } else { below };
+        let lines = (sample[..sample.len().min(MAX_SAMPLE_LEN)].split_inclusive(is_end))
+            .map(|line| &line[debris(line)..])
+            .filter(|line| line.len() > 1 && line.last().is_some_and(is_end));
+        let is_unclear =
+            self.search.settle_separator(lines, !last && sample.len() < MAX_SAMPLE_LEN);
+        if is_unclear == Some(true) {
             let message = "the first rows fit more than one separator; name the right one";
             sink.faults.report(Trouble::UnclearSeparator, 0, message);
         }
+        self.needs_sample = is_unclear.is_none();
         !self.needs_sample
+    }
+
+    /// Sets the line at `start` aside if it is a comment, and returns whether it did.
+    fn pass_comment(&mut self, line: &[u8], start: Position, rules: &Rules) -> bool {
+        if !self.has_comments || !is_comment(line) || self.search.open_since().is_some() {
+            return false;
+        }
+        match self.search.feed_comment(line, rules) {
+            Comment::PossibleHeader => self.commented_header = Some(start),
+            // With no name to go by, only the last comment can be the header.
+            _ if !rules.any_field => {}
+            comment => {
+                self.commented_header = None;
+                if comment == Comment::Header {
+                    return false;
+                }
+            }
+        }
+        match self.commented_header {
+            // The rows of a table may all start with `#`.
+            Some(header) if start.line - header.line > MAX_ROWS_ABOVE as u64 => {
+                self.return_to_commented_header();
+            }
+            None => self.gave_up = self.next.offset > MAX_RECORD_LEN,
+            Some(_) if self.next.offset > MAX_RECORD_LEN => self.return_to_commented_header(),
+            Some(_) => {}
+        }
+        true
+    }
+
+    /// Goes back to the comment that has proved to be the header, to read it as a row.
+    fn return_to_commented_header(&mut self) {
+        if let Some(header) = self.commented_header.take() {
+            self.search.reset();
+            (self.next, self.has_comments) = (self.absolute(header), false);
+        }
     }
 
     fn line_above_body(&mut self, text: &[u8], start: Position, sink: &mut Sink) {
@@ -208,9 +263,18 @@ impl Table {
         let line = &text[start.offset..end];
         // All that is above the header stays in memory until it is found, and must not move.
         let start = Position { offset: start.offset - self.row_start.offset, ..start };
-        let alone = end <= self.reread_end;
-        let (mut header, start) = match self.search.feed(&line[debris(line)..], start, alone, rules)
-        {
+        let (alone, row) = (end <= self.reread_end, &line[debris(line)..]);
+        if self.pass_comment(row, start, rules) {
+            return;
+        }
+        if self.commented_header.is_some() && !row.trim_ascii().is_empty() {
+            let mut search = HeaderSearch::new(rules, self.usual_separator);
+            if rules.any_field || !matches!(search.feed(row, (), true, rules), Seen::Header(..)) {
+                return self.return_to_commented_header();
+            }
+            self.commented_header = None;
+        }
+        let (mut header, start) = match self.search.feed(row, start, alone, rules) {
             Seen::Header(header, start) => (header, self.absolute(start)),
             Seen::StrayQuote(opened) => {
                 return self.reread(text, self.absolute(opened), end - line.len(), sink);

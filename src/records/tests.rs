@@ -94,6 +94,7 @@ fn size_of_reads_changes_nothing() {
         "\r",
         " ",
         "x",
+        "# ",
         "é",
         "{\"id\":",
         "}",
@@ -109,6 +110,7 @@ fn size_of_reads_changes_nothing() {
     all.extend([
         Rules { records: Some("r".into()), ..rules(Format::Json) },
         Rules { escape: Some(b'\\'), header_line: Some(1), ..rules(Format::Csv) },
+        Rules { escape: Some(b'\\'), no_quotes: true, ..rules(Format::Csv) },
         Rules { fields: Vec::new(), any_field: true, ..rules(Format::Csv) },
         Rules { fields: vec!["1".into()], no_header: true, ..rules(Format::Tsv) },
     ]);

@@ -34,7 +34,7 @@ enum Parser {
 pub(super) struct TextReader<'a> {
     rules: Arc<Rules>,
     text: Stream<'a>,
-    is_compressed: bool,
+    has_compressed_name: bool,
     parser: Parser,
     /// The start of a record whose end has not been read yet.
     pending: Vec<u8>,
@@ -53,18 +53,18 @@ pub(super) struct TextReader<'a> {
 }
 
 impl<'a> TextReader<'a> {
-    /// Reads `source` from its start.
+    /// Reads `source` from its start. `named` is the compression that its name suggests.
     pub(super) fn new(
         source: impl Read + Send + 'a,
         format: Format,
-        compression: Compression,
+        named: Compression,
         rules: &Arc<Rules>,
     ) -> Result<Self, Fatal> {
         let count = Arc::<AtomicU64>::default();
         let source = Box::new(CountedBytes { source, count: count.clone() });
-        let text = stream::text_of(source, compression, rules.decoder()?)?;
-        let is_compressed = compression != Compression::None;
-        Ok(Self { is_compressed, ..Self::with(text, count, format, None, rules) })
+        let text = stream::text_of(source, named, rules)?;
+        let has_compressed_name = named != Compression::None;
+        Ok(Self { has_compressed_name, ..Self::with(text, count, format, None, rules) })
     }
 
     /// Reads plain UTF-8 from `offset` on, where a record starts. A table needs its header.
@@ -98,7 +98,7 @@ impl<'a> TextReader<'a> {
         Self {
             rules: rules.clone(),
             text,
-            is_compressed: false,
+            has_compressed_name: false,
             parser,
             pending: Vec::new(),
             offset: 0,
@@ -260,7 +260,7 @@ impl RecordReader for TextReader<'_> {
         self.fill(chunk, sieve).inspect_err(|_| self.ended = true)?;
         let stored_bytes = self.stored_bytes.load(Ordering::Relaxed);
         chunk.input_bytes = stored_bytes - std::mem::replace(&mut self.counted_bytes, stored_bytes);
-        if self.is_compressed && stored_bytes == 0 {
+        if self.has_compressed_name && stored_bytes == 0 {
             let message = "it is empty, which no compressed file is; was its writing cut short?";
             chunk.faults.report(Trouble::EmptyArchive, 0, message);
         }

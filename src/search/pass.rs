@@ -123,8 +123,8 @@ impl Order {
         let (Self::Slot { file, .. } | Self::Part { job: Job { file, .. }, .. }) = self else {
             return None;
         };
-        let ListedFile { name, format, metadata, .. } = &file.segments.list[file.segment];
-        DataFile::is_one_part(name, metadata.len(), *format, file.segments.part_len)
+        let ListedFile { format, metadata, .. } = &file.segments.list[file.segment];
+        DataFile::is_one_part(metadata.len(), *format, file.segments.part_len)
             .then_some(metadata.len())
     }
 }
@@ -288,13 +288,13 @@ impl<W: Work> Iterator for Pass<W> {
 }
 
 fn orders_of(file: Arc<LazyFile>, task: Portion) -> Box<dyn Iterator<Item = Order> + Send> {
-    let ListedFile { name, format, metadata, .. } = &file.segments.list[file.segment];
+    let ListedFile { format, metadata, .. } = &file.segments.list[file.segment];
     let slots = match task {
         Portion::Part { part, span, lines_before } => {
             let job = Job { file, part: Some(part), span };
             return Box::new([Order::Part { job, lines_before }].into_iter());
         }
-        _ if DataFile::is_one_part(name, metadata.len(), *format, file.segments.part_len) => 1,
+        _ if DataFile::is_one_part(metadata.len(), *format, file.segments.part_len) => 1,
         Portion::Whole => match file.open() {
             Ok(data) => data.slots(),
             Err(fatal) => {

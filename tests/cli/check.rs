@@ -38,7 +38,7 @@ fn keys_before_an_unreadable_input_are_answered() {
     let sandbox = Sandbox::new();
     sandbox.build("f", 0..100_000, "");
     sandbox.write("good", keys(0..100_000));
-    sandbox.write("bad.gz", "not compressed");
+    sandbox.write("bad.gz", "\0damaged");
     assert!(sandbox.run("check f good bad.gz --only maybe").fails("bad.gz") == keys(0..100_000));
 }
 

@@ -178,7 +178,7 @@ fn other_options_and_damage_stop_the_run_before_any_output() {
 #[test]
 fn lines_printed_before_an_unreadable_input_are_saved() {
     let sandbox = Sandbox::new();
-    sandbox.write("bad.gz", "this is not gzip");
+    sandbox.write("bad.gz", "\0this is not gzip");
     let output = sandbox.run("- bad.gz", "a\n");
     assert_eq!((output.status.code(), &*text(output.stdout)), (Some(2), "a\n"));
     assert_eq!(sandbox.prints("", "a\nb\n"), "b\n");

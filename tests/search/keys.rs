@@ -191,24 +191,7 @@ fn missing_field_is_a_warning_unless_no_file_has_it() {
 }
 
 #[test]
-fn compressed_data_under_another_name_is_an_error_with_or_without_an_index() {
-    for (bytes, format) in [
-        (gzip(b"k\n"), "gzip"),
-        (zstd(b"k\n"), "zstd"),
-        ([b"\x50\x2a\x4d\x18\x01\0\0\0\n", &zstd(b"k\n")[..]].concat(), "zstd"),
-        (b"\x04\x22\x4d\x18\x64\x40".to_vec(), "lz4"),
-        (b"\xfd7zXZ\0\0\x04".to_vec(), "xz"),
-        (b"BZh91AY&SY\x01".to_vec(), "bzip2"),
-        (b"PK\x03\x04\x14".to_vec(), "zip"),
-    ] {
-        let dir = Sandbox::with(&[("plain.csv", "k\nk\n")]);
-        dir.write("packed.csv", bytes);
-        let cause = format!("packed.csv: it is not text but compressed with {format}");
-        for flags in ["", "--update", "", "--field k"] {
-            let run = dir.run(&format!("find data k -l {flags}")).exits(2).says(&cause);
-            assert_eq!(run.out, "plain.csv\n");
-        }
-    }
+fn text_that_starts_like_bzip2_is_text() {
     finds_cleanly("f", "BZh9\nBZh91AY&SY\n", "BZh9", &["BZh9"]);
 }
 

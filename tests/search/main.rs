@@ -17,5 +17,6 @@ mod logs;
 mod misses;
 mod model;
 mod sandbox;
+mod sound;
 mod stale;
 mod words;

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::Read;
 use std::process::Stdio;
 
-use crate::keys::{finds, finds_cleanly, gzip, zstd};
+use crate::keys::{finds, finds_cleanly, gzip};
 use crate::sandbox::{Run, Sandbox};
 
 const SEVEN: &str = "7 --field id";
@@ -68,11 +68,9 @@ fn strict_fails_every_command_that_reads_keys() {
 
 #[test]
 fn title_that_names_the_field_is_not_taken_for_the_header() {
-    for (text, row) in [
-        ("Sorted by,ID,\nid,x,y\n7,a,b\n8,a,c\n", "7,a,b"),
-        ("# by city, id\nid,city\n7,Oslo\n", "7,Oslo"),
-        ("ID\nid;city\n7;Oslo\n", "7;Oslo"),
-    ] {
+    for (text, row) in
+        [("Sorted by,ID,\nid,x,y\n7,a,b\n8,a,c\n", "7,a,b"), ("ID\nid;city\n7;Oslo\n", "7;Oslo")]
+    {
         let dir = Sandbox::with(&[("f.csv", text)]);
         for command in
             ["find data 7", "find data 7 --update", "dedup seen data/f.csv", "count data/f.csv"]
@@ -199,8 +197,6 @@ fn what_is_not_text_is_refused_by_name() {
         Vec::from_iter(text.chars().flat_map(|c| order(c.into())))
     };
     for (bytes, name) in [
-        ([b"\x5e\x2a\x4d\x18\x02\0\0\0\n\n", &zstd(b"7\n")[..]].concat(), "zstd"),
-        (b"\x04\x22\x4d\x18\x64\x40\xa7".to_vec(), "with lz4"),
         (utf32("\u{feff}7\n", u32::to_le_bytes), "UTF-32"),
         (utf32("\u{feff}7\n", u32::to_be_bytes), "UTF-32"),
         (utf32("7\n", u32::to_le_bytes), "UTF-32"),
