@@ -32,8 +32,10 @@ impl Presence {
         other.arrays.iter().for_each(|name| note(&mut self.arrays, name));
     }
 
-    /// Without the names, if no message will need them.
-    pub(crate) fn settled(self, rules: &Rules) -> Self {
+    /// Adds the fields that the file's folders give it, and drops the names if no message will need
+    /// them.
+    pub(crate) fn settled(mut self, rules: &Rules) -> Self {
+        self.found |= rules.partition_fields();
         match self.found == rules.all_fields() {
             true => Self { names: Vec::new(), arrays: Vec::new(), ..self },
             false => self,
@@ -68,16 +70,6 @@ pub(super) fn note(names: &mut Vec<String>, name: &str) {
     }
 }
 
-/// Whether two names differ only in letter case and in what is between their words.
-#[inline]
-pub(super) fn is_similar(name: &[u8], other: &[u8]) -> bool {
-    fn letters(name: &[u8]) -> impl Iterator<Item = u8> {
-        name.iter().filter(|byte| !b"_- ".contains(byte)).map(u8::to_ascii_lowercase)
-    }
-    name.first().map(u8::to_ascii_lowercase) == other.first().map(u8::to_ascii_lowercase)
-        && letters(name).eq(letters(other))
-}
-
 pub(super) fn arrays_hint(arrays: &[String]) -> String {
     match arrays {
         [] => String::new(),
@@ -91,46 +83,24 @@ pub(crate) struct Census {
     all: Presence,
     files: usize,
     last_path: std::path::PathBuf,
-    /// For each field, a folder such as `day=2026-01-31` that has it in its name.
-    in_paths: Vec<Option<String>>,
 }
 
 impl Census {
     pub(crate) fn new(rules: &Rules) -> Self {
-        let (fields, in_paths) = (rules.fields.clone(), vec![None; rules.fields.len()]);
-        Self { fields, all: Presence::default(), files: 0, last_path: Default::default(), in_paths }
+        let fields = rules.fields.clone();
+        Self { fields, all: Presence::default(), files: 0, last_path: Default::default() }
     }
 
-    /// Counts a file. If it has none of the fields, or one in another spelling, that is its fault.
+    /// Counts a file. If it has none of the fields, that is its fault.
     pub(crate) fn count(&mut self, path: &Path, presence: &Presence) -> Option<Fault> {
         self.all.join(presence);
-        if !presence.has_records || self.fields.is_empty() || self.missing(presence).count() == 0 {
+        if !presence.has_records || self.missing(presence).count() == 0 {
             return None;
         }
         self.files += 1;
         path.clone_into(&mut self.last_path);
-        let folders: Vec<_> = self.fields.iter().map(|field| folder_of(field, path)).collect();
-        for (known, folder) in self.in_paths.iter_mut().zip(&folders) {
-            *known = known.take().or(folder.clone());
-        }
-        if presence.found == 0 {
-            let cause = self.explain(presence, &folders);
-            return Some(Fault::of_file(
-                presence.trouble(),
-                format_args!("no field is named {cause}"),
-            ));
-        }
-        let others = || presence.names.iter().filter(|name| !self.fields.contains(name));
-        self.missing(presence).map(|at| &self.fields[at]).find_map(|field| {
-            let name = others().find(|name| is_similar(name.as_bytes(), field.as_bytes()))?;
-            let message = format_args!("it has \"{name}\" but no \"{field}\"");
-            Some(Fault::of_file(Trouble::SimilarField, message))
-        })
-    }
-
-    /// Whether a fault is one under these fields.
-    pub(crate) fn counts(&self, fault: &Fault) -> bool {
-        !self.fields.contains(&fault.spelling)
+        let message = format!("no field is named {}", self.explain(presence));
+        (presence.found == 0).then(|| Fault::of_file(presence.trouble(), message))
     }
 
     /// Whether some file has one of the fields.
@@ -143,7 +113,7 @@ impl Census {
         if !self.all.has_records || self.missing(&self.all).count() == 0 {
             return Ok(());
         }
-        let cause = self.explain(&self.all, &self.in_paths);
+        let cause = self.explain(&self.all);
         let error = match self.files {
             1 => Error::invalid(format!("no field is named {cause}")).in_file(&self.last_path),
             _ => Error::invalid(format!("no file has a field named {cause}")),
@@ -151,25 +121,14 @@ impl Census {
         Err(self.all.remedy().into_iter().fold(error, Error::with_remedy))
     }
 
-    fn missing(&self, presence: &Presence) -> impl Iterator<Item = usize> + Clone + use<> {
+    fn missing(&self, presence: &Presence) -> impl Iterator<Item = usize> + use<> {
         let found = presence.found;
         (0..self.fields.len()).filter(move |field| found >> field & 1 == 0)
     }
 
-    fn explain(&self, presence: &Presence, folders: &[Option<String>]) -> String {
-        let mut missing = self.missing(presence);
-        let names: Vec<_> = missing.clone().map(|at| format!("\"{}\"", self.fields[at])).collect();
-        let in_path = missing.find_map(|at| folders[at].as_ref()).map_or(String::new(), |folder| {
-            format!("; it is only in the path ({folder}), and a value in a path is no key")
-        });
-        format!("{}{in_path}; {}", names.join(" or "), presence.listing())
+    fn explain(&self, presence: &Presence) -> String {
+        let names: Vec<_> =
+            self.missing(presence).map(|at| format!("\"{}\"", self.fields[at])).collect();
+        format!("{}; {}", names.join(" or "), presence.listing())
     }
-}
-
-/// The folder in `path` that partitions a data set by `field`.
-fn folder_of(field: &str, path: &Path) -> Option<String> {
-    let names_it = |folder: &&str| {
-        folder.split_once('=').is_some_and(|(is, _)| is.eq_ignore_ascii_case(field))
-    };
-    path.parent()?.iter().filter_map(|folder| folder.to_str()).find(names_it).map(str::to_owned)
 }

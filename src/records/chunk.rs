@@ -1,14 +1,18 @@
 //! A run of whole records, with their keys.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
 use super::buffer::{LONG_LEN, TextBuffer};
+use super::doubts::{Doubt, Doubts};
 use super::header::TableHeader;
 use super::lines::line_spans;
 use super::problem::{Faults, Problem, Trouble};
 use super::rules::Rules;
+use super::values::{Kind, Kinds};
+use super::vector::positions;
 
 pub(super) const NOT_UTF8: &str =
     "a key is not UTF-8 and is kept as bytes; name the file's encoding, such as windows-1252";
@@ -36,9 +40,15 @@ impl Chunk {
     /// Every key of every record.
     #[inline]
     pub fn keys(&self) -> impl Iterator<Item = &[u8]> {
+        self.values().map(Value::key)
+    }
+
+    /// Every value of every record.
+    #[inline]
+    pub fn values(&self) -> impl Iterator<Item = Value<'_>> {
         match self.plain_lines() {
-            Some(text) => Either::Left(lines(text)),
-            None => Either::Right(self.parsed.keys(0..self.parsed.key_ends.len())),
+            Some(text) => Either::Left(lines(text).map(Value::of_line)),
+            None => Either::Right(self.parsed.values(0..self.parsed.key_ends.len())),
         }
     }
 
@@ -79,29 +89,51 @@ impl Chunk {
         &self.problems
     }
 
-    /// Lowers the case of the ASCII letters in the keys, and so in plain lines.
-    pub(crate) fn fold_case(&mut self) {
-        let keys =
-            if self.is_plain { &mut self.buffer[..self.len] } else { &mut self.parsed.key_bytes };
-        keys.make_ascii_lowercase();
+    /// Whether every key is ASCII with no capital letter, so that folding would change none.
+    pub(crate) fn has_folded_keys(&self) -> bool {
+        let keys = self.plain_lines().unwrap_or(&self.parsed.key_bytes);
+        keys.iter().fold(true, |all, byte| all & byte.is_ascii() & !byte.is_ascii_uppercase())
     }
 
-    /// The keys of the field at this position, of several.
-    pub(crate) fn keys_of(&self, field: usize) -> impl Iterator<Item = &[u8]> {
-        let fields = self.parsed.key_fields.iter();
-        self.keys()
-            .zip(fields)
-            .filter(move |(_, of)| usize::from(**of) == field)
-            .map(|(key, _)| key)
+    /// Lowers the case of the ASCII letters in the keys, where that leaves their values as they are.
+    pub(crate) fn lowercase_keys(&mut self) {
+        if self.is_plain {
+            self.buffer[..self.len].make_ascii_lowercase();
+        } else if ![Kind::Int128, Kind::UInt128, Kind::Partition]
+            .iter()
+            .any(|&is| self.parsed.kinds.contains(is))
+        {
+            self.parsed.key_bytes.make_ascii_lowercase();
+        }
+    }
+
+    /// The records that could not be read as asked, in order.
+    pub(crate) fn doubts(&self) -> &[Doubt] {
+        &self.parsed.doubts.list
+    }
+
+    pub(crate) fn doubtful_text(&self) -> &[u8] {
+        &self.parsed.doubts.text
+    }
+
+    pub(crate) fn doubt_kinds(&self) -> Kinds {
+        self.parsed.doubts.kinds
+    }
+
+    /// The kinds of the keys.
+    pub(crate) fn kinds(&self) -> Kinds {
+        if self.is_plain { Kinds::of(Kind::Line) } else { self.parsed.kinds }
     }
 
     /// Empties the chunk, for records that are plain lines or are not.
     pub(super) fn clear(&mut self, is_plain: bool) {
-        if self.len.max(self.parsed.key_bytes.len()) > LONG_LEN {
+        if self.len.max(self.parsed.key_bytes.len() + self.parsed.doubts.text.len()) > LONG_LEN {
             self.parsed = Parsed::default();
         }
         self.parsed.records.clear();
         self.parsed.truncate_keys(0);
+        self.parsed.doubts.clear();
+        (self.parsed.kinds, self.parsed.is_broken) = Default::default();
         self.faults.0.clear();
         self.problems.clear();
         (self.len, self.input_bytes, self.is_plain, self.header) = (0, 0, is_plain, None);
@@ -133,9 +165,15 @@ impl<'a> Record<'a> {
     /// several for an array or for several fields.
     #[inline]
     pub fn keys(self) -> impl Iterator<Item = &'a [u8]> {
+        self.values().map(Value::key)
+    }
+
+    /// The values that its keys come from, in the same order.
+    #[inline]
+    pub fn values(self) -> impl Iterator<Item = Value<'a>> {
         match self.parsed {
-            None => Either::Left(std::iter::once(self.text)),
-            Some((parsed, span)) => Either::Right(parsed.keys(widen(&span.keys))),
+            None => Either::Left(std::iter::once(Value::of_line(self.text))),
+            Some((parsed, span)) => Either::Right(parsed.values(widen(&span.keys))),
         }
     }
 
@@ -151,14 +189,71 @@ impl fmt::Debug for Record<'_> {
     }
 }
 
+/// A line, or one value of a field, that gives a record a key.
+#[derive(Clone, Copy, Debug)]
+pub struct Value<'a> {
+    key: &'a [u8],
+    field: u8,
+    kind: Kind,
+}
+
+impl<'a> Value<'a> {
+    #[inline]
+    fn of_line(key: &'a [u8]) -> Self {
+        Self { key, field: 0, kind: Kind::Line }
+    }
+
+    /// The position of its field among the [rules' fields](Rules::fields), repeats left out. It is
+    /// zero if the rules name no field.
+    #[inline]
+    pub fn field(self) -> usize {
+        self.field.into()
+    }
+
+    /// Its key, as the file spells it.
+    #[inline]
+    pub fn key(self) -> &'a [u8] {
+        self.key
+    }
+
+    /// The spelling that all equal values share, if that differs from [`Value::key`]: `42` for the
+    /// number `42.00` or the cell `42.0`, and a UUID in lower case.
+    #[inline]
+    pub fn plain(self) -> Option<Cow<'a, [u8]>> {
+        self.kind.plain(self.key)
+    }
+
+    /// The value as a person would type it. That is its key, except for a 128-bit integer of
+    /// Polars, whose key is its 16 bytes.
+    #[inline]
+    pub fn text(self) -> Cow<'a, [u8]> {
+        self.kind.text(self.key)
+    }
+
+    #[inline]
+    pub(crate) fn kind(self) -> Kind {
+        self.kind
+    }
+}
+
 /// Where a chunk's records are, and their keys. The limit on a record keeps offsets in 32 bits.
 #[derive(Default)]
 pub(super) struct Parsed {
     records: Vec<RecordSpan>,
     key_bytes: Vec<u8>,
-    key_ends: Vec<u32>,
-    /// The position of each key's field, if there are several fields.
-    key_fields: Vec<u8>,
+    key_ends: Vec<KeyEnd>,
+    /// The kinds of the keys, and perhaps of some that were taken back.
+    kinds: Kinds,
+    doubts: Doubts,
+    /// Whether the record that is being read did not parse.
+    is_broken: bool,
+}
+
+#[derive(Clone, Copy)]
+struct KeyEnd {
+    end: u32,
+    field: u8,
+    kind: Kind,
 }
 
 struct RecordSpan {
@@ -176,22 +271,22 @@ impl RecordSpan {
 
 impl Parsed {
     #[inline]
-    fn keys(&self, range: Range<usize>) -> impl Iterator<Item = &[u8]> {
+    fn values(&self, range: Range<usize>) -> impl Iterator<Item = Value<'_>> {
         let mut start = self.key_start(range.start);
-        self.key_ends[range]
-            .iter()
-            .map(move |&end| &self.key_bytes[widen(&(std::mem::replace(&mut start, end)..end))])
+        self.key_ends[range].iter().map(move |&KeyEnd { end, field, kind }| {
+            let key = &self.key_bytes[widen(&(std::mem::replace(&mut start, end)..end))];
+            Value { key, field, kind }
+        })
     }
 
     #[inline]
     fn key_start(&self, key: usize) -> u32 {
-        key.checked_sub(1).map_or(0, |before| self.key_ends[before])
+        key.checked_sub(1).map_or(0, |before| self.key_ends[before].end)
     }
 
     fn truncate_keys(&mut self, count: usize) {
         self.key_bytes.truncate(self.key_start(count) as usize);
         self.key_ends.truncate(count);
-        self.key_fields.truncate(count);
     }
 
     #[inline]
@@ -210,46 +305,101 @@ pub(super) struct Sink<'a> {
 impl Sink<'_> {
     /// Gives the next record the key that `text` spells, unless it is empty.
     #[inline]
-    pub(super) fn key(&mut self, text: &[u8], field: u8, line: u64) {
+    pub(super) fn key(&mut self, text: &[u8], kind: Kind, field: u8, line: u64) {
         if text.is_empty() {
             return;
         }
         match self.rules.key(text) {
             Ok(key) => {
                 if !text.is_ascii() && str::from_utf8(text).is_err() {
-                    self.faults.report_in(Some(field), Trouble::NotUtf8, line, NOT_UTF8);
+                    self.report(Some(field), Trouble::NotUtf8, line, text, NOT_UTF8);
                 }
-                self.binary_key(&key, field);
+                self.exact_key(&key, if self.rules.hex { Kind::Binary } else { kind }, field);
             }
             Err(cause) => {
-                let message = format_args!("a key is left out: {cause}");
-                self.faults.report_in(Some(field), Trouble::NotHex, line, message);
+                let message = format!("a key is left out: {cause}");
+                self.report(Some(field), Trouble::NotHex, line, text, message);
             }
         }
     }
 
     /// Gives the next record these very bytes as a key. They are not empty.
     #[inline]
-    pub(super) fn binary_key(&mut self, key: &[u8], field: u8) {
+    pub(super) fn exact_key(&mut self, key: &[u8], kind: Kind, field: u8) {
         self.parsed.key_bytes.extend_from_slice(key);
-        self.parsed.key_ends.push(self.parsed.key_bytes.len() as u32);
-        if self.rules.fields.len() > 1 {
-            self.parsed.key_fields.push(field);
-        }
+        self.parsed.key_ends.push(KeyEnd { end: self.parsed.key_bytes.len() as u32, field, kind });
+        self.parsed.kinds.insert(kind);
     }
 
-    /// How many bytes the chunk's keys take.
+    /// Reports a record whose `text` could not be read as asked, and keeps that text as a doubt.
+    #[cold]
+    pub(super) fn report(
+        &mut self,
+        field: Option<u8>,
+        trouble: Trouble,
+        line: u64,
+        text: &[u8],
+        message: impl Into<Cow<'static, str>>,
+    ) {
+        let message = message.into();
+        self.faults.report_in(field, trouble, line, &message);
+        self.doubt(field, trouble, line, text, message);
+    }
+
+    /// Keeps text as a doubt, for a trouble that has been reported.
+    pub(super) fn doubt(
+        &mut self,
+        field: Option<u8>,
+        trouble: Trouble,
+        line: u64,
+        text: &[u8],
+        message: impl Into<Cow<'static, str>>,
+    ) {
+        self.parsed.doubts.push(field, trouble, line, text, message.into());
+    }
+
+    /// Reports a record that gets no key, not even from its folders. Their values join its doubt.
+    pub(super) fn report_keyless(
+        &mut self,
+        trouble: Trouble,
+        line: u64,
+        text: &[u8],
+        message: impl Into<Cow<'static, str>>,
+    ) {
+        let values = self.rules.partition_keys().map(|(value, _)| value);
+        self.report(
+            None,
+            trouble,
+            line,
+            &Vec::from_iter(values.chain([text])).join(&b' '),
+            message,
+        );
+    }
+
+    /// Reports that the next record does not parse.
+    pub(super) fn report_broken(
+        &mut self,
+        trouble: Trouble,
+        line: u64,
+        text: &[u8],
+        message: String,
+    ) {
+        self.report_keyless(trouble, line, text, message);
+        self.parsed.is_broken = true;
+    }
+
+    /// How many bytes the chunk's keys and doubts take.
     #[cfg(feature = "parquet")]
     #[inline]
     pub(super) fn keys_len(&self) -> usize {
-        self.parsed.key_bytes.len()
+        self.parsed.key_bytes.len() + self.parsed.doubts.text.len()
     }
 
-    /// The keys given since the last record.
+    /// The values given since the last record.
     #[cfg(feature = "parquet")]
     #[inline]
-    pub(super) fn pending_keys(&self) -> impl Iterator<Item = &[u8]> {
-        self.parsed.keys(self.parsed.keys_in_records() as usize..self.parsed.key_ends.len())
+    pub(super) fn pending_values(&self) -> impl Iterator<Item = Value<'_>> {
+        self.parsed.values(self.parsed.keys_in_records() as usize..self.parsed.key_ends.len())
     }
 
     /// Takes back the keys given since the last record.
@@ -257,15 +407,26 @@ impl Sink<'_> {
         self.parsed.truncate_keys(self.parsed.keys_in_records() as usize);
     }
 
-    /// Ends a record, which has the keys given since the last one.
+    /// Ends a record, which has the keys given since the last one, and those of its folders.
     #[inline]
     pub(super) fn record(&mut self, text: Range<usize>, line: u64) {
+        if !self.rules.partitions.is_empty() {
+            self.give_partitions(line);
+        }
         let keys = self.parsed.keys_in_records()..self.parsed.key_ends.len() as u32;
         self.parsed.records.push(RecordSpan {
             text: text.start as u32..text.end as u32,
             keys,
             line,
         });
+    }
+
+    fn give_partitions(&mut self, line: u64) {
+        if !std::mem::take(&mut self.parsed.is_broken) {
+            for (value, fields) in self.rules.partition_keys() {
+                positions(fields).for_each(|at| self.key(value, Kind::Partition, at as u8, line));
+            }
+        }
     }
 }
 

@@ -215,8 +215,8 @@ impl Document {
             && let hint = hint_for(record)
             && !hint.is_empty()
         {
-            let message = format_args!("the value has no array \"{array}\"{hint}");
-            sink.faults.report(Trouble::NoSuchArray, opening.line, message);
+            let message = format!("the value has no array \"{array}\"{hint}");
+            sink.report(None, Trouble::NoSuchArray, opening.line, record, message);
         } else if record.len() > MAX_USUAL_LEN
             && !sink.faults.has(Trouble::WholeDocument)
             && let hint = hint_for(record)

@@ -8,6 +8,7 @@ use super::census::{MAX_NAMES, Presence};
 use super::problem::printable;
 use super::row::{Dialect, Fed, Row};
 use super::rules::{Rules, column_number};
+use super::values::names::columns_named;
 
 /// How many rows that are not blank may come before the header.
 pub(super) const MAX_ROWS_ABOVE: usize = 1000;
@@ -34,24 +35,32 @@ pub(super) struct TableHeader {
     pub(super) has_peer_above: bool,
     /// Whether a cell looks more like a value than a name.
     pub(super) has_value: bool,
-    /// The fields whose name a later column has too.
-    pub(super) repeated: Vec<u8>,
+    /// Whether another separator fits the first rows as well.
+    pub(super) is_unclear: bool,
+    /// The names by which a later row would be a header too: each field's own, and that of its
+    /// column if that is spelled otherwise.
+    pub(super) field_names: Vec<(String, u8)>,
 }
 
 impl TableHeader {
-    /// A header with the shape of `row`, if the row can be one under `rules`.
-    fn of(row: &Row, rules: &Rules) -> Option<Self> {
-        let (mut columns, mut repeated) = (Vec::new(), Vec::new());
+    /// A header with the shape of `row`, if it names a field or `is_nameless` says that it need not.
+    fn of(row: &Row, rules: &Rules, is_nameless: bool) -> Option<Self> {
+        let mut columns = Vec::new();
         for (field, name) in (0..).zip(&rules.fields) {
-            let named = if rules.no_header {
-                column_number(name).map(|column| (column, false))
-            } else {
-                column_named(name, row.cells())
+            let named = match rules.no_header {
+                true => Vec::from_iter(column_number(name)),
+                false => columns_named(name, row.cells()),
             };
-            columns.extend(named.map(|(column, _)| (column, field)));
-            repeated.extend(named.filter(|&(_, again)| again).map(|_| field));
+            columns.extend(named.into_iter().map(|column| (column, field)));
         }
-        (rules.any_field || !columns.is_empty()).then(|| Self {
+        let written = columns
+            .iter()
+            .map(|&(at, field)| (String::from_utf8_lossy(row.cell(at)).into_owned(), field));
+        let own = (0..).zip(&rules.fields).map(|(field, name)| (name.trim().to_owned(), field));
+        let mut field_names: Vec<_> = own.chain(written).collect();
+        field_names.sort_by_key(|&(_, field)| field);
+        field_names.dedup_by(|a, b| a.1 == b.1 && a.0.eq_ignore_ascii_case(&b.0));
+        (is_nameless || !columns.is_empty()).then(|| Self {
             dialect: row.dialect,
             text: None,
             columns,
@@ -65,7 +74,8 @@ impl TableHeader {
             has_value: row
                 .cells()
                 .any(|cell| cell.first().is_some_and(u8::is_ascii_digit) || cell.contains(&b'@')),
-            repeated,
+            is_unclear: false,
+            field_names,
         })
     }
 
@@ -73,28 +83,12 @@ impl TableHeader {
     pub(super) fn is_contradicted_by(&self, other: &Self) -> bool {
         let split_otherwise = other.dialect != self.dialect && other.width > 1;
         other.columns.iter().any(|&(column, field)| {
-            match self.columns.iter().find(|&&(_, ours)| ours == field) {
-                Some(&(ours, _)) => ours != column || split_otherwise,
-                None => other.filled_width > self.filled_width || other.columns.len() > 1,
+            match self.columns.iter().any(|&(_, ours)| ours == field) {
+                true => !self.columns.contains(&(column, field)) || split_otherwise,
+                false => other.filled_width > self.filled_width || other.columns.len() > 1,
             }
         })
     }
-}
-
-/// The first of `names` that is `field`, and whether a later one is too. A name in the field's own
-/// letter case is preferred to one in another.
-pub(super) fn column_named<'a>(
-    field: &str,
-    names: impl Iterator<Item = &'a [u8]> + Clone,
-) -> Option<(usize, bool)> {
-    let (field, lowercase) = (field.trim(), field.trim().to_lowercase());
-    let find = |is_field: &dyn Fn(&[u8]) -> bool| {
-        let mut columns = names.clone().enumerate().filter(|(_, name)| is_field(name));
-        Some((columns.next()?.0, columns.next().is_some()))
-    };
-    find(&|name| name == field.as_bytes()).or_else(|| {
-        find(&|name| str::from_utf8(name).is_ok_and(|name| name.to_lowercase() == lowercase))
-    })
 }
 
 fn names_in(row: &Row) -> Vec<String> {
@@ -133,6 +127,9 @@ pub(super) enum Seen<P> {
 pub(super) struct HeaderSearch<P> {
     /// The row under each separator, and where it starts. The first wins a tie.
     candidates: Vec<(Row, P)>,
+    /// Whether the header need not name a field: every column is searched, or a folder has the field.
+    pub(super) is_nameless: bool,
+    is_unclear: bool,
     /// How many cells make a header, where no name does.
     least_cells: usize,
     /// The width that most rows have, where no name tells the header.
@@ -153,6 +150,8 @@ impl<P: Copy + Default + Ord> HeaderSearch<P> {
         let candidates = separators.into_iter().map(candidate).collect();
         Self {
             candidates,
+            is_nameless: rules.any_field,
+            is_unclear: false,
             least_cells: 1,
             usual_width: 1,
             most_filled: HashMap::new(),
@@ -210,7 +209,9 @@ impl<P: Copy + Default + Ord> HeaderSearch<P> {
         self.usual_width = if 2 * lines > filled { width } else { 1 };
         // A title has one cell.
         self.least_cells = self.usual_width.min(2);
-        Some(ranked.get(1).is_some_and(|&((as_many, _), _)| lines > 0 && as_many == lines))
+        self.is_unclear =
+            ranked.get(1).is_some_and(|&((as_many, _), _)| lines > 0 && as_many == lines);
+        Some(self.is_unclear)
     }
 
     /// Takes a comment line, in which a quote opens nothing. No row may be open.
@@ -222,8 +223,8 @@ impl<P: Copy + Default + Ord> HeaderSearch<P> {
             }
         }
         let mut rows = self.candidates.iter().map(|(row, _)| row);
-        if !rules.any_field {
-            let names_field = rows.any(|row| TableHeader::of(row, rules).is_some());
+        if !self.is_nameless {
+            let names_field = rows.any(|row| TableHeader::of(row, rules, false).is_some());
             return if names_field { Comment::PossibleHeader } else { Comment::Only };
         }
         // A header is not searched, so in doubt the comment is taken for it, and the next row is not.
@@ -262,16 +263,19 @@ impl<P: Copy + Default + Ord> HeaderSearch<P> {
         }
         complete.sort_by_key(|(row, _)| Reverse(row.width()));
         let is_settled = rules.no_header || rules.header_line.is_some();
-        let least_cells = if rules.any_field && !is_settled { self.least_cells } else { 1 };
+        let least_cells = if self.is_nameless && !is_settled { self.least_cells } else { 1 };
         for &(row, start) in &complete {
             let filled = row.cells().filter(|cell| !cell.is_empty()).count();
             let most_filled = self.most_filled.entry(row.dialect.separator).or_default();
             if filled > 0
                 && row.width() >= least_cells
-                && let Some(header) = TableHeader::of(row, rules)
+                && let Some(header) = TableHeader::of(row, rules, self.is_nameless)
             {
                 let has_peer_above = filled > 1 && *most_filled >= filled;
-                return Seen::Header(TableHeader { has_peer_above, ..header }, start);
+                return Seen::Header(
+                    TableHeader { has_peer_above, is_unclear: self.is_unclear, ..header },
+                    start,
+                );
             }
             *most_filled = filled.max(*most_filled);
         }

@@ -155,9 +155,8 @@ impl Inputs {
         loop {
             if let Some(OpenInput { name, reader, reported }) = &mut self.current {
                 if reader.read(chunk, want).map_err(|fatal| fatal.in_file(name, 0))? {
-                    let new = chunk.faults.0.drain(..).filter(|fault| {
-                        self.census.counts(fault) && reported.insert(fault.trouble)
-                    });
+                    let new =
+                        chunk.faults.0.drain(..).filter(|fault| reported.insert(fault.trouble));
                     chunk.problems.extend(new.map(|fault| fault.in_file(name)));
                     return Ok(true);
                 }
@@ -182,16 +181,18 @@ impl Inputs {
         &self,
         QueuedInput { name, format, stream }: QueuedInput,
     ) -> Result<Box<dyn RecordReader>, Fatal> {
+        let rules =
+            if stream.is_none() { self.rules.for_file(&name, format) } else { self.rules.clone() };
         let source = match stream {
             Some(stream) => stream,
             None if format == Format::Parquet => {
                 let (file, len) = crate::fs::open_regular(&name)?;
-                let parquet = ParquetFile::open(Arc::new(file), len, &self.rules)?;
+                let parquet = ParquetFile::open(Arc::new(file), len, &rules)?;
                 return Ok(parquet.reader(0..parquet.row_groups()));
             }
             None => Box::new(File::open(&name)?),
         };
-        Ok(Box::new(TextReader::new(source, format, Compression::of_path(&name), &self.rules)?))
+        Ok(Box::new(TextReader::new(source, format, Compression::of_path(&name), &rules)?))
     }
 
     /// Gives each chunk to one of `workers`, each on a thread of its own, and returns what they

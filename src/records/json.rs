@@ -7,12 +7,14 @@ use jiter::{Jiter, JiterError, JiterErrorType, JsonErrorType, Peek};
 use memchr::memmem;
 use serde::de::{Deserializer, Visitor};
 
-use super::census::{MAX_NAMES, Presence, is_similar, note};
+use super::census::{MAX_NAMES, Presence, note};
 use super::chunk::Sink;
 use super::lines::{count_lines, line_spans};
-use super::problem::{Fault, Trouble, printable};
+use super::problem::{Trouble, printable};
 use super::reader::KeySieve;
 use super::regular::is_regular_json;
+use super::values::Kind;
+use super::values::names::{is_similar, splits};
 use super::vector::positions;
 
 /// The deepest nesting of arrays and objects on the way to a key.
@@ -20,6 +22,8 @@ const MAX_DEPTH: usize = 128;
 
 /// How many records are searched for the fields to list when a wanted one is missing.
 const SAMPLE_RECORDS: usize = 20;
+
+const OBJECT: &str = "the field holds an object, which is no key; name a member of it, as in a.b";
 
 #[derive(Default)]
 pub(super) struct JsonKeys {
@@ -36,14 +40,10 @@ impl JsonKeys {
         sieve: Option<&dyn KeySieve>,
         sink: &mut Sink,
     ) {
-        let may_be_named = |field: &String| {
-            let member = field.rsplit('.').next().unwrap_or_default();
-            !member.is_ascii() || memmem::find(text, format!("{member}\"").as_bytes()).is_some()
-        };
         let mut unmet = (sink.rules.fields.iter().enumerate())
             .filter(|(at, _)| self.presence.found >> at & 1 == 0);
         // A field that has not been met yet is looked for in every record that may have it.
-        let sieve = sieve.filter(|_| !unmet.any(|(_, field)| may_be_named(field)));
+        let sieve = sieve.filter(|_| !unmet.any(|(_, field)| may_have_member(text, field)));
         let mut parse = |span: std::ops::Range<usize>, line| {
             if !text[span.clone()].trim_ascii().is_empty() {
                 self.parse(&text[span.clone()], line, sink);
@@ -73,12 +73,17 @@ impl JsonKeys {
             Ok(found) => self.presence.found |= found,
             Err(error) if *cause_of(&error) == JsonErrorType::RecursionLimitExceeded => {
                 let message = "the record has no key: its nesting is deeper than the limit of";
-                sink.faults.report(Trouble::TooDeep, line, format_args!("{message} {MAX_DEPTH}"));
+                sink.report_broken(
+                    Trouble::TooDeep,
+                    line,
+                    record,
+                    format!("{message} {MAX_DEPTH}"),
+                );
             }
             Err(JiterError { error_type, index }) => {
                 let message = "the record has no key: it is not JSON";
-                let message = format_args!("{message} ({error_type} at byte {})", index + 1);
-                sink.faults.report(Trouble::NotJson, line, message);
+                let message = format!("{message} ({error_type} at byte {})", index + 1);
+                sink.report_broken(Trouble::NotJson, line, record, message);
             }
         }
         if self.presence.found != sink.rules.all_fields() && self.sampled < SAMPLE_RECORDS {
@@ -87,6 +92,21 @@ impl JsonKeys {
         }
         has_field
     }
+}
+
+/// Whether `text` may have a member whose name is the last one in `field`, or is similar to it.
+fn may_have_member(text: &[u8], field: &str) -> bool {
+    let member = field.rsplit('.').next().unwrap_or_default().as_bytes();
+    let Some(&last) = member.last().filter(|_| member.is_ascii()) else { return true };
+    let is_member = |end: usize| {
+        let before = &text[end.saturating_sub(2 * member.len())..=end];
+        before
+            .rsplit(|byte| b"\".".contains(byte))
+            .next()
+            .is_some_and(|name| name == member || is_similar(name, member))
+    };
+    let cases = [last.to_ascii_lowercase(), last.to_ascii_uppercase()];
+    cases.iter().any(|&last| memmem::find_iter(text, &[last, b'"']).any(is_member))
 }
 
 /// Whether the first line of what should be JSON Lines shows that it is a document: an array or an
@@ -161,8 +181,10 @@ struct KeyWalk<'a, 's, 'r> {
     line: u64,
     sink: &'s mut Sink<'r>,
     found: u64,
-    /// The fields that the record has in another spelling, such as `userId` for `user_id`.
-    similar: Vec<(usize, String)>,
+    /// The fields for which the record has a similar name, such as `userId` for `user_id`.
+    similar: u64,
+    /// Whether similar names count as the field's. Such a walk is for one field alone.
+    is_loose: bool,
 }
 
 impl<'a, 's, 'r> KeyWalk<'a, 's, 'r> {
@@ -176,24 +198,19 @@ impl<'a, 's, 'r> KeyWalk<'a, 's, 'r> {
         let (all, any) = (sink.rules.all_fields(), u64::from(sink.rules.any_field));
         let top = Place { named: any, below: all ^ any, passed: 0, depth: 0 };
         let (parser, origin) = (parser_of(text), text.as_ptr().addr());
-        let mut walk = Self { parser, record, origin, line, sink, found: any, similar: Vec::new() };
-        let outcome = walk.parser.peek().and_then(|value| walk.value(value, top));
-        outcome.and_then(|()| walk.parser.finish()).inspect_err(|_| walk.sink.forget_keys())?;
-        for (field, spelling) in
-            walk.similar.into_iter().filter(|(at, _)| walk.found >> at & 1 == 0)
-        {
-            let wanted = &walk.sink.rules.fields[field];
-            let message = format_args!("the record has \"{spelling}\" but no \"{wanted}\"");
-            let fault = Fault::of_file(Trouble::SimilarField, message);
-            walk.sink.faults.add(Fault {
-                field: Some(field as u8),
-                line,
-                records: 1,
-                spelling,
-                ..fault
-            });
+        let mut walk =
+            Self { parser, record, origin, line, sink, found: any, similar: 0, is_loose: false };
+        walk.record(top)?;
+        for field in positions(walk.similar & !walk.found) {
+            (walk.parser, walk.is_loose) = (parser_of(text), true);
+            walk.record(Place { below: 1 << field, ..top })?;
         }
         Ok(walk.found)
+    }
+
+    fn record(&mut self, top: Place) -> Result<(), JiterError> {
+        let outcome = self.parser.peek().and_then(|value| self.value(value, top));
+        outcome.and_then(|()| self.parser.finish()).inspect_err(|_| self.sink.forget_keys())
     }
 
     fn value(&mut self, value: Peek, place: Place) -> Result<(), JiterError> {
@@ -214,38 +231,52 @@ impl<'a, 's, 'r> KeyWalk<'a, 's, 'r> {
                     next = self.parser.array_step()?;
                 }
             }
-            Peek::Object => self.object(inside)?,
+            Peek::Object => {
+                self.object(inside)?;
+                let written = &self.record[start..self.parser.current_index()];
+                for field in positions(if self.sink.rules.any_field { 0 } else { place.named }) {
+                    self.sink.report(
+                        Some(field as u8),
+                        Trouble::NotAValue,
+                        self.line,
+                        written,
+                        OBJECT,
+                    );
+                }
+            }
             Peek::Null => self.parser.known_null()?,
             _ => {
                 self.parser.known_skip(value)?;
                 let written = &self.record[start..self.parser.current_index()];
-                let key = if value == Peek::String { unquote(written) } else { written.into() };
+                let (key, kind) = match value {
+                    Peek::String => (unquote(written), Kind::Text),
+                    Peek::True | Peek::False => (written.into(), Kind::Boolean),
+                    _ => (written.into(), Kind::Number),
+                };
                 positions(place.named)
-                    .for_each(|field| self.sink.key(&key, field as u8, self.line));
+                    .for_each(|field| self.sink.key(&key, kind, field as u8, self.line));
             }
         }
         Ok(())
     }
 
-    /// `name` is that of a member where the field's path goes on after `passed` bytes.
-    #[inline]
-    fn note_if_similar(&mut self, field: usize, passed: usize, name: &[u8]) {
-        let (before, path) = self.sink.rules.fields[field].as_bytes().split_at(passed);
-        let step = path.split(|&byte| byte == b'.').next().unwrap_or(path);
-        if let Some(like) = [step, path].into_iter().find(|like| is_similar(name, like))
-            && self.similar.iter().all(|&(other, _)| other != field)
-        {
-            self.similar.push((field, printable(&[before, name, &path[like.len()..]].concat())));
+    /// Looks whether the member `name` is similar to the next names in a field's path. In a loose
+    /// walk, `member` is then on that path.
+    fn try_similar(&mut self, field: usize, passed: usize, name: &[u8], member: &mut Place) {
+        let path = &self.sink.rules.fields[field][passed..];
+        let Some((step, rest)) = splits(path).find(|(step, _)| is_similar(name, step.as_bytes()))
+        else {
+            return;
+        };
+        self.similar |= 1 << field;
+        if self.is_loose {
+            *(if rest.is_some() { &mut member.below } else { &mut member.named }) |= 1 << field;
+            member.passed = passed + step.len() + 1;
         }
     }
 
     fn object(&mut self, place: Place) -> Result<(), JiterError> {
         let (rules, origin) = (self.sink.rules, self.origin);
-        for field in positions(place.named).filter(|_| !rules.any_field) {
-            let message =
-                "the field holds an object, which is no key; name a member of it, as in a.b";
-            self.sink.faults.report_in(Some(field as u8), Trouble::NotAValue, self.line, message);
-        }
         let with_quotes = |name: &[u8]| (name.as_ptr().addr() - origin - 1, name.len() + 2);
         let mut next = self.parser.next_object_bytes()?.map(with_quotes);
         while let Some((start, len)) = next {
@@ -258,9 +289,8 @@ impl<'a, 's, 'r> KeyWalk<'a, 's, 'r> {
                 match path.strip_prefix(&*name) {
                     Some([]) => member.named |= 1 << field,
                     Some([b'.', ..]) => member.below |= 1 << field,
-                    _ if name.first().map(|byte| byte | 0x20)
-                        != path.first().map(|byte| byte | 0x20) => {}
-                    _ => self.note_if_similar(field, place.passed, &name),
+                    _ if starts_otherwise(&name, path) => {}
+                    _ => self.try_similar(field, place.passed, &name, &mut member),
                 }
             }
             self.found |= member.named;
@@ -269,6 +299,13 @@ impl<'a, 's, 'r> KeyWalk<'a, 's, 'r> {
         }
         Ok(())
     }
+}
+
+/// A quick proof that two names are not similar: they start with different ASCII letters.
+#[inline]
+fn starts_otherwise(name: &[u8], other: &[u8]) -> bool {
+    matches!((name, other), ([a, ..], [b, ..])
+        if (a | 0x20) != (b | 0x20) && a.is_ascii_alphabetic() && b.is_ascii_alphabetic())
 }
 
 /// Notes the paths of a record's values, and of its arrays of objects, as far as it parses.

@@ -27,6 +27,8 @@ mod census;
 mod chunk;
 mod decoders;
 mod document;
+mod doubts;
+mod exponents;
 mod format;
 mod header;
 mod inputs;
@@ -47,26 +49,27 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod text;
+pub(crate) mod values;
 mod vector;
 mod words;
 
-#[cfg(feature = "parquet")]
 #[doc(hidden)]
-pub use self::parquet::spelling;
+pub use self::values::spelling;
 #[doc(hidden)]
 pub use crate::parallel::Ordered;
-pub use chunk::{Chunk, Record};
+pub use chunk::{Chunk, Record, Value};
 pub use format::Format;
 pub use inputs::Inputs;
 pub use problem::Problem;
 pub use rules::Rules;
 
 pub(crate) use census::{Census, Presence};
+pub(crate) use doubts::Doubt;
+pub(crate) use exponents::each_exponent;
 pub(crate) use format::{Compression, is_marker};
 pub(crate) use lines::{count_lines, line_around};
 pub(crate) use objects::ObjectWriter;
 pub(crate) use parts::{DataFile, Digest, PART_LEN};
-pub(crate) use problem::{Fatal, Fault, Faults, Trouble};
+pub(crate) use problem::{Fatal, Fault, Faults, Trouble, printable};
 pub(crate) use reader::{Extent, KeySieve, Want};
-pub(crate) use row::trim;
 pub(crate) use words::{each_token, stands_alone};

@@ -20,6 +20,7 @@ use super::buffer::READ_LEN;
 use super::chunk::Chunk;
 use super::format::{Compression, Format};
 use super::header::TableHeader;
+use super::lines::debris;
 use super::parquet::ParquetFile;
 use super::problem::{Fatal, Faults, Trouble};
 use super::reader::{Extent, RecordReader, Want};
@@ -68,13 +69,14 @@ impl DataFile {
     /// Takes the first `len` bytes of `file`, whatever is appended meanwhile.
     pub(crate) fn new(
         file: File,
-        name: &Path,
+        path: &Path,
         len: u64,
         format: Format,
         rules: &Arc<Rules>,
         part_len: u64,
     ) -> Result<Self, Fatal> {
-        let (file, rules, named) = (Arc::new(file), rules.clone(), Compression::of_path(name));
+        let (file, rules, named) =
+            (Arc::new(file), rules.for_file(path, format), Compression::of_path(path));
         let mut data = Self { file, len, format, named, rules, cut: Cut::None };
         if format == Format::Parquet {
             data.cut = Cut::AtRowGroups(ParquetFile::open(data.file.clone(), len, &data.rules)?);
@@ -87,10 +89,12 @@ impl DataFile {
 
     fn cut_by_top(&self, part_len: u64) -> Option<Cut> {
         let mut start = Vec::new();
-        self.bytes(0..SIGNATURE_LEN as u64).read_to_end(&mut start).ok()?;
+        self.bytes(0..SIGNATURE_LEN.max(SHORT_READ_LEN) as u64).read_to_end(&mut start).ok()?;
         let marked = Encoding::for_bom(&start).map(|(encoding, _)| encoding);
         if self.rules.decoder().ok()?.or(marked).is_some_and(|is| is != UTF_8)
-            || !is_plain(&start, self.named, &self.rules)
+            || !is_plain(&start[..start.len().min(SIGNATURE_LEN)], self.named, &self.rules)
+            // Only a reader that has seen the first line knows that its NULs may be those of UTF-16.
+            || start[debris(&start)..].iter().take_while(|&&byte| byte != b'\n').any(|&byte| byte == 0)
         {
             return None;
         }
@@ -108,6 +112,10 @@ impl DataFile {
             reader.read(&mut chunk, Want::Keys).ok().filter(|&more| more)?;
         }
         Some(Cut::AtLines { part_len, header: chunk.header })
+    }
+
+    pub(crate) fn rules(&self) -> &Rules {
+        &self.rules
     }
 
     pub(crate) fn file(&self) -> &File {
@@ -172,6 +180,10 @@ impl DataFile {
         let is_cut = matches!(self.cut, Cut::AtLines { .. });
         let place = u8::from(is_cut) + u8::from(is_cut && span.start > 0);
         hasher.update(format!("{} {:?} {place}\0", self.format, self.named).as_bytes());
+        // A digest names a filter in each field's store, so it tells which field has which folder.
+        for partition in self.rules.partitions.iter().filter(|partition| partition.fields != 0) {
+            hasher.update(&borsh::to_vec(&(partition, &self.rules.fields))?);
+        }
         copy.clear();
         if let Cut::AtRowGroups(parquet) = &self.cut {
             parquet.hash(span.clone(), &mut hasher)?;
@@ -181,7 +193,9 @@ impl DataFile {
                 hasher.update(
                     &[header.width as u64, text.len() as u64].map(u64::to_le_bytes).concat(),
                 );
-                hasher.update(&[text, &[header.dialect.separator]].concat());
+                hasher.update(
+                    &[text, &[header.dialect.separator, header.is_unclear.into()]].concat(),
+                );
             }
             let (mut bytes, keep) =
                 (self.bytes(span.clone()), span.end - span.start <= 2 * PART_LEN);
@@ -234,12 +248,11 @@ impl DataFile {
     }
 
     /// Whether the keys of a part follow from its span alone. To find a quote unclosed, or to close
-    /// one, its reader may have looked further.
+    /// one, its reader may have looked further. After a second header it reads to the file's end.
     pub(crate) fn is_self_contained(&self, span: &Range<u64>, end: u64, faults: &Faults) -> bool {
+        let reaching = [Trouble::OpenQuote, Trouble::OpenEscapedQuote, Trouble::SecondHeader];
         !matches!(self.cut, Cut::AtLines { .. })
-            || end == span.end
-                && !faults.has(Trouble::OpenQuote)
-                && !faults.has(Trouble::OpenEscapedQuote)
+            || end == span.end && !reaching.into_iter().any(|trouble| faults.has(trouble))
     }
 
     fn bytes(&self, range: Range<u64>) -> FileRange<'_> {

@@ -11,9 +11,6 @@ use crate::error::{Error, Remedy};
 /// The longest record, in bytes of decompressed UTF-8, less its line ending.
 pub(super) const MAX_RECORD_LEN: usize = 32 << 20;
 
-/// Past this many faults, further spellings of a field are counted as one.
-const MAX_SPELLINGS: usize = 64;
-
 /// The kinds of [`Fault`]. An index stores a kind's position, so new ones go last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, BorshSerialize, BorshDeserialize)]
 pub(crate) enum Trouble {
@@ -25,14 +22,13 @@ pub(crate) enum Trouble {
     NotJson,
     TooDeep,
     NotAValue,
-    SimilarField,
+    Variant,
     WholeDocument,
     OpenQuote,
     OpenEscapedQuote,
     QuotesJoin,
     ExtraCells,
     SecondHeader,
-    RepeatedColumn,
     UnclearSeparator,
     MissingField,
     MissingFieldInDocument,
@@ -52,6 +48,11 @@ pub(crate) enum Trouble {
 }
 
 impl Trouble {
+    /// Whether a file that has it may hold records, and none of them could be looked at.
+    pub(crate) fn hides_file(self) -> bool {
+        matches!(self, Self::Opaque | Self::NeedsField | Self::Variant)
+    }
+
     pub(crate) fn remedy(self) -> Option<Remedy> {
         Some(Remedy::Setting(match self {
             Self::NotUtf8 | Self::NulBytes | Self::NeedsEncoding => "encoding",
@@ -61,7 +62,7 @@ impl Trouble {
             Self::SecondHeader | Self::RowsAboveHeader => "header-line",
             Self::ValueInHeader => "no-header",
             Self::UnclearSeparator => "separator",
-            Self::NeedsField | Self::SimilarField => "field",
+            Self::NeedsField => "field",
             Self::OtherType => "format",
             Self::Link => "follow",
             _ => return None,
@@ -80,14 +81,11 @@ pub(crate) struct Fault {
     pub(crate) line: u64,
     pub(crate) records: u64,
     pub(crate) message: String,
-    /// The other spelling of a field. It is no fault where that is a field too.
-    pub(crate) spelling: String,
 }
 
 impl Fault {
     pub(crate) fn of_file(trouble: Trouble, message: impl Display) -> Self {
-        let (message, spelling) = (message.to_string(), String::new());
-        Self { trouble, field: None, line: 0, records: 0, message, spelling }
+        Self { trouble, field: None, line: 0, records: 0, message: message.to_string() }
     }
 
     pub(crate) fn in_file(self, path: &Path) -> Problem {
@@ -114,7 +112,7 @@ impl Faults {
         message: impl Display,
     ) {
         let records = u64::from(line > 0);
-        match self.first(field, trouble, "") {
+        match self.first(field, trouble) {
             Some(first) => first.records += records,
             None => self.0.push(Fault { field, line, records, ..Fault::of_file(trouble, message) }),
         }
@@ -128,13 +126,8 @@ impl Faults {
         }
     }
 
-    pub(crate) fn add(&mut self, mut fault: Fault) {
-        if self.0.len() >= MAX_SPELLINGS
-            && self.first(fault.field, fault.trouble, &fault.spelling).is_none()
-        {
-            fault.spelling.clear();
-        }
-        match self.first(fault.field, fault.trouble, &fault.spelling) {
+    pub(crate) fn add(&mut self, fault: Fault) {
+        match self.first(fault.field, fault.trouble) {
             Some(first) => first.records = first.records.saturating_add(fault.records),
             None => self.0.push(fault),
         }
@@ -144,10 +137,8 @@ impl Faults {
         self.0.iter().any(|fault| fault.trouble == trouble)
     }
 
-    fn first(&mut self, field: Option<u8>, trouble: Trouble, spelling: &str) -> Option<&mut Fault> {
-        self.0
-            .iter_mut()
-            .find(|is| (is.field, is.trouble, &*is.spelling) == (field, trouble, spelling))
+    fn first(&mut self, field: Option<u8>, trouble: Trouble) -> Option<&mut Fault> {
+        self.0.iter_mut().find(|is| (is.field, is.trouble) == (field, trouble))
     }
 }
 
@@ -183,9 +174,31 @@ impl Problem {
         !matches!(self.fault.trouble, Trouble::WholeDocument | Trouble::TimesRepeat)
     }
 
+    /// Whether a record that may hold a key could not be read as asked. A filter that is built from
+    /// such a file may lack keys that the file has.
+    pub fn is_unread(&self) -> bool {
+        use Trouble::*;
+        let is_read = matches!(
+            self.fault.trouble,
+            NotUtf8 | NulBytes | EmptyArchive | MissingField | MissingFieldInDocument | NotData
+        );
+        self.is_loss() && !is_read
+    }
+
     /// The setting that may mend it.
     pub fn remedy(&self) -> Option<Remedy> {
         self.fault.trouble.remedy()
+    }
+
+    /// The error of a search that this problem leaves incomplete.
+    pub(crate) fn into_error(self) -> Error {
+        let Fault { trouble, line, records, mut message, .. } = self.fault;
+        if records > 1 {
+            message += &format!(" [and {} more like it]", records - 1);
+        }
+        let error =
+            trouble.remedy().into_iter().fold(Error::unsupported(message), Error::with_remedy);
+        Fatal::at(line, error).in_file(&self.path, 0)
     }
 }
 
@@ -263,7 +276,7 @@ impl Display for Fatal {
 impl std::error::Error for Fatal {}
 
 /// A name from a file, cut short and safe to show on a terminal.
-pub(super) fn printable(name: &[u8]) -> String {
+pub(crate) fn printable(name: &[u8]) -> String {
     String::from_utf8_lossy(&name[..name.len().min(200)])
         .replace(['\r', '\n', '\t'], " ")
         .replace(char::is_control, "\u{fffd}")

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::census::Presence;
 use super::chunk::Chunk;
 use super::problem::Fatal;
+use super::values::Kind;
 
 /// Reads one input, or one part of it. Lines count from where it starts.
 pub(crate) trait RecordReader: Send {
@@ -41,13 +42,12 @@ pub(crate) enum Want<'a> {
 
 /// Tells a reader which records a search cannot want, so that it need not take them apart.
 pub(crate) trait KeySieve {
-    /// Whether a record with this key is wanted.
-    #[cfg_attr(not(feature = "parquet"), expect(dead_code))]
-    fn wants(&self, key: &[u8]) -> bool;
+    /// Whether a record that has this key, of this kind, is wanted.
+    fn wants(&self, kind: Kind, key: &[u8]) -> bool;
 
-    /// All the keys that may be wanted, if they are few and match only as they are spelled.
+    /// The plain spellings of all the values of this kind that may be wanted, if they are few.
     #[cfg(feature = "parquet")]
-    fn few_keys(&self) -> Option<&[&[u8]]>;
+    fn few_spellings(&self, kind: Kind) -> Option<Vec<Vec<u8>>>;
 
     /// Whether [`KeySieve::each_line`] can narrow a search of text.
     fn narrows(&self) -> bool;

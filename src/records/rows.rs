@@ -8,55 +8,79 @@ use memchr::{memchr_iter, memmem};
 use super::chunk::Sink;
 use super::header::TableHeader;
 use super::lines::{count_lines, survey};
-use super::problem::{Faults, Trouble};
+use super::problem::Trouble;
 use super::reader::KeySieve;
 use super::regular::{may_have_cell, regular_separators};
 use super::row::Row;
 use super::rules::Rules;
+use super::values::Kind;
+
+pub(super) const UNCLEAR_SEPARATOR: &str =
+    "the first rows fit more than one separator; name the right one";
+const BELOW_SECOND_HEADER: &str = "a row above names the field in this column, and the header names it in \
+    another; if the header is that row, give its line";
 
 pub(super) struct Body {
     pub(super) header: Arc<TableHeader>,
     pub(super) row: Row,
     /// The fields that some row, or the header, has been wide enough for.
     pub(super) found: u64,
+    /// The columns in which a later row names a field, each with the field's position. `None`
+    /// stands for the whole row.
+    rival_columns: Vec<(Option<usize>, u8)>,
 }
 
 impl Body {
     pub(super) fn new(header: Arc<TableHeader>, any_field: bool) -> Self {
         let found = (header.columns.iter().filter(|&&(column, _)| column < header.width))
             .fold(u64::from(any_field), |found, (_, field)| found | 1 << field);
-        Self { row: Row::new(header.dialect), header, found }
+        Self { row: Row::new(header.dialect), header, found, rival_columns: Vec::new() }
+    }
+
+    pub(super) fn has_second_header(&self) -> bool {
+        !self.rival_columns.is_empty()
     }
 
     /// Gives `sink` the row that has just been completed, which is at `span` and on `line`.
     pub(super) fn take_row(&mut self, text: &[u8], span: Range<usize>, line: u64, sink: &mut Sink) {
-        let (row, header) = (&self.row, &*self.header);
+        let (row, header, written) = (&self.row, &*self.header, &text[span.clone()]);
         if row.is_blank() {
             return;
         }
         if sink.rules.any_field {
-            row.cells().for_each(|cell| sink.key(cell, 0, line));
+            row.cells().for_each(|cell| sink.key(cell, Kind::Cell, 0, line));
         } else if row.width() > header.filled_width && self.has_extra_cells() {
             let message = "the row has more cells than the header, so they may be out of place; \
                 quote a cell that holds the separator, or name the character that escapes a quote";
-            sink.faults.report(Trouble::ExtraCells, line, message);
+            sink.report(None, Trouble::ExtraCells, line, written, message);
         }
         for &(column, field) in &header.columns {
             self.found |= u64::from(column < row.width()) << field;
-            sink.key(row.cell(column), field, line);
+            sink.key(row.cell(column), Kind::Cell, field, line);
         }
-        for (field, name) in (0..).zip(sink.rules.fields.iter().filter(|_| is_guessed(sink.rules)))
-        {
-            if self.names_elsewhere(name.trim(), field) {
+        if header.is_unclear {
+            sink.doubt(None, Trouble::UnclearSeparator, line, written, UNCLEAR_SEPARATOR);
+        }
+        for &(column, field) in &self.rival_columns {
+            let text = column.map_or(written, |column| row.cell(column));
+            sink.doubt(Some(field), Trouble::SecondHeader, line, text, BELOW_SECOND_HEADER);
+        }
+        for (name, field) in header.field_names.iter().filter(|_| is_guessed(sink.rules)) {
+            if let Some(column) = self.names_elsewhere(name, *field) {
                 let message = "this row names the field too, in another column than the header \
                     does; if the header is here, give its line";
-                sink.faults.report_in(Some(field), Trouble::SecondHeader, line, message);
+                sink.faults.report_in(Some(*field), Trouble::SecondHeader, line, message);
+                // With two rival columns, the whole row is in doubt.
+                match self.rival_columns.iter_mut().find(|(_, of)| of == field) {
+                    Some((known, _)) => *known = known.filter(|&known| Some(known) == column),
+                    None => self.rival_columns.push((column, *field)),
+                }
             }
         }
-        if header.dialect.quoting && self.has_lost_cells(&text[span.clone()]) {
+        if header.dialect.quoting && self.has_lost_cells(written) {
             let message = "quotes join cells or lines into one, though the table has all its \
                 columns without them; if quotes are text in this table, turn quoting off";
-            sink.faults.report(Trouble::QuotesJoin, line, message);
+            sink.report(None, Trouble::QuotesJoin, line, written, message);
         }
         sink.record(span, line);
     }
@@ -74,9 +98,10 @@ impl Body {
         row.filled_width() > header.filled_width || row.width() > header.width && is_split()
     }
 
-    /// Whether the row has a field's name, and not in the column that the header has it in.
+    /// The column in which the row has a field's name, if the header has that field in another. The
+    /// inner `None` is a row that may have another separator.
     #[inline]
-    fn names_elsewhere(&self, name: &str, field: u8) -> bool {
+    fn names_elsewhere(&self, name: &str, field: u8) -> Option<Option<usize>> {
         let (row, is_ascii) = (&self.row, name.is_ascii());
         let is_name = |cell: &[u8]| match cell.trim_ascii() {
             cell if is_ascii || cell.len() != name.len() => {
@@ -87,11 +112,13 @@ impl Body {
         if row.width() == 1 && self.header.width > 1 {
             // It may be the header of a table with another separator.
             let cell = row.untrimmed(0);
-            return !is_name(cell) && cell.split(|byte| b",;\t|\"".contains(byte)).any(is_name);
+            let has_name =
+                !is_name(cell) && cell.split(|byte| b",;\t|\"".contains(byte)).any(is_name);
+            return has_name.then_some(None);
         }
         let mut own = self.header.columns.iter().filter(|&&(_, of)| of == field);
-        (0..row.width()).any(|column| is_name(row.untrimmed(column)))
-            && !own.any(|&(column, _)| is_name(row.untrimmed(column)))
+        let column = (0..row.width()).find(|&column| is_name(row.untrimmed(column)))?;
+        (!own.any(|&(column, _)| is_name(row.untrimmed(column)))).then_some(Some(column))
     }
 
     /// Whether each line of a row is as wide as the header by its separators alone, and the row as
@@ -115,14 +142,13 @@ impl Body {
         sink: &mut Sink,
     ) -> Option<u64> {
         let (dialect, (lines, is_utf8)) = (self.header.dialect, survey(text));
-        let named = |name: &String| {
+        let named = |(name, _): &(String, u8)| {
             let has_other_case = |c: char| !c.is_ascii() && (c.is_lowercase() || c.is_uppercase());
-            name.contains(has_other_case)
-                || may_have_cell(text, name.trim().as_bytes(), dialect.separator)
+            name.contains(has_other_case) || may_have_cell(text, name.as_bytes(), dialect.separator)
         };
         if !is_utf8
             || regular_separators(text, dialect)? != lines * (self.header.width as u64 - 1)
-            || is_guessed(sink.rules) && sink.rules.fields.iter().any(named)
+            || is_guessed(sink.rules) && self.header.field_names.iter().any(named)
         {
             return None;
         }
@@ -141,11 +167,11 @@ fn is_guessed(rules: &Rules) -> bool {
     !rules.no_header && rules.header_line.is_none()
 }
 
-pub(super) fn report_open_quote(row: &[u8], line: u64, faults: &mut Faults) {
+pub(super) fn report_open_quote(row: &[u8], line: u64, sink: &mut Sink) {
     let (trouble, hint) = match memmem::find(row, b"\\\"") {
         Some(_) => (Trouble::OpenEscapedQuote, "if a backslash escapes quotes, name it"),
         None => (Trouble::OpenQuote, "if all are text in this table, turn quoting off"),
     };
     let message = "a quote is not closed, so the row's quotes are read as text";
-    faults.report(trouble, line, format_args!("{message}; {hint}"));
+    sink.report(None, trouble, line, row.trim_ascii_end(), format!("{message}; {hint}"));
 }

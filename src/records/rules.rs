@@ -3,11 +3,13 @@
 use std::borrow::Cow;
 use std::fs::File;
 use std::path::Path;
+use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_8};
 
 use super::binary::is_parquet;
 use super::format::Format;
+use super::values::partitions::Partition;
 use crate::error::{Error, Remedy, Result};
 
 /// A set of fields is a word of bits.
@@ -48,6 +50,8 @@ pub struct Rules {
     pub escape: Option<u8>,
     /// Quotes in tables are text like any other.
     pub no_quotes: bool,
+    /// The partitions of the one file that is being read, from the outermost.
+    pub(crate) partitions: Vec<Partition>,
 }
 
 impl Rules {
@@ -127,6 +131,26 @@ impl Rules {
 
     pub(super) fn format_by_name(&self, name: &Path) -> Option<Format> {
         if self.has_fields() { self.format.or(Format::of_path(name)) } else { Some(Format::Lines) }
+    }
+
+    /// These rules, with the partitions of the file at `path`.
+    pub(super) fn for_file(self: &Arc<Self>, path: &Path, format: Format) -> Arc<Self> {
+        let all = || Partition::all_of(path, &self.fields, self.any_field);
+        match (format != Format::Lines).then(all).filter(|all| !all.is_empty()) {
+            Some(partitions) => Arc::new(Self { partitions, ..(**self).clone() }),
+            None => self.clone(),
+        }
+    }
+
+    /// The text that the file's folders give every record as a key, with a bit for each field.
+    pub(crate) fn partition_keys(&self) -> impl Iterator<Item = (&[u8], u64)> {
+        let chosen = self.partitions.iter().filter(|partition| partition.fields != 0);
+        chosen.filter_map(|partition| Some((partition.value.as_deref()?, partition.fields)))
+    }
+
+    /// A bit for each field that the file's folders have.
+    pub(super) fn partition_fields(&self) -> u64 {
+        self.partitions.iter().fold(0, |fields, partition| fields | partition.fields)
     }
 
     /// A bit for each field.

@@ -7,13 +7,13 @@ use memchr::{memchr2, memrchr};
 use super::census::Presence;
 use super::chunk::Sink;
 use super::header::{
-    Comment, HeaderSearch, MAX_ROWS_ABOVE, Seen, TableHeader, is_comment, is_remark,
+    Comment, HeaderSearch, MAX_ROWS_ABOVE, SAMPLE_ROWS, Seen, TableHeader, is_comment, is_remark,
 };
 use super::lines::debris;
 use super::problem::{Fatal, MAX_RECORD_LEN, Trouble};
 use super::reader::KeySieve;
 use super::row::Fed;
-use super::rows::{Body, report_open_quote};
+use super::rows::{Body, UNCLEAR_SEPARATOR, report_open_quote};
 use super::rules::Rules;
 use crate::error::Error;
 
@@ -79,7 +79,7 @@ impl Table {
             usual_separator,
             search: HeaderSearch::new(rules, usual_separator),
             needs_sample: header.is_none()
-                && (rules.any_field && !rules.no_header
+                && ((rules.any_field || rules.partition_fields() != 0) && !rules.no_header
                     || rules.no_header && rules.separator.is_none()),
             gave_up: false,
             has_comments: !rules.no_header && rules.header_line.is_none(),
@@ -100,6 +100,12 @@ impl Table {
     /// Whether it is too late for a header, so that the rest need not be read.
     pub(super) fn lacks_fields(&self) -> bool {
         self.gave_up
+    }
+
+    /// Whether a row of the body looked like a header. No other reader would know that the rows
+    /// below it are in doubt, so this one must read them all.
+    pub(super) fn has_second_header(&self) -> bool {
+        self.body.as_ref().is_some_and(Body::has_second_header)
     }
 
     pub(super) fn lines(&self) -> u64 {
@@ -168,7 +174,10 @@ impl Table {
     /// Whether a reader that started at the next row would read on as this one does.
     fn can_stop(&self, text: &[u8], stop: usize) -> bool {
         let at = self.row_start.offset;
-        at >= stop.max(self.reread_end).max(1) && text[at - 1] == b'\n' && self.header().is_some()
+        at >= stop.max(self.reread_end).max(1)
+            && text[at - 1] == b'\n'
+            && self.header().is_some()
+            && !self.has_second_header()
     }
 
     fn sift(&mut self, text: &[u8], sieve: &dyn KeySieve, sink: &mut Sink) {
@@ -207,11 +216,23 @@ impl Table {
         let lines = (sample[..sample.len().min(MAX_SAMPLE_LEN)].split_inclusive(is_end))
             .map(|line| &line[debris(line)..])
             .filter(|line| line.len() > 1 && line.last().is_some_and(is_end));
+        let rules = sink.rules;
+        if !rules.any_field && !rules.no_header {
+            // A folder has a field. If no row names one either, the header is found as for any field.
+            let mut search = HeaderSearch::new(rules, self.usual_separator);
+            let mut top =
+                lines.clone().take(if rules.header_line.is_some() { 1 } else { SAMPLE_ROWS });
+            self.search.is_nameless =
+                !top.any(|line| matches!(search.feed(line, (), true, rules), Seen::Header(..)));
+            if !self.search.is_nameless {
+                self.needs_sample = false;
+                return true;
+            }
+        }
         let is_unclear =
             self.search.settle_separator(lines, !last && sample.len() < MAX_SAMPLE_LEN);
         if is_unclear == Some(true) {
-            let message = "the first rows fit more than one separator; name the right one";
-            sink.faults.report(Trouble::UnclearSeparator, 0, message);
+            sink.faults.report(Trouble::UnclearSeparator, 0, UNCLEAR_SEPARATOR);
         }
         self.needs_sample = is_unclear.is_none();
         !self.needs_sample
@@ -225,7 +246,7 @@ impl Table {
         match self.search.feed_comment(line, rules) {
             Comment::PossibleHeader => self.commented_header = Some(start),
             // With no name to go by, only the last comment can be the header.
-            _ if !rules.any_field => {}
+            _ if !self.search.is_nameless => {}
             comment => {
                 self.commented_header = None;
                 if comment == Comment::Header {
@@ -269,7 +290,9 @@ impl Table {
         }
         if self.commented_header.is_some() && !row.trim_ascii().is_empty() {
             let mut search = HeaderSearch::new(rules, self.usual_separator);
-            if rules.any_field || !matches!(search.feed(row, (), true, rules), Seen::Header(..)) {
+            if self.search.is_nameless
+                || !matches!(search.feed(row, (), true, rules), Seen::Header(..))
+            {
                 return self.return_to_commented_header();
             }
             self.commented_header = None;
@@ -289,26 +312,35 @@ impl Table {
                 return;
             }
         };
-        for &field in &header.repeated {
-            let message = "several columns have the field's name; only the first is read";
-            sink.faults.report_in(Some(field), Trouble::RepeatedColumn, start.line, message);
-        }
         if header.has_peer_above && !rules.no_header {
             let message = "this row is taken for the header, as it names the field, but one above \
                 has as many cells; the rows above are not read, so give the header's line";
             sink.faults.report(Trouble::RowsAboveHeader, start.line, message);
+            let above = &text[self.row_start.offset..start.offset];
+            let message =
+                "it is above the row that is taken for the header; give the header's line";
+            sink.doubt(None, Trouble::RowsAboveHeader, self.row_start.line, above, message);
         }
-        if header.has_value && rules.any_field && !rules.no_header && rules.header_line.is_none() {
+        if header.has_value
+            && self.search.is_nameless
+            && !rules.no_header
+            && rules.header_line.is_none()
+        {
             let message = "this row is taken for the header, but looks like data and is not \
                 searched; say that there is no header, or give its line";
-            sink.faults.report(Trouble::ValueInHeader, start.line, message);
+            sink.report_keyless(
+                Trouble::ValueInHeader,
+                start.line,
+                &text[start.offset..end - 1],
+                message,
+            );
         }
         if rules.no_header {
             self.next = start;
         } else {
             let row = &text[start.offset..end - 1];
             header.text = Some(row[debris(row)..].into());
-            let is_settled = rules.any_field || rules.header_line.is_some();
+            let is_settled = self.search.is_nameless || rules.header_line.is_some();
             self.doubted_line = (!is_settled).then_some(start.line);
         }
         self.body = Some(Body::new(Arc::new(header), rules.any_field));
@@ -328,7 +360,7 @@ impl Table {
         match body.row.feed(line) {
             Fed::Complete => {}
             Fed::Open if start.offset < self.reread_end => {
-                report_open_quote(line, number, sink.faults);
+                report_open_quote(line, number, sink);
                 body.row.split(line);
             }
             Fed::Open => return Ok(()),
@@ -374,7 +406,7 @@ impl Table {
                 self.search.reset();
                 let rest = &text[opened.offset..];
                 let line = &rest[..memchr2(b'\r', b'\n', rest).unwrap_or(rest.len())];
-                report_open_quote(line, opened.line, sink.faults);
+                report_open_quote(line, opened.line, sink);
             }
         }
         (self.next, self.reread_end) = (opened, end);

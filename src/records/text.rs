@@ -19,13 +19,21 @@ use super::reader::{Extent, KeySieve, RecordReader, Want};
 use super::rules::Rules;
 use super::stream::{self, CountedBytes, Stream};
 use super::table::Table;
+use super::values::Kind;
 
 /// A search parses this much of every file whole, whatever its keys, so that a file which is
 /// misread throughout is noticed.
 const UNSIEVED_LEN: usize = 32 << 10;
 
+const NUL_BYTES: &str =
+    "the text has NUL bytes; if it is UTF-16, name its encoding, such as utf-16le";
+const LONE_CR: &str = "a lone CR does not end a line, so the file is read as one line; save it with \
+    LF or CRLF line endings";
+
 enum Parser {
     Lines,
+    /// Lines of a file whose type has no fields, when keys come from fields. They are all doubts.
+    Unread,
     JsonLines(JsonKeys),
     Document(Box<Document>),
     Table(Box<Table>),
@@ -47,6 +55,9 @@ pub(super) struct TextReader<'a> {
     /// Whether the next line is the file's first.
     at_top: bool,
     top_has_cr: bool,
+    top_has_nul: bool,
+    /// The first line, if it has a lone CR and came alone.
+    only_line: Vec<u8>,
     stored_bytes: Arc<AtomicU64>,
     counted_bytes: u64,
     ended: bool,
@@ -88,6 +99,7 @@ impl<'a> TextReader<'a> {
         rules: &Arc<Rules>,
     ) -> Self {
         let parser = match format {
+            Format::Lines if rules.has_fields() => Parser::Unread,
             // Parquet that comes this way is refused by its first bytes.
             Format::Lines | Format::Parquet => Parser::Lines,
             Format::Jsonl => Parser::JsonLines(JsonKeys::default()),
@@ -106,6 +118,8 @@ impl<'a> TextReader<'a> {
             lines: 0,
             at_top: true,
             top_has_cr: false,
+            top_has_nul: false,
+            only_line: Vec::new(),
             stored_bytes,
             counted_bytes: 0,
             ended: false,
@@ -120,7 +134,7 @@ impl<'a> TextReader<'a> {
     /// they are read.
     pub(super) fn can_resume(&self) -> bool {
         match &self.parser {
-            Parser::Lines => true,
+            Parser::Lines | Parser::Unread => true,
             Parser::JsonLines(_) => !self.at_top,
             Parser::Document(_) => false,
             Parser::Table(table) => table.header().is_some(),
@@ -191,10 +205,13 @@ impl<'a> TextReader<'a> {
                 let stop = if self.ended { usize::MAX } else { stop.unwrap_or(usize::MAX) };
                 let end = table.parse(text, self.ended, stop, sieve, &mut sink)?;
                 self.ended |= table.lacks_fields();
+                if table.has_second_header() && !self.ended {
+                    self.stop = u64::MAX;
+                }
                 return Ok(end);
             }
             Parser::Document(document) => return document.parse(text, self.ended, &mut sink),
-            Parser::Lines | Parser::JsonLines(_) => {}
+            Parser::Lines | Parser::Unread | Parser::JsonLines(_) => {}
         }
 
         // Only the first line can be longer than one read.
@@ -213,10 +230,9 @@ impl<'a> TextReader<'a> {
                 return self.parse(chunk, 0, filled, None);
             }
             self.top_has_cr = memchr(b'\r', top.trim_ascii_end()).is_some();
-            if memchr(0, top).is_some() {
-                let message =
-                    "the text has NUL bytes; if it is UTF-16, name its encoding, such as utf-16le";
-                sink.faults.report(Trouble::NulBytes, 0, message);
+            self.top_has_nul = memchr(0, top).is_some();
+            if self.top_has_nul {
+                sink.faults.report(Trouble::NulBytes, 0, NUL_BYTES);
             }
         }
         if too_long {
@@ -224,7 +240,19 @@ impl<'a> TextReader<'a> {
         }
         let text = &text[..end];
         let (lines, is_utf8) = survey(text);
+        if self.top_has_nul && !text.is_empty() && !matches!(self.parser, Parser::Unread) {
+            let narrowed: Vec<_> = text.iter().copied().filter(|&byte| byte != 0).collect();
+            sink.doubt(None, Trouble::NulBytes, self.lines + 1, &narrowed, NUL_BYTES);
+        } else if self.top_has_cr && self.lines == 0 && lines == 1 {
+            // It is a doubt only if no other line follows.
+            self.only_line = text.to_vec();
+        }
         match &mut self.parser {
+            Parser::Unread if text.is_empty() => {}
+            Parser::Unread => {
+                let message = format!("the file is left out: it is not {}", Format::EXTENSIONS);
+                sink.doubt(None, Trouble::OtherType, self.lines + 1, text, message);
+            }
             Parser::JsonLines(json) => {
                 json.parse_lines(text, self.lines, sieve.filter(|_| is_utf8), &mut sink);
             }
@@ -233,9 +261,9 @@ impl<'a> TextReader<'a> {
                 for (span, number) in line_spans(text).zip(self.lines + 1..) {
                     let line = &text[span.clone()];
                     if chunk.is_plain && str::from_utf8(line).is_err() {
-                        sink.faults.report(Trouble::NotUtf8, number, NOT_UTF8);
+                        sink.report(None, Trouble::NotUtf8, number, line, NOT_UTF8);
                     } else if !chunk.is_plain && !line.trim_ascii().is_empty() {
-                        sink.key(line, 0, number);
+                        sink.key(line, Kind::Line, 0, number);
                         sink.record(span, number);
                     }
                 }
@@ -265,9 +293,10 @@ impl RecordReader for TextReader<'_> {
             chunk.faults.report(Trouble::EmptyArchive, 0, message);
         }
         if self.ended && self.top_has_cr && self.lines == 1 {
-            let message = "a lone CR does not end a line, so the file is read as one line; \
-                save it with LF or CRLF line endings";
-            chunk.faults.report(Trouble::LoneCr, 0, message);
+            let mut sink =
+                Sink { rules: &self.rules, parsed: &mut chunk.parsed, faults: &mut chunk.faults };
+            sink.faults.report(Trouble::LoneCr, 0, LONE_CR);
+            sink.doubt(None, Trouble::LoneCr, 1, &self.only_line, LONE_CR);
         }
         if let Parser::Table(table) = &self.parser {
             chunk.header = table.header().cloned();
@@ -279,14 +308,14 @@ impl RecordReader for TextReader<'_> {
         let lines = match &self.parser {
             Parser::Table(table) => table.lines(),
             Parser::Document(document) => document.lines(),
-            Parser::Lines | Parser::JsonLines(_) => self.lines,
+            Parser::Lines | Parser::Unread | Parser::JsonLines(_) => self.lines,
         };
         Extent { end: self.offset, lines }
     }
 
     fn presence(&self) -> Presence {
         let presence = match &self.parser {
-            Parser::Lines => Presence::default(),
+            Parser::Lines | Parser::Unread => Presence::default(),
             Parser::JsonLines(json) => Presence { arrays: Vec::new(), ..json.presence.clone() },
             Parser::Document(document) => document.presence().clone(),
             Parser::Table(table) => table.presence(),

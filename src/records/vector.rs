@@ -20,6 +20,19 @@ impl<S: Simd> TextBlock<S> {
         self.bytes.simd_eq(byte).to_bitmask()
     }
 
+    /// The bytes that equal one of `bytes`.
+    #[inline(always)]
+    pub(super) fn is_any(self, [a, b, c, d]: [u8; 4]) -> u64 {
+        let bytes = self.bytes;
+        (bytes.simd_eq(a) | bytes.simd_eq(b) | bytes.simd_eq(c) | bytes.simd_eq(d)).to_bitmask()
+    }
+
+    /// The bytes from `first` to `last`.
+    #[inline(always)]
+    pub(super) fn is_between(self, first: u8, last: u8) -> u64 {
+        (self.bytes - first).simd_le(last - first).to_bitmask()
+    }
+
     /// The bytes that are `byte` in either letter case, and for other bytes a few false ones.
     #[inline(always)]
     pub(super) fn resembles(self, byte: u8) -> u64 {

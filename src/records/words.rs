@@ -22,11 +22,14 @@ fn is_word_byte(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || *byte == b'_'
 }
 
-/// Whether `span` has no ASCII letter, digit or underscore directly before or after it.
+/// Whether `span` has no ASCII letter, digit or underscore directly before or after it. An end that
+/// is not ASCII may have one, since many scripts put no spaces between words.
 #[inline]
 pub(crate) fn stands_alone(text: &[u8], span: Range<usize>) -> bool {
-    !text[..span.start].last().is_some_and(is_word_byte)
-        && !text.get(span.end).is_some_and(is_word_byte)
+    let is_joined =
+        |end: u8, beside: Option<&u8>| end.is_ascii() && beside.is_some_and(is_word_byte);
+    !is_joined(text[span.start], text[..span.start].last())
+        && !is_joined(text[span.end - 1], text.get(span.end))
 }
 
 /// Gives `each` every word, and every run of four short words joined by single `.`, `:` or `-`.

@@ -10,8 +10,9 @@ use crate::records::{Census, Faults, Presence, Problem, Trouble};
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Diagnostics {
-    /// Why some files could not be listed, read or indexed, or that no file has a field. The other
-    /// files were still dealt with.
+    /// Why some files could not be listed, read or indexed, or that no file has a field. A search
+    /// adds each record that holds a key's text but could not be read as asked. The other files were
+    /// still dealt with. If a search has no error, a key that it did not find is absent.
     pub errors: Vec<Error>,
     /// Every problem of every file, also of those that an index let a search skip. The first of
     /// each kind comes before the rest, so that a few give a fair picture.
@@ -31,15 +32,25 @@ impl Diagnostics {
     /// Takes in what a segment's parts have shown.
     pub(super) fn add(&mut self, segment: &ListedFile, findings: Findings, census: &mut Census) {
         let Findings { presence, faults: Faults(mut faults) } = findings;
-        faults.retain(|fault| census.counts(fault));
-        if let Some(lacks) = census.count(&segment.path, &presence) {
-            // It names the other spelling too.
-            faults.retain(|fault| {
-                fault.spelling.is_empty() || !lacks.message.contains(&fault.spelling)
-            });
-            faults.push(lacks);
-        }
+        faults.extend(census.count(&segment.path, &presence));
+        // The listing has said that such a file is left out.
+        faults.retain(|fault| !segment.lacks_format || fault.trouble == Trouble::Opaque);
         self.problems.extend(faults.into_iter().map(|fault| fault.in_file(&segment.path)));
+    }
+
+    /// Turns the problems that `is_error` picks into errors, in place of the problems of their files
+    /// that they explain.
+    pub(super) fn escalate(&mut self, suspects: Vec<Problem>, is_error: impl Fn(Trouble) -> bool) {
+        let picked = self.problems.extract_if(.., |problem| is_error(problem.fault.trouble));
+        let mut errors: Vec<_> = picked.chain(suspects).collect();
+        errors.sort_by(|a, b| (a.path(), a.line()).cmp(&(b.path(), b.line())));
+        let explained = errors.iter().flat_map(|is| {
+            [is.fault.trouble, Trouble::OtherType].map(|trouble| (is.path(), trouble))
+        });
+        let explained: HashSet<_> = explained.collect();
+        self.problems
+            .retain(|problem| !explained.contains(&(problem.path(), problem.fault.trouble)));
+        self.errors.extend(errors.into_iter().map(Problem::into_error));
     }
 
     /// Orders the problems. A field that no file has is one error, and not a problem of each.

@@ -1,5 +1,6 @@
 //! A search from its start to its outcome.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -15,7 +16,7 @@ use super::scan::{Depth, Scanner};
 use super::skip::Skipper;
 use super::store::{FieldStore, settings_of};
 use crate::error::Result;
-use crate::records::Census;
+use crate::records::{Census, Faults, Trouble};
 
 /// With this many false positives a part expected, 95% of the parts are read.
 const HOPELESS_FALSE_POSITIVES: f64 = 3.0;
@@ -36,7 +37,8 @@ impl Directory {
     }
 
     /// The paths of the files that may hold any of a query's keys, as they would be opened, by the
-    /// index alone. A file that is not indexed is always among them.
+    /// index alone. They include every file that is not indexed or cannot be looked into, every
+    /// link to a file, and every file in which a record that could not be read may hold a key.
     ///
     /// # Errors
     ///
@@ -44,9 +46,17 @@ impl Directory {
     pub fn candidates(&self, query: Query) -> Result<(Vec<PathBuf>, SearchOutcome)> {
         let mut search = Search::start(self, query, Depth::Candidates)?;
         search.by_ref().for_each(drop);
-        let files = search.segments.list.iter().zip(&search.files);
-        let paths =
-            files.filter(|(_, file)| file.is_scanned).map(|(is, _)| is.path.clone()).collect();
+        let mut paths = Vec::new();
+        for (at, (segment, file)) in search.segments.list.iter().zip(&search.files).enumerate() {
+            let is_hidden = search.findings(at).faults.0.iter().any(|is| is.trouble.hides_file());
+            let may_match =
+                if segment.lacks_format { !file.suspects.0.is_empty() } else { file.is_scanned };
+            paths.extend((may_match || is_hidden).then(|| segment.path.clone()));
+        }
+        let links =
+            search.diagnostics.problems.iter().filter(|is| is.fault.trouble == Trouble::Link);
+        paths.extend(links.map(|link| link.path().to_owned()).filter(|path| path.is_file()));
+        search.has_found = !paths.is_empty();
         Ok((paths, search.finish()))
     }
 }
@@ -60,8 +70,9 @@ pub struct Search {
     segments: Arc<Corpus>,
     pass: Pass<Scanner>,
     files: Vec<FileState>,
-    /// Whether each spelling has been met.
+    /// Whether each key has been met.
     met: Vec<bool>,
+    has_found: bool,
     diagnostics: Diagnostics,
     scanned_bytes: u64,
     /// Whether some records were passed over because a match was enough.
@@ -73,6 +84,7 @@ struct FileState {
     is_scanned: bool,
     has_damaged_filter: bool,
     findings: Findings,
+    suspects: Faults,
 }
 
 /// How a search went.
@@ -93,6 +105,8 @@ pub struct SearchOutcome {
     pub scanned_bytes: u64,
     /// Whether an update would make the next search faster.
     pub index_is_behind: bool,
+    /// Why the index could not be used, if the system refused to open one of its files.
+    pub index_refusal: Option<String>,
     /// A key with no word in it, because of which no index could skip anything.
     pub wordless_key: Option<Vec<u8>>,
     /// A rate at which the index would skip most files, if at its own the keys are too many for it.
@@ -108,38 +122,46 @@ impl Search {
         let (settings, index_dir) = (settings_of(&rules, directory.words), directory.index_path());
         let stores =
             settings.iter().map(|settings| FieldStore::new(&index_dir, settings)).collect();
-        let skipper = Skipper::new(stores, &list, wanted.clone(), rules.has_fields());
+        let skipper = Skipper::new(stores, &list, wanted.clone());
 
         let (mut tasks, mut files) = (Vec::new(), vec![FileState::default(); list.len()]);
         for (segment, file) in files.iter_mut().enumerate() {
             file.is_scanned = skipper.indexed(segment).is_none();
             skipper.plan(segment, &mut tasks);
         }
-        tasks.retain(|(_, task)| depth != Depth::Candidates || !matches!(task, Portion::Whole));
-        let met = vec![false; wanted.spellings.len()];
+        tasks.retain(|(at, task)| {
+            depth != Depth::Candidates || list[*at].lacks_format || !matches!(task, Portion::Whole)
+        });
+        let met = vec![false; wanted.keys.len()];
         let segments =
             Arc::new(Corpus { list, rules: rules.clone(), part_len: directory.part_len });
         let pass =
             Pass::start(Scanner { wanted, skipper, rules, depth, thorough }, &segments, tasks)?;
-        Ok(Self { segments, pass, files, met, diagnostics, scanned_bytes: 0, left_early: false })
+        Ok(Self {
+            segments,
+            pass,
+            files,
+            met,
+            has_found: false,
+            diagnostics,
+            scanned_bytes: 0,
+            left_early: false,
+        })
     }
 
     /// The distinct keys that no match so far has had, in the order in which they were given.
     pub fn unmatched_keys(&self) -> impl Iterator<Item = &[u8]> {
-        let wanted = &self.pass.work().wanted;
-        // Repeats and empty keys have no spelling, and stay `None`.
-        let mut is_met = vec![None; wanted.keys.len()];
-        for (&met, spelling) in self.met.iter().zip(0..) {
-            for &key in wanted.keys_of(spelling) {
-                is_met[key as usize] = is_met[key as usize].max(Some(met));
-            }
-        }
-        wanted
-            .keys
-            .iter()
-            .zip(is_met)
-            .filter(|(_, met)| *met == Some(false))
-            .map(|(key, _)| &key[..])
+        let keys = self.pass.work().wanted.keys.iter().map(Vec::as_slice);
+        // Of equal keys, a match names only the first.
+        let met = keys.clone().zip(&self.met).filter(|(_, met)| **met).map(|(key, _)| key);
+        let mut settled: HashSet<_> = met.collect();
+        keys.filter(move |key| !key.is_empty() && settled.insert(key))
+    }
+
+    /// What the index remembers of the file at this position, or else what its scan has shown.
+    fn findings(&self, at: usize) -> Findings {
+        let remembered = self.pass.work().skipper.indexed(at).map(|files| recall(files.map(Some)));
+        remembered.unwrap_or_else(|| self.files[at].findings.clone())
     }
 
     /// Runs the search to its end, dropping any matches that have not been taken, and tells how it
@@ -147,26 +169,36 @@ impl Search {
     pub fn finish(mut self) -> SearchOutcome {
         self.by_ref().for_each(drop);
         let Scanner { wanted, skipper, rules, depth, .. } = self.pass.work();
-        let (mut census, mut diagnostics) = (Census::new(rules), self.diagnostics);
-        let (scanned, mut unindexed) =
-            (self.files.iter().filter(|file| file.is_scanned).count(), 0);
-        for (at, (segment, file)) in self.segments.list.iter().zip(self.files).enumerate() {
-            let remembered = skipper.indexed(at).map(|files| recall(files.map(Some)));
-            unindexed += usize::from(remembered.is_none() || file.has_damaged_filter);
-            diagnostics.add(segment, remembered.unwrap_or(file.findings), &mut census);
+        let (mut census, mut diagnostics) =
+            (Census::new(rules), std::mem::take(&mut self.diagnostics));
+        let (mut skipped, mut scanned, mut unindexed, mut unstamped, mut bytes) = (0, 0, 0, 0, 0);
+        let mut suspects = Vec::new();
+        for (at, (segment, file)) in self.segments.list.iter().zip(&self.files).enumerate() {
+            diagnostics.add(segment, self.findings(at), &mut census);
+            suspects.extend(file.suspects.0.iter().map(|is| is.clone().in_file(&segment.path)));
+            if !segment.lacks_format {
+                *(if file.is_scanned { &mut scanned } else { &mut skipped }) += 1;
+                unindexed += usize::from(skipper.indexed(at).is_none() || file.has_damaged_filter);
+                unstamped += usize::from(segment.stamp.is_none());
+                bytes += segment.metadata.len();
+            }
         }
+        // A candidate's reader meets what is wrong with it, so that is no error here.
+        let reads_records = *depth != Depth::Candidates;
+        suspects.retain(|_| reads_records);
+        diagnostics.escalate(suspects, |trouble| {
+            reads_records && trouble.hides_file() || trouble == Trouble::Link && !self.has_found
+        });
         // What was not read may have had a field.
         if self.left_early || *depth == Depth::Candidates && unindexed > 0 {
             census = Census::new(rules);
         }
         diagnostics.conclude(&census);
 
-        let (keys, skipped) = (wanted.spellings.len() as f64, self.segments.list.len() - scanned);
-        let bytes = self.segments.list.iter().map(|segment| segment.metadata.len()).sum();
+        let keys = wanted.keys.len() as f64;
         let is_hopeless = skipper.fpp().is_some_and(|fpp| keys * fpp >= HOPELESS_FALSE_POSITIVES);
         let read_most = scanned > skipped && (self.scanned_bytes > bytes / 2 || skipped == 0);
         let better_fpp = 1.0 / 10f64.powf((keys / USEFUL_FALSE_POSITIVES).log10().ceil());
-        let unstamped = self.segments.list.iter().filter(|segment| segment.stamp.is_none()).count();
         SearchOutcome {
             diagnostics,
             skipped,
@@ -175,7 +207,8 @@ impl Search {
             bytes,
             scanned_bytes: self.scanned_bytes.min(bytes),
             index_is_behind: unindexed > unstamped || skipper.met_damaged_catalog,
-            wordless_key: skipper.wordless_key.map(|spelling| wanted.spelling(spelling).to_vec()),
+            index_refusal: skipper.refusal.get().cloned(),
+            wordless_key: skipper.wordless_key().map(|key| wanted.keys[key as usize].clone()),
             better_fpp: (is_hopeless && read_most).then_some(better_fpp),
         }
     }
@@ -207,7 +240,9 @@ impl Iterator for Search {
                 file.has_damaged_filter |= item.has_damaged_filter;
                 file.findings.presence.join(&item.findings.presence);
                 file.findings.faults.append(&item.findings.faults, lines_before);
-                item.hits.spellings.iter().for_each(|&spelling| self.met[spelling as usize] = true);
+                file.suspects.append(&item.suspects, lines_before);
+                item.hits.keys.iter().for_each(|&key| self.met[key as usize] = true);
+                self.has_found |= !item.hits.is_empty();
                 self.scanned_bytes += item.scanned_bytes;
                 if self.pass.work().depth == Depth::FirstMatch && !item.hits.is_empty() {
                     self.pass.abandon(segment);

@@ -9,29 +9,30 @@ use serde_json::Value;
 
 use super::listing::ListedFile;
 use super::pass::Corpus;
-use super::query::{Spellings, Wanted};
+use super::query::{KeySet, Wanted};
+use crate::records::values::{Kind, case};
 use crate::records::{Format, stands_alone};
 
 /// Matching records, one after another.
 #[derive(Default)]
 pub(super) struct Hits {
     pub(super) text: Vec<u8>,
-    pub(super) spellings: Vec<u32>,
+    pub(super) keys: Vec<u32>,
     ends: Vec<HitEnd>,
 }
 
 #[derive(Clone, Copy, Default)]
 struct HitEnd {
     text: usize,
-    spellings: usize,
+    keys: usize,
     line: u64,
 }
 
 impl Hits {
     /// Ends a record, which is the text added since the last.
-    pub(super) fn end_record(&mut self, line: u64, spellings: &Spellings) {
-        self.spellings.extend(spellings);
-        self.ends.push(HitEnd { text: self.text.len(), spellings: self.spellings.len(), line });
+    pub(super) fn end_record(&mut self, line: u64, keys: &KeySet) {
+        self.keys.extend(keys);
+        self.ends.push(HitEnd { text: self.text.len(), keys: self.keys.len(), line });
     }
 
     pub(super) fn is_empty(&self) -> bool {
@@ -39,7 +40,7 @@ impl Hits {
     }
 
     pub(super) fn memory_used(&self) -> usize {
-        self.text.len() + size_of_val(&self.spellings[..]) + size_of_val(&self.ends[..])
+        self.text.len() + size_of_val(&self.keys[..]) + size_of_val(&self.ends[..])
     }
 }
 
@@ -108,16 +109,16 @@ impl<'a> Match<'a> {
     /// The wanted keys that it has, each once, as they were given.
     pub fn keys(self) -> impl Iterator<Item = &'a [u8]> {
         let wanted = &*self.batch.wanted;
-        let mut keys: Vec<_> = self.spellings().iter().flat_map(|&at| wanted.keys_of(at)).collect();
+        let mut keys = self.key_positions().to_vec();
         keys.sort_unstable();
-        keys.dedup();
-        keys.into_iter().map(|&key| &wanted.keys[key as usize][..])
+        keys.into_iter().map(|key| &wanted.keys[key as usize][..])
     }
 
     /// One object on one line, with `path`, `line` (in Parquet `row`), `keys` and `record`. `None`
     /// unless the query [asks for JSON](super::Query::json).
     pub fn to_json(self) -> Option<Vec<u8>> {
-        let Wanted { json: true, hex, .. } = *self.batch.wanted else { return None };
+        let Wanted { json: true, speller, .. } = *self.batch.wanted else { return None };
+        let hex = speller.hex;
         let text = |key| if hex { hex::encode(key) } else { String::from_utf8_lossy(key).into() };
         let keys = Value::from_iter(self.keys().map(text));
         let path = Value::from(self.path().to_string_lossy());
@@ -129,22 +130,25 @@ impl<'a> Match<'a> {
     /// Where its keys stand alone in [`Match::record`], in order and apart, to highlight them.
     #[doc(hidden)]
     pub fn places(self) -> Vec<Range<usize>> {
-        let (wanted, mut text) = (&self.batch.wanted, self.record().to_vec());
-        if wanted.ignore_case {
-            text.make_ascii_lowercase();
-        }
-        let mut places = Vec::new();
-        for key in self.spellings().iter().map(|&at| wanted.spelling(at)) {
-            let found = memchr::memmem::find_iter(&text, key).map(|at| at..at + key.len());
-            places.extend(found.filter(|place| stands_alone(&text, place.clone())));
+        let (wanted, mut room, mut places) = (&self.batch.wanted, Vec::new(), Vec::new());
+        let text = match wanted.speller.ignore_case {
+            true => case::fold_in_step(self.record(), &mut room, drop),
+            false => self.record(),
+        };
+        let kind = if wanted.speller.has_fields { Kind::Cell } else { Kind::Line };
+        for &key in self.key_positions() {
+            wanted.spell(key, kind, |key| {
+                let found = memchr::memmem::find_iter(text, key).map(|at| at..at + key.len());
+                places.extend(found.filter(|place| stands_alone(text, place.clone())));
+            });
         }
         places.sort_unstable_by_key(|place| (place.start, usize::MAX - place.end));
         places.dedup_by(|later, earlier| later.start < earlier.end);
         places
     }
 
-    fn spellings(self) -> &'a [u32] {
-        &self.batch.hits.spellings[self.start.spellings..self.end.spellings]
+    fn key_positions(self) -> &'a [u32] {
+        &self.batch.hits.keys[self.start.keys..self.end.keys]
     }
 
     fn segment(self) -> &'a ListedFile {

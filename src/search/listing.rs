@@ -17,6 +17,7 @@ use super::directory::Directory;
 use super::stamp::{Stamp, has_just_changed, stamps_can_repeat};
 use super::store::is_index_name;
 use crate::error::{Error, Remedy, Result};
+use crate::records::values::partitions::partition_folders;
 use crate::records::{Fault, Format, Rules, Trouble, is_marker};
 
 /// How often a directory is listed while its files keep moving.
@@ -29,6 +30,9 @@ pub(super) struct ListedFile {
     /// Its path as the user would open it.
     pub(super) path: PathBuf,
     pub(super) format: Format,
+    /// Whether keys come from fields, and the file's type has none. It then gives no record, and is
+    /// read as lines only to tell whether it holds a key's text.
+    pub(super) lacks_format: bool,
     pub(super) metadata: Metadata,
     /// `None` where it would prove nothing.
     pub(super) stamp: Option<Stamp>,
@@ -51,7 +55,8 @@ impl ListedFile {
 
     /// Whether `file`, which was opened for it, is as it was listed.
     pub(super) fn is_unchanged(&self, file: &File) -> bool {
-        file.metadata().is_ok_and(|now| Some(Stamp::of(&self.name, &now)) == self.stamp)
+        file.metadata()
+            .is_ok_and(|now| Stamp::of(&self.name, &now) == Stamp::of(&self.name, &self.metadata))
     }
 
     pub(super) fn key(&self) -> &[u8] {
@@ -108,7 +113,7 @@ impl Scope {
 pub(super) struct Listing {
     /// In the byte order of their names.
     pub(super) segments: Vec<ListedFile>,
-    /// The names and inodes of the files whose type has no fields.
+    /// The names and inodes of the files that hold nothing, such as markers.
     pub(super) others: Vec<(PathBuf, u64)>,
     /// What is left out, and what could not be listed.
     pub(super) diagnostics: Diagnostics,
@@ -139,7 +144,9 @@ impl Listing {
                 .errors
                 .push(Error::from(io::Error::other(message)).in_file(&directory.path));
         }
-        if segments.is_empty() && diagnostics.has(Trouble::OtherType) {
+        if segments.iter().all(|segment| segment.lacks_format)
+            && diagnostics.has(Trouble::OtherType)
+        {
             let message =
                 format!("no file has fields: they need {} files, or a format", Format::EXTENSIONS);
             return Err(Error::invalid(message)
@@ -161,6 +168,8 @@ struct Walk {
     /// Each folder, as it was before its entries were read.
     folders: Vec<(PathBuf, Metadata)>,
     lost_entry: bool,
+    /// The folders named `name=value` above the files' names. They give keys, so stamps cover them.
+    partitions: PathBuf,
     /// The links that were not followed.
     links: Vec<PathBuf>,
     /// Whether stamps can repeat on each device.
@@ -169,7 +178,9 @@ struct Walk {
 
 impl Walk {
     fn over(directory: &Directory, rules: &Rules, scope: &Scope) -> Result<Self> {
-        let mut walk = Self::default();
+        let above = partition_folders(&directory.root().join("file"));
+        let partitions = above.into_iter().filter(|_| rules.has_fields()).collect();
+        let mut walk = Self { partitions, ..Self::default() };
         if let Scope::File(name) = scope {
             let path = directory.path.clone();
             let metadata =
@@ -300,16 +311,18 @@ impl Walk {
             let error = || Error::invalid("this input is also the output").in_file(&path);
             return self.diagnostics.errors.extend((output.len() > 0).then(error));
         }
-        let holds_nothing = rules.has_fields() && is_marker(&name);
-        let Some(format) = (!holds_nothing).then(|| rules.format_of(&path)).flatten() else {
-            if !holds_nothing && metadata.len() > 0 {
-                let message = format_args!("left out: it is not {}", Format::EXTENSIONS);
-                self.diagnostics
-                    .problems
-                    .push(Fault::of_file(Trouble::OtherType, message).in_file(&path));
-            }
+        let is_marker = rules.has_fields() && is_marker(&name);
+        let format = (!is_marker).then(|| rules.format_of(&path)).flatten();
+        let lacks_format = format.is_none();
+        if lacks_format && (is_marker || metadata.len() == 0) {
             return self.others.push((name, metadata.ino()));
-        };
+        } else if lacks_format {
+            let message = format_args!("left out: it is not {}", Format::EXTENSIONS);
+            self.diagnostics
+                .problems
+                .push(Fault::of_file(Trouble::OtherType, message).in_file(&path));
+        }
+        let format = format.unwrap_or(Format::Lines);
         let repeats = *self.devices.entry(metadata.dev()).or_insert_with(|| {
             let repeats = stamps_can_repeat(&path, &metadata);
             let message = "times on its file system do not show every change, so the files there \
@@ -318,8 +331,8 @@ impl Walk {
             self.diagnostics.problems.extend(fault.map(|fault| fault.in_file(&path)));
             repeats
         });
-        let stamp = (!repeats).then(|| Stamp::of(&name, &metadata));
-        self.segments.push(ListedFile { name, path, format, metadata, stamp });
+        let stamp = (!repeats).then(|| Stamp::of(&self.partitions.join(&name), &metadata));
+        self.segments.push(ListedFile { name, path, format, lacks_format, metadata, stamp });
     }
 
     fn folders_changed(&self) -> bool {

@@ -10,6 +10,7 @@ use super::listing::ListedFile;
 use super::stamp::Stamp;
 use super::store::{FieldStore, KeySettings, MANIFEST, OPTIONS};
 use crate::error::{Error, Result};
+use crate::records::values::Kinds;
 use crate::records::{Digest, Faults, Presence};
 
 const MAGIC: &[u8; 8] = b"\x89FZP\r\n\x1a\n";
@@ -48,6 +49,8 @@ pub(super) struct Part {
     pub(super) len: u64,
     pub(super) lines: u64,
     pub(super) digest: Digest,
+    /// The kinds of its values, and of its doubts.
+    pub(super) kinds: Kinds,
     pub(super) presence: Presence,
     /// Their lines count from the part's first.
     pub(super) faults: Faults,

@@ -1,96 +1,80 @@
-//! Picks the records of a part that have a wanted key.
+//! Picks the records of a part that have a wanted key, and those that may have been missed.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::ops::{ControlFlow, Range};
 
-use aho_corasick::{AhoCorasick, packed};
-use memchr::memmem;
+use aho_corasick::AhoCorasick;
 
-use super::query::{Spellings, Wanted, words_in};
+use super::narrowing::{MAX_NEEDLES, Narrowing};
+use super::query::{KeySet, Spellings, Wanted, words_in};
 use crate::error::Result;
-use crate::records::{Chunk, Format, KeySieve, Rules, count_lines, line_around};
-
-/// With more keys than this, looking at every record is faster than searching for their bytes.
-pub(super) const MAX_NEEDLES: usize = 32;
-
-/// A search for several needles compares each wherever a few bytes agree, so long ones would make
-/// its time grow with their length. Keys differ most at their ends.
-const MAX_NEEDLE_LEN: usize = 16;
-
-/// A search that passes over the lines which cannot hold a wanted key.
-enum Narrowing<'a> {
-    One(Box<memmem::Finder<'a>>),
-    Few(Box<packed::Searcher>),
-    Words(&'a AhoCorasick),
-}
+use crate::records::values::escapes::Views;
+use crate::records::values::{Kind, case};
+use crate::records::{Chunk, Doubt, Format, KeySieve, count_lines};
 
 pub(super) struct Matcher<'a> {
     wanted: &'a Wanted,
-    words: Option<&'a AhoCorasick>,
+    /// The keys that the part may hold, unless they are many.
+    few: Option<Vec<u32>>,
+    /// Set if keys are words.
+    words: Option<(&'a Spellings, &'a AhoCorasick)>,
     narrowing: Option<Narrowing<'a>>,
-    /// What is searched for in place of the keys, unless they are many. In Parquet it is the keys.
-    #[cfg(feature = "parquet")]
-    needles: Vec<&'a [u8]>,
-    /// Room for a chunk's text and for one value, in lower case.
-    folded_text: RefCell<Vec<u8>>,
-    folded_value: RefCell<Vec<u8>>,
+    /// The narrowings for unread and for undecoded text, made when a chunk first has some.
+    doubt_narrowings: [OnceCell<Option<Narrowing<'a>>>; 2],
+    views: RefCell<Views>,
+    folded: RefCell<Vec<u8>>,
 }
 
 impl<'a> Matcher<'a> {
-    /// `possible` are the spellings that the part may hold, if an index has told.
+    /// `possible` are the keys that the part may hold, if an index has told.
     pub(super) fn new(
         wanted: &'a Wanted,
-        possible: Option<&Spellings>,
+        possible: Option<&KeySet>,
         format: Format,
-        rules: &Rules,
     ) -> Result<Self> {
-        let words = wanted.words.then(|| wanted.automaton()).transpose()?;
-        let count = possible.map_or(wanted.spellings.len(), Spellings::len);
-        let all = || (0..count as u32).collect();
-        let possible: Vec<_> = match count {
-            ..=MAX_NEEDLES => possible.map_or_else(all, |some| some.iter().copied().collect()),
-            _ => Vec::new(),
+        let few = match possible {
+            Some(some) => Vec::from_iter(some.iter().copied()),
+            None => (0..wanted.keys.len().min(MAX_NEEDLES + 1) as u32).collect(),
         };
-        let needles: Vec<_> =
-            possible.iter().map(|&at| needle(wanted.spelling(at), format)).collect();
-        let narrowing = match needles[..] {
-            _ if rules.hex || needles.iter().any(|needle| needle.is_empty()) => None,
-            [needle] => Some(Narrowing::One(Box::new(memmem::Finder::new(needle)))),
+        let few = Some(few).filter(|few| few.len() <= MAX_NEEDLES);
+        let kinds: &[Kind] = match format {
+            Format::Lines if wanted.speller.hex => &[],
+            Format::Lines if !wanted.speller.has_fields => &[Kind::Line],
+            Format::Csv | Format::Tsv => &[Kind::Cell],
+            Format::Jsonl => &[Kind::Text, Kind::Number, Kind::Boolean],
+            _ => &[],
+        };
+        let words = match (wanted.speller.words, wanted.speller.has_fields) {
+            (false, _) => None,
+            (true, has_fields) => {
+                let spellings = wanted.spellings(if has_fields { Kind::Text } else { Kind::Line });
+                Some((spellings, spellings.automaton()?))
+            }
+        };
+        let narrowing = match kinds {
             [] => None,
-            _ => packed::Searcher::new(
-                needles.iter().map(|is| &is[is.len().saturating_sub(MAX_NEEDLE_LEN)..]),
-            )
-            .map(|searcher| Narrowing::Few(Box::new(searcher))),
+            _ => Narrowing::new(wanted, few.as_deref(), kinds, format)?,
         };
-        let narrowing =
-            narrowing.or(words.filter(|_| format == Format::Lines).map(Narrowing::Words));
-        Ok(Self {
-            wanted,
-            words,
-            narrowing,
-            #[cfg(feature = "parquet")]
-            needles,
-            folded_text: RefCell::default(),
-            folded_value: RefCell::default(),
-        })
+        let (doubt_narrowings, views, folded) = Default::default();
+        Ok(Self { wanted, few, words, narrowing, doubt_narrowings, views, folded })
     }
 
-    /// Gives `found` the text, the line and the spellings of each record that matches.
+    /// Gives `found` the text, the line and the keys of each record that matches.
     pub(super) fn each_match(
         &self,
         chunk: &Chunk,
-        mut found: impl FnMut(&[u8], u64, &Spellings) -> ControlFlow<()>,
+        mut found: impl FnMut(&[u8], u64, &KeySet) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
-        let mut spellings = Spellings::default();
+        let mut keys = KeySet::default();
         let Some(text) = chunk.plain_lines() else {
             return chunk.records().try_for_each(|record| {
-                spellings.clear();
-                record
-                    .keys()
-                    .for_each(|key| self.each_spelling(key, |at| _ = spellings.insert(at)));
-                match spellings.is_empty() {
+                keys.clear();
+                for value in record.values() {
+                    self.each_key(value.kind(), value.key(), |some| keys.extend(some));
+                }
+                match keys.is_empty() {
                     true => ControlFlow::Continue(()),
-                    false => found(record.text(), record.line(), &spellings),
+                    false => found(record.text(), record.line(), &keys),
                 }
             });
         };
@@ -101,54 +85,120 @@ impl<'a> Matcher<'a> {
             // To grep, a final CR is text that a key may hold.
             let with_cr = self.words.is_some() && text.get(start + line.len()) == Some(&b'\r');
             let value = &text[start..start + line.len() + usize::from(with_cr)];
-            self.each_spelling(value, |at| _ = spellings.insert(at));
-            if !spellings.is_empty() && flow.is_continue() {
+            self.each_key(Kind::Line, value, |some| keys.extend(some));
+            if !keys.is_empty() && flow.is_continue() {
                 number += count_lines(&text[std::mem::replace(&mut counted, start)..start]);
-                flow = found(line, number, &spellings);
-                spellings.clear();
+                flow = found(line, number, &keys);
+                keys.clear();
             }
         };
-        match self.narrowing {
-            Some(_) => self.each_line(text, &mut |span, _| try_line(&text[span])),
+        match &self.narrowing {
+            Some(narrowing) => narrowing.each_line(text, &mut |span, _| try_line(&text[span])),
             None => chunk.keys().for_each(try_line),
         }
         flow
     }
 
-    /// Gives `each` the spellings that a line or a field's value matches.
-    #[inline]
-    fn each_spelling(&self, value: &[u8], mut each: impl FnMut(u32)) {
-        self.in_wanted_case(value, &self.folded_value, |value| match self.words {
-            Some(automaton) => words_in(automaton, value).for_each(|(spelling, _)| each(spelling)),
-            None => {
-                self.wanted.spellings.get_index_of(value).into_iter().for_each(|at| each(at as u32))
+    /// For each line of doubtful text that holds a key, gives `found` its doubt, its number and the
+    /// key.
+    pub(super) fn each_doubt(
+        &self,
+        chunk: &Chunk,
+        mut found: impl FnMut(&Doubt, u64, &[u8]),
+    ) -> Result<()> {
+        let (doubts, text) = (chunk.doubts(), chunk.doubtful_text());
+        for (kind, narrowing) in
+            [Kind::Unread, Kind::Undecoded].into_iter().zip(&self.doubt_narrowings)
+        {
+            if !chunk.doubt_kinds().contains(kind) || self.wanted.spellings(kind).is_empty() {
+                continue;
             }
-        });
+            if narrowing.get().is_none() {
+                let _ = narrowing.set(Narrowing::new(
+                    self.wanted,
+                    self.few.as_deref(),
+                    &[kind],
+                    Format::Lines,
+                )?);
+            }
+            let spellings = self.wanted.spellings(kind);
+            let (words, mut last) = ((spellings, spellings.automaton()?), None);
+            let mut try_line = |span: Range<usize>, end: usize| {
+                let at = doubts.partition_point(|doubt| doubt.text.end <= end);
+                let (doubt, mut key) = (&doubts[at], None);
+                if doubt.kinds.contains(kind) {
+                    self.each_word(kind, words, &text[span], |keys| key = key.or(keys.first()));
+                }
+                if let Some(&key) = key {
+                    // A doubt may have many lines, so the count goes on from the last find in it.
+                    let (from, line) = last
+                        .filter(|&(from, _)| from >= doubt.text.start)
+                        .unwrap_or((doubt.text.start, doubt.line));
+                    let line = line + count_lines(&text[from..end]);
+                    last = Some((end, line));
+                    found(doubt, line, &self.wanted.keys[key as usize]);
+                }
+            };
+            narrowing.get().into_iter().flatten().for_each(|is| is.each_line(text, &mut try_line));
+        }
+        Ok(())
     }
 
+    /// Gives `each` the keys that a line or a field's value matches, some at a time.
     #[inline]
-    fn in_wanted_case(&self, text: &[u8], room: &RefCell<Vec<u8>>, look: impl FnOnce(&[u8])) {
-        if !self.wanted.ignore_case {
-            return look(text);
+    fn each_key(&self, kind: Kind, value: &[u8], mut each: impl FnMut(&'a [u32])) {
+        if let Some(words) = self.words {
+            return self.each_word(kind, words, &kind.text(value), each);
         }
-        let mut folded = room.borrow_mut();
-        folded.clear();
-        folded.extend(text.iter().map(u8::to_ascii_lowercase));
-        look(&folded);
+        let (spellings, plain) = (self.wanted.spellings(kind), kind.plain(value));
+        let plain = plain.as_deref().unwrap_or(value);
+        let keys = match self.wanted.speller.folds(kind) {
+            true => spellings.keys_of(case::fold(plain, &mut self.folded.borrow_mut())),
+            false => spellings.keys_of(plain),
+        };
+        if !keys.is_empty() {
+            each(keys);
+        }
+    }
+
+    fn each_word(
+        &self,
+        kind: Kind,
+        (spellings, automaton): (&'a Spellings, &AhoCorasick),
+        text: &[u8],
+        mut each: impl FnMut(&'a [u32]),
+    ) {
+        let (folds, mut room) = (self.wanted.speller.folds(kind), self.folded.borrow_mut());
+        let mut search = |view: &[u8]| {
+            let view = if folds { case::fold(view, &mut room) } else { view };
+            words_in(automaton, view).for_each(|(spelling, _)| each(spellings.get(spelling).1));
+        };
+        search(text);
+        self.views.borrow_mut().each_decoded(text, search);
     }
 }
 
 impl KeySieve for Matcher<'_> {
-    fn wants(&self, key: &[u8]) -> bool {
+    #[inline]
+    fn wants(&self, kind: Kind, key: &[u8]) -> bool {
         let mut any = false;
-        self.each_spelling(key, |_| any = true);
+        self.each_key(kind, key, |_| any = true);
         any
     }
 
     #[cfg(feature = "parquet")]
-    fn few_keys(&self) -> Option<&[&[u8]]> {
-        let is_exact = !self.wanted.words && !self.wanted.ignore_case;
-        Some(&self.needles[..]).filter(|keys| is_exact && !keys.is_empty())
+    fn few_spellings(&self, kind: Kind) -> Option<Vec<Vec<u8>>> {
+        if self.wanted.spellings(kind).is_empty() {
+            return Some(Vec::new());
+        } else if self.words.is_some() || self.wanted.speller.folds(kind) {
+            return None;
+        }
+        let mut spellings = Vec::new();
+        for &key in self.few.as_ref()? {
+            self.wanted.spell(key, kind, |spelling| spellings.push(spelling.to_vec()));
+        }
+        spellings.dedup();
+        Some(spellings)
     }
 
     fn narrows(&self) -> bool {
@@ -156,35 +206,6 @@ impl KeySieve for Matcher<'_> {
     }
 
     fn each_line(&self, text: &[u8], each: &mut dyn FnMut(Range<usize>, usize)) {
-        self.in_wanted_case(text, &self.folded_text, |text| {
-            let mut start = 0;
-            while let Some(rest) = text.get(start..)
-                && let Some(hit) =
-                    self.narrowing.as_ref().and_then(|narrowing| narrowing.find(rest))
-            {
-                let (line, end) = line_around(rest, hit);
-                each(start + line.start..start + line.end, start + end);
-                start += end + 1;
-            }
-        });
+        self.narrowing.iter().for_each(|narrowing| narrowing.each_line(text, each));
     }
-}
-
-impl Narrowing<'_> {
-    fn find(&self, text: &[u8]) -> Option<usize> {
-        match self {
-            Self::One(finder) => finder.find(text),
-            Self::Few(searcher) => searcher.find(text).map(|found| found.start()),
-            Self::Words(automaton) => words_in(automaton, text).next().map(|(_, start)| start),
-        }
-    }
-}
-
-/// The longest piece of a key that a regular line of this format must spell as it is.
-fn needle(key: &[u8], format: Format) -> &[u8] {
-    let may_be_escaped = |byte: &u8| match format {
-        Format::Jsonl => !(b' '..=b'~').contains(byte) || b"\"\\/".contains(byte),
-        _ => format.is_table() && *byte == b'"',
-    };
-    key.split(may_be_escaped).max_by_key(|piece| piece.len()).unwrap_or_default()
 }

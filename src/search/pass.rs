@@ -77,11 +77,11 @@ impl LazyFile {
     fn open(&self) -> Result<Arc<DataFile>, Fatal> {
         let mut opened = self.opened.lock().unwrap_or_else(PoisonError::into_inner);
         let Corpus { list, rules, part_len } = &*self.segments;
-        let segment @ ListedFile { name, format, metadata, .. } = &list[self.segment];
+        let segment @ ListedFile { path, format, metadata, .. } = &list[self.segment];
         let data = match opened.take() {
             Some(data) => data,
             None => {
-                DataFile::new(segment.open()?, name, metadata.len(), *format, rules, *part_len)?
+                DataFile::new(segment.open()?, path, metadata.len(), *format, rules, *part_len)?
                     .into()
             }
         };

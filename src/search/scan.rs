@@ -7,9 +7,12 @@ use super::diagnostics::Findings;
 use super::found::Hits;
 use super::matcher::Matcher;
 use super::pass::{Job, Scratch, Work};
-use super::query::{Spellings, Wanted};
+use super::query::{KeySet, Wanted};
 use super::skip::{Skipper, Verdict};
-use crate::records::{Extent, Fatal, ObjectWriter, PART_LEN, Rules, Want};
+use crate::records::values::Kind;
+use crate::records::{
+    Doubt, Extent, Fatal, Faults, KeySieve, ObjectWriter, PART_LEN, Rules, Want, printable,
+};
 
 /// Matches are handed over when they take this much memory.
 const MAX_BATCH_LEN: usize = 128 << 10;
@@ -37,6 +40,8 @@ pub(super) struct Scanner {
 pub(super) struct Yield {
     pub(super) hits: Hits,
     pub(super) findings: Findings,
+    /// The records that could not be read as asked, and hold a key's text.
+    pub(super) suspects: Faults,
     pub(super) scanned_bytes: u64,
     pub(super) has_damaged_filter: bool,
 }
@@ -67,7 +72,8 @@ impl Work for Scanner {
                 }
             };
         let outcome = match self.depth {
-            Depth::Candidates => Ok(Extent::default()),
+            // A file that has no fields is a candidate only if it does hold a key's text.
+            Depth::Candidates if !job.segment().lacks_format => Ok(Extent::default()),
             _ => self.scan(job, possible.as_ref(), scratch, &mut next, send),
         };
         let outcome = outcome.or_else(|fatal| {
@@ -81,17 +87,25 @@ impl Work for Scanner {
 }
 
 impl Scanner {
+    /// Whether the value in a folder's name matches a key.
+    fn is_wanted(&self, matcher: &Matcher, text: &[u8]) -> bool {
+        self.rules.key(text).is_ok_and(|key| matcher.wants(Kind::Partition, &key))
+    }
+
     fn scan(
         &self,
         job: &Job,
-        possible: Option<&Spellings>,
+        possible: Option<&KeySet>,
         Scratch { chunk, .. }: &mut Scratch,
         next: &mut Yield,
         send: &mut dyn FnMut(Yield) -> bool,
     ) -> Result<Extent, Fatal> {
         let (data, format) = (job.open()?, job.segment().format);
-        let matcher = Matcher::new(&self.wanted, possible, format, &self.rules)?;
-        let want = if self.thorough && job.part.is_none() {
+        let matcher = Matcher::new(&self.wanted, possible, format)?;
+        let want = if data.rules().partition_keys().any(|(text, _)| self.is_wanted(&matcher, text))
+        {
+            Want::Records
+        } else if self.thorough && job.part.is_none() {
             Want::MatchesAndFaults(&matcher)
         } else {
             Want::Matches(&matcher)
@@ -100,18 +114,36 @@ impl Scanner {
         while reader.read(chunk, want)? {
             next.scanned_bytes += chunk.input_bytes();
             next.findings.faults.append(&chunk.faults, 0);
-            let flow = matcher.each_match(chunk, |record, line, spellings| {
+            let mut matched_lines = Vec::new();
+            let flow = matcher.each_match(chunk, |record, line, keys| {
+                matched_lines.extend((!chunk.doubts().is_empty()).then_some(line));
                 match self.wanted.json {
                     true => objects.write(chunk, format, record, &mut next.hits.text),
                     false => next.hits.text.extend_from_slice(record),
                 }
-                next.hits.end_record(line, spellings);
+                next.hits.end_record(line, keys);
                 if self.depth == Depth::FirstMatch {
                     ControlFlow::Break(())
                 } else {
                     ControlFlow::Continue(())
                 }
             });
+            if flow.is_continue() {
+                matcher.each_doubt(
+                    chunk,
+                    |Doubt { trouble, line, message, .. }, key_line, key| {
+                        if [*line, key_line]
+                            .iter()
+                            .all(|line| matched_lines.binary_search(line).is_err())
+                        {
+                            let key =
+                                if self.rules.hex { hex::encode(key) } else { printable(key) };
+                            let message = format_args!("\"{key}\" is here, but {message}");
+                            next.suspects.report(*trouble, key_line, message);
+                        }
+                    },
+                )?;
+            }
             let is_due =
                 next.hits.memory_used() >= MAX_BATCH_LEN || next.scanned_bytes > 2 * PART_LEN;
             if flow.is_break() || is_due && !send(std::mem::take(next)) {

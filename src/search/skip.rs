@@ -1,17 +1,19 @@
 //! Asks an index which of the wanted keys a part may hold, wherever asking is cheaper than reading.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::io;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
 use super::catalogs;
 use super::listing::ListedFile;
 use super::manifest::{IndexedFile, Part, StoreManifest};
-use super::matcher::MAX_NEEDLES;
+use super::narrowing::MAX_NEEDLES;
 use super::pass::Portion;
-use super::query::{Spellings, Wanted};
+use super::query::{KeySet, Wanted};
 use super::store::{FieldStore, digest_in};
+use crate::error::Error;
+use crate::records::values::{Kind, Kinds, case};
 use crate::records::{Compression, Digest, Format, each_token};
 use crate::{HashBatch, Hasher, Reader};
 
@@ -35,8 +37,8 @@ const SCAN_PER_ALLOWANCE: u64 = 10;
 
 /// What an index says of a part.
 pub(super) enum Verdict {
-    /// It holds none but these. Past [`MAX_NEEDLES`], the rest are not listed.
-    Possible(Spellings),
+    /// The part holds no keys but these. Past [`MAX_NEEDLES`], the rest are not listed.
+    Possible(KeySet),
     NotAsked,
     Damaged,
 }
@@ -45,23 +47,29 @@ pub(super) enum Verdict {
 struct FieldIndex {
     store: FieldStore,
     manifest: StoreManifest,
-    /// The parts that a catalog has cleared of every key.
-    cleared: HashSet<Digest, foldhash::fast::RandomState>,
+    /// For each part in a catalog, the kinds of its values among which no key can be.
+    cleared: foldhash::HashMap<Digest, Kinds>,
+}
+
+/// What the filters are asked about the values of one kind.
+struct Questions {
+    /// The hash of each spelling's longest token.
+    hashes: Vec<HashBatch>,
+    /// A key that has no token, so that no filter can rule it out.
+    tokenless: Option<u32>,
 }
 
 pub(super) struct Skipper {
     wanted: Arc<Wanted>,
-    has_fields: bool,
     /// One for each field, or none if any lacks its manifest.
     sources: Vec<FieldIndex>,
     /// For each segment that is indexed, its position in each manifest.
     known: Vec<Option<Vec<usize>>>,
-    /// The hash of each spelling's longest token.
-    hashes: OnceLock<Vec<HashBatch>>,
+    questions: [OnceLock<Questions>; Kind::ALL.len()],
     /// What may still be spent on asking.
     allowance: AtomicI64,
-    /// A key that no filter can rule out.
-    pub(super) wordless_key: Option<u32>,
+    /// The first refusal to open a file of the index.
+    pub(super) refusal: OnceLock<String>,
     pub(super) met_damaged_catalog: bool,
 }
 
@@ -70,25 +78,25 @@ impl Skipper {
         stores: Vec<FieldStore>,
         segments: &[ListedFile],
         wanted: Arc<Wanted>,
-        has_fields: bool,
     ) -> Self {
+        let refusal = OnceLock::new();
         let load = |store| {
             Some(FieldIndex {
-                manifest: StoreManifest::load(&store).ok()?,
+                manifest: StoreManifest::load(&store)
+                    .map_err(|error| note_refusal(&refusal, &error))
+                    .ok()?,
                 store,
-                cleared: HashSet::default(),
+                cleared: Default::default(),
             })
         };
         let sources: Vec<_> =
             stores.into_iter().map(load).collect::<Option<_>>().unwrap_or_default();
-        let mut spellings = 0..if wanted.words { wanted.spellings.len() as u32 } else { 0 };
         let mut skipper = Self {
-            wordless_key: spellings.find(|&at| tokens(wanted.spelling(at), true).is_empty()),
             wanted,
-            has_fields,
+            refusal,
             sources,
             known: Vec::new(),
-            hashes: OnceLock::new(),
+            questions: Default::default(),
             allowance: AtomicI64::new(FIRST_ALLOWANCE as i64),
             met_damaged_catalog: false,
         };
@@ -121,11 +129,14 @@ impl Skipper {
         &'a self,
         positions: &'a [usize],
     ) -> impl Iterator<Item = (&'a FieldIndex, &'a IndexedFile)> {
-        self.files(positions).filter(|(_, file)| file.parts.iter().any(|part| self.has_keys(part)))
+        self.files(positions)
+            .filter(|(_, file)| file.parts.iter().any(|part| !part.kinds.is_empty()))
     }
 
-    fn has_keys(&self, part: &Part) -> bool {
-        !self.has_fields || part.presence.found != 0
+    /// A key with no word in it, because of which a search for words skips nothing.
+    pub(super) fn wordless_key(&self) -> Option<u32> {
+        let kind = if self.wanted.speller.has_fields { Kind::Text } else { Kind::Line };
+        self.wanted.speller.words.then(|| self.questions(kind).tokenless)?
     }
 
     /// What each store knows of the segment at this position, if it is indexed.
@@ -155,45 +166,59 @@ impl Skipper {
         }
     }
 
+    /// The filters of a part that must still be asked, each with the kinds to ask it about.
     fn uncleared<'a>(
         &'a self,
         positions: &'a [usize],
         part: usize,
-    ) -> impl Iterator<Item = (&'a FieldStore, &'a Digest)> {
-        let parts = self
-            .files(positions)
-            .filter_map(move |(source, file)| Some((source, file.parts.get(part)?)));
-        parts
-            .filter(|(source, part)| self.has_keys(part) && !source.cleared.contains(&part.digest))
-            .map(|(source, part)| (&source.store, &part.digest))
+    ) -> impl Iterator<Item = (&'a FieldStore, &'a Digest, Kinds)> {
+        self.files(positions).filter_map(move |(source, file)| {
+            let Part { digest, kinds, .. } = file.parts.get(part)?;
+            let cleared = source.cleared.get(digest).copied().unwrap_or_default();
+            let kinds = self.askable(*kinds).without(cleared);
+            (!kinds.is_empty()).then_some((&source.store, digest, kinds))
+        })
+    }
+
+    /// The kinds whose spellings serve `kinds`, less those under which no key has a spelling.
+    fn askable(&self, kinds: Kinds) -> Kinds {
+        let classes = kinds.iter().map(|kind| self.wanted.speller.class_of(kind));
+        classes.filter(|&kind| !self.wanted.spellings(kind).is_empty()).collect()
     }
 
     /// A catalog speaks for its members' bytes, wherever those are now.
     fn ask_catalogs(&mut self, mut allowance: u64) {
-        let keys = self.wanted.spellings.len() as u64;
-        for at in (0..self.sources.len()).filter(|_| self.wordless_key.is_none()) {
-            let (FieldIndex { store, manifest, .. }, mut cleared) =
-                (&self.sources[at], HashSet::default());
+        for at in 0..self.sources.len() {
+            let FieldIndex { store, manifest, .. } = &self.sources[at];
+            let mut cleared = foldhash::HashMap::<_, Kinds>::default();
+            let all = manifest.parts().fold(Kinds::default(), |all, part| all.union(part.kinds));
             for name in &manifest.catalogs {
                 let Some(catalog) = catalogs::open(store, name) else {
                     self.met_damaged_catalog = true;
                     continue;
                 };
                 let members = catalog.segment_ids().len();
+                let keys = self.wanted.keys.len() as u64;
                 let cost = keys.saturating_mul(CATALOG_LOOKUP_COST + members as u64 / 2);
-                let Some(left) = allowance.checked_sub(cost) else { continue };
-                let mut is_candidate = vec![false; members];
-                for hash in self.hashes().iter().flat_map(HashBatch::iter) {
-                    catalog
-                        .candidates_for_hash(hash)
-                        .into_iter()
-                        .for_each(|at| is_candidate[at] = true);
+                for kind in self.askable(all).iter() {
+                    let Some(left) = allowance.checked_sub(cost) else { break };
+                    let Questions { hashes, tokenless: None } = self.questions(kind) else {
+                        continue;
+                    };
+                    let mut is_candidate = vec![false; members];
+                    for hash in hashes.iter().flat_map(HashBatch::iter) {
+                        catalog
+                            .candidates_for_hash(hash)
+                            .into_iter()
+                            .for_each(|at| is_candidate[at] = true);
+                    }
+                    cleared.reserve(members);
+                    for (id, _) in catalog.segment_ids().zip(is_candidate).filter(|(_, is)| !is) {
+                        cleared.entry(digest_in(id)).or_default().insert(kind);
+                    }
+                    allowance = left;
                 }
-                let others = catalog.segment_ids().zip(is_candidate).filter(|(_, is)| !is);
-                cleared.reserve(members);
-                cleared.extend(others.map(|(id, _)| digest_in(id)));
                 self.met_damaged_catalog |= !catalog.damage().is_empty();
-                allowance = left;
             }
             self.sources[at].cleared = cleared;
         }
@@ -201,28 +226,32 @@ impl Skipper {
 
     /// Asks a part's own filters.
     pub(super) fn ask(&self, position: usize, segment: &ListedFile, part: usize) -> Verdict {
-        let Some(positions) = self.known[position].as_ref().filter(|_| self.wordless_key.is_none())
-        else {
-            return Verdict::NotAsked;
-        };
+        let Some(positions) = self.known[position].as_ref() else { return Verdict::NotAsked };
         let parts = self.files(positions).map(|(_, file)| file.parts.len()).max().unwrap_or(1);
-        let (scan, keys) = (self.scan_cost(segment, parts) as i64, self.wanted.spellings.len());
+        let (scan, keys) = (self.scan_cost(segment, parts) as i64, self.wanted.keys.len());
         let cost = ((OPEN_COST + keys as u64 * LOOKUP_COST) * positions.len() as u64) as i64;
         let earned = scan / SCAN_PER_ALLOWANCE as i64;
         if self.allowance.fetch_add(earned, Relaxed) + earned < cost {
             return Verdict::NotAsked;
         }
-        let mut possible = Spellings::default();
-        for (store, digest) in self.uncleared(positions, part) {
+        let mut possible = KeySet::default();
+        for (store, digest, kinds) in self.uncleared(positions, part) {
+            if kinds.iter().any(|kind| self.questions(kind).tokenless.is_some()) {
+                return Verdict::NotAsked;
+            }
             let (opener, path) = (store.opener(), store.filter_path(digest));
             let filter = if keys <= MAX_UNMAPPED_KEYS {
                 opener.open_unmapped(path)
             } else {
                 opener.open(path)
             };
-            let filter =
-                filter.ok().filter(|filter| digest_in(filter.header().segment_id()) == *digest);
-            if !filter.is_some_and(|filter| self.ask_filter(&filter, &mut possible)) {
+            let filter = filter.map_err(|error| note_refusal(&self.refusal, &error)).ok();
+            let Some(filter) = filter.filter(|is| digest_in(is.header().segment_id()) == *digest)
+            else {
+                return Verdict::Damaged;
+            };
+            kinds.iter().for_each(|kind| self.ask_filter(&filter, kind, &mut possible));
+            if !filter.damage().is_empty() {
                 return Verdict::Damaged;
             }
         }
@@ -230,28 +259,47 @@ impl Skipper {
         Verdict::Possible(possible)
     }
 
-    /// Adds the spellings that get MAYBE, and returns whether the filter was sound.
-    fn ask_filter(&self, filter: &Reader, possible: &mut Spellings) -> bool {
+    /// Adds the keys that have a spelling under `kind` which gets MAYBE.
+    fn ask_filter(&self, filter: &Reader, kind: Kind, possible: &mut KeySet) {
+        let (spellings, is_inside) =
+            (self.wanted.spellings(kind), self.wanted.speller.looks_inside(kind));
         let has_other_tokens = |spelling| {
-            let others = || tokens(self.wanted.spelling(spelling), true).into_iter().skip(1);
-            !self.wanted.words || others().all(|token| filter.contains(token).is_maybe())
+            let others = || tokens(spelling, true).into_iter().skip(1);
+            !is_inside || others().all(|token| filter.contains(token).is_maybe())
         };
-        let answers = self.hashes().iter().flat_map(|hashes| filter.contains_hashes(hashes));
-        let maybe = answers.zip(0..).filter(|(answer, _)| answer.is_maybe()).map(|(_, at)| at);
-        possible.extend(maybe.filter(|&at| has_other_tokens(at)).take(MAX_NEEDLES + 1));
-        filter.damage().is_empty()
+        let answers =
+            self.questions(kind).hashes.iter().flat_map(|hashes| filter.contains_hashes(hashes));
+        let maybe = answers
+            .zip(0..)
+            .filter(|(answer, _)| answer.is_maybe())
+            .map(|(_, at)| spellings.get(at));
+        for (_, keys) in maybe.filter(|(spelling, _)| has_other_tokens(spelling)) {
+            possible.extend(keys);
+            if possible.len() > MAX_NEEDLES {
+                break;
+            }
+        }
     }
 
-    fn hashes(&self) -> &[HashBatch] {
-        self.hashes.get_or_init(|| {
-            let first = |spelling: &[u8]| {
-                tokens(spelling, self.wanted.words).into_iter().next().unwrap_or_default()
-            };
-            let mut firsts = self.wanted.spellings.keys().map(|spelling| first(spelling));
-            let batches = self.wanted.spellings.len().div_ceil(BATCH_LEN);
-            (0..batches)
+    fn questions(&self, kind: Kind) -> &Questions {
+        self.questions[kind as usize].get_or_init(|| {
+            let (spellings, is_inside) =
+                (self.wanted.spellings(kind), self.wanted.speller.looks_inside(kind));
+            let mut tokenless = None;
+            let mut firsts = spellings.iter().enumerate().map(|(at, spelling)| {
+                // A filter has nothing of text that is only in another encoding.
+                let first = tokens(spelling, is_inside)
+                    .into_iter()
+                    .next()
+                    .filter(|_| kind != Kind::Undecoded);
+                tokenless = tokenless.or(first.is_none().then(|| spellings.get(at).1[0]));
+                first.unwrap_or_default()
+            });
+            let batches = 0..spellings.len().div_ceil(BATCH_LEN);
+            let hashes = batches
                 .map(|_| Hasher::default().hash_all(firsts.by_ref().take(BATCH_LEN)))
-                .collect()
+                .collect();
+            Questions { hashes, tokenless }
         })
     }
 
@@ -259,7 +307,7 @@ impl Skipper {
     fn scan_cost(&self, segment: &ListedFile, parts: usize) -> u64 {
         let is_packed = segment.format == Format::Parquet
             || Compression::of_path(&segment.name) != Compression::None;
-        let per_kib = match self.wanted.spellings.len() {
+        let per_kib = match self.wanted.keys.len() {
             _ if is_packed => 4000,
             ..=MAX_NEEDLES => 250,
             _ => 1000,
@@ -268,13 +316,21 @@ impl Skipper {
     }
 }
 
-/// What a filter must hold if its part holds a key, from the longest. Filters have them in lower
-/// case, so that one serves a search in either case.
-fn tokens(key: &[u8], words: bool) -> Vec<Vec<u8>> {
-    let key = key.to_ascii_lowercase();
-    if !words {
-        return vec![key];
+fn note_refusal(refusal: &OnceLock<String>, error: &Error) {
+    if error.io_error().is_some_and(|cause| cause.kind() == io::ErrorKind::PermissionDenied) {
+        refusal.get_or_init(|| error.to_string());
     }
+}
+
+/// What a filter must hold if its part holds a spelling, from the longest. Filters hold these with
+/// their letter case folded, so that one filter serves a search in either case.
+fn tokens(spelling: &[u8], words: bool) -> Vec<Vec<u8>> {
+    if !words {
+        let mut folded = Vec::new();
+        case::fold(spelling, &mut folded);
+        return vec![folded];
+    }
+    let key = spelling.to_ascii_lowercase();
     let mut tokens = Vec::new();
     each_token(&key, |token| tokens.push(token.to_vec()));
     // Of equals, the last is the likeliest to differ from key to key.

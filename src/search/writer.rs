@@ -7,20 +7,18 @@ use std::time::Instant;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use super::diagnostics::Findings;
+use super::feed::Feed;
 use super::manifest::Part;
 use super::pass::{Job, Scratch, Work};
 use super::stamp::settling_time;
 use super::store::{FieldStore, filter_id, filter_name};
 use crate::records::{
-    Chunk, DataFile, Digest, Extent, Fatal, Fault, Faults, Presence, Rules, Want, each_token,
+    Chunk, DataFile, Digest, Extent, Fatal, Fault, Faults, Presence, Rules, Want,
 };
-use crate::{Builder, HashBatch, Hasher, Options};
+use crate::{Builder, Options};
 
 /// The memory in which one worker keeps a part's hashes; the rest go to the disk.
 const BUILDER_BUDGET: usize = 64 << 20;
-
-/// How many recent tokens are remembered. Most words of a log are on every line.
-const RECENT_TOKENS: usize = 4096;
 
 /// One field's store, and the parts that have a sound filter in it, with that filter's length.
 pub(super) struct FieldShelf {
@@ -28,6 +26,16 @@ pub(super) struct FieldShelf {
     pub(super) fpp: f64,
     pub(super) options: Options,
     pub(super) known: HashMap<Digest, (Part, u64)>,
+}
+
+impl FieldShelf {
+    /// Writes a part's filter, and returns its length.
+    fn publish(&self, builder: Builder, digest: &Digest) -> crate::Result<u64> {
+        let builder = builder.with_segment_id(filter_id(digest, self.fpp));
+        self.store
+            .publish(&filter_name(digest), |out| builder.flush(out))
+            .map(|stats| stats.file_len)
+    }
 }
 
 pub(super) struct PartWriter {
@@ -118,6 +126,7 @@ impl Work for PartWriter {
                 len: extent.end - span.start,
                 lines: extent.lines,
                 digest,
+                kinds: feed.kinds,
                 ..share_of(field, &findings)
             };
             let is_deferred = segment.format.is_table()
@@ -125,7 +134,7 @@ impl Work for PartWriter {
                 && part.presence.found == 0;
             if !(is_reusable && written.parts[field].is_some()) {
                 written.parts[field] = (!is_deferred)
-                    .then(|| feed.publish(shelf, &digest))
+                    .then(|| shelf.publish(feed.builder, &digest))
                     .transpose()?
                     .map(|len| (part, len));
             }
@@ -151,14 +160,7 @@ impl PartWriter {
             && feeds.iter().all(|feed| feed.builder.failure().is_none())
         {
             faults.append(&chunk.faults, 0);
-            chunk.fold_case();
-            match (&mut *feeds, chunk.plain_lines()) {
-                ([feed], Some(text)) if self.words => feed.add_tokens(text),
-                ([feed], _) => feed.add(chunk.keys()),
-                (feeds, _) => {
-                    feeds.iter_mut().enumerate().for_each(|(at, feed)| feed.add(chunk.keys_of(at)))
-                }
-            }
+            Feed::add_chunk(feeds, chunk);
             if !progress(chunk.input_bytes()) {
                 return Ok(None);
             }
@@ -195,60 +197,12 @@ fn share_of(field: usize, Findings { presence, faults }: &Findings) -> Part {
     {
         own.add(Fault { field: None, ..fault.clone() });
     }
-    Part { len: 0, lines: 0, digest: Digest::default(), presence, faults: own }
-}
-
-/// The keys of one field of one part, on their way into a filter.
-struct Feed {
-    builder: Builder,
-    /// Set if keys are words: the hashes of recent tokens, by their low bits.
-    recent: Option<Box<[u64; RECENT_TOKENS]>>,
-    hashes: HashBatch,
-    text: Vec<u8>,
-}
-
-impl Feed {
-    fn new(builder: Builder, words: bool) -> Self {
-        // No hash is taken for a recent one by a slot's first value, which belongs in another.
-        let recent = words.then(|| Box::new(std::array::from_fn(|slot| !(slot as u64))));
-        Self { builder, recent, hashes: HashBatch::new(Hasher::default()), text: Vec::new() }
-    }
-
-    fn add<'a>(&mut self, keys: impl Iterator<Item = &'a [u8]>) {
-        if self.recent.is_none() {
-            return self.builder.add_keys(keys);
-        }
-        let mut text = std::mem::take(&mut self.text);
-        text.clear();
-        for key in keys {
-            text.extend_from_slice(key);
-            text.push(b'\n');
-        }
-        self.add_tokens(&text);
-        self.text = text;
-    }
-
-    fn add_tokens(&mut self, text: &[u8]) {
-        let Some(recent) = &mut self.recent else { return };
-        let hashes = &mut self.hashes.values;
-        hashes.clear();
-        each_token(
-            text,
-            #[inline(always)]
-            |token| {
-                let hash = Hasher::default().value(token);
-                if std::mem::replace(&mut recent[hash as usize % RECENT_TOKENS], hash) != hash {
-                    hashes.push(hash);
-                }
-            },
-        );
-        self.builder.add_hashes(&self.hashes);
-    }
-
-    /// Writes the filter, and returns its length.
-    fn publish(self, shelf: &FieldShelf, digest: &Digest) -> crate::Result<u64> {
-        let builder = self.builder.with_segment_id(filter_id(digest, shelf.fpp));
-        let stats = shelf.store.publish(&filter_name(digest), |out| builder.flush(out));
-        stats.map(|stats| stats.file_len)
+    Part {
+        len: 0,
+        lines: 0,
+        digest: Digest::default(),
+        kinds: Default::default(),
+        presence,
+        faults: own,
     }
 }

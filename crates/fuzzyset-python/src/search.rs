@@ -61,9 +61,9 @@ fn troubles(diagnostics: &Diagnostics) -> Troubles {
 }
 
 fn troubles_of_search(outcome: &SearchOutcome, has_empty_key: bool) -> Troubles {
-    let (errors, mut losses, mut advice) = troubles(&outcome.diagnostics);
+    let (mut errors, losses, mut advice) = troubles(&outcome.diagnostics);
     if has_empty_key {
-        losses.insert(0, "a key is empty, and files are not searched for empty values".into());
+        errors.insert(0, "a key is empty, and files are not searched for empty values".into());
     }
     if outcome.skipped + outcome.scanned == 0 {
         advice.push("there is no file to search".into());
@@ -90,7 +90,7 @@ impl Directory {
 impl Directory {
     #[new]
     #[pyo3(signature = (
-        path, *, field=None, any_field=false, words=false, ignore_case=false, glob=None,
+        path, *, field=None, any_field=false, words=false, ignore_case=false, follow=false, glob=None,
         index_dir=None, format=None, records=None, encoding=None, hex=false, header_line=None,
         no_header=false, separator=None, escape=None, no_quotes=false,
     ))]
@@ -101,6 +101,7 @@ impl Directory {
         any_field: bool,
         words: bool,
         ignore_case: bool,
+        follow: bool,
         glob: Option<Names>,
         index_dir: Option<PathBuf>,
         format: Option<&str>,
@@ -122,7 +123,7 @@ impl Directory {
         rules.no_quotes = no_quotes;
         rules.check()?;
         let directory = fuzzyset::search::Directory::new(path).rules(rules.clone());
-        let directory = directory.words(words).globs(listed(glob));
+        let directory = directory.words(words).follow_links(follow).globs(listed(glob));
         let directory = index_dir.into_iter().fold(directory, |new, place| new.index_dir(place));
         Ok(Self { directory, rules, ignore_case })
     }

@@ -5,10 +5,10 @@ use std::io;
 use super::schema::{Nesting, Node, Schema};
 use crate::error::{Error, Result};
 use crate::records::census::{MAX_NAMES, note};
-use crate::records::header::column_named;
 use crate::records::problem::{Faults, Trouble, printable};
 use crate::records::row::trim;
 use crate::records::rules::Rules;
+use crate::records::values::names::{columns_named, splits};
 
 const VARIANT: &str = "is a VARIANT, whose values are not read; cast them to a type";
 
@@ -47,11 +47,10 @@ impl Choice {
     pub(super) fn of(schema: &Schema, rules: &Rules) -> Result<Self> {
         let mut choice = Self { found: rules.any_field.into(), ..Self::default() };
         if rules.any_field {
-            choice.take_all(schema, &schema.root, "");
+            choice.take_all(&schema.root, "");
         }
         for (name, field) in rules.fields.iter().zip(0..) {
-            let mut walk =
-                PathWalk { schema, name, field, lookups: Vec::new(), choice: &mut choice };
+            let mut walk = PathWalk { name, field, lookups: Vec::new(), choice: &mut choice };
             walk.descend(&schema.root, Some(name.trim()))?;
         }
         if choice.found != rules.all_fields() {
@@ -60,21 +59,20 @@ impl Choice {
         Ok(choice)
     }
 
-    fn take_all(&mut self, schema: &Schema, node: &Node, name: &str) {
+    fn take_all(&mut self, node: &Node, name: &str) {
         let column = node.columns.start;
         match &node.nesting {
-            Nesting::Value if schema.columns[column].kind.keyless().is_some() => {}
             Nesting::Value => {
                 self.picks.push(Pick { field: 0, column, lookups: Vec::new(), object: None });
             }
             Nesting::Struct(members) => {
-                members.iter().for_each(|(name, member)| self.take_all(schema, member, name));
+                members.iter().for_each(|(name, member)| self.take_all(member, name));
             }
             Nesting::Variant(_) => {
                 let message = format!("the column \"{}\" {VARIANT}", printable(name.as_bytes()));
-                self.faults.report(Trouble::NotAValue, 0, message);
+                self.faults.report(Trouble::Variant, 0, message);
             }
-            Nesting::List(_, inner) | Nesting::Map(_, inner) => self.take_all(schema, inner, name),
+            Nesting::List(_, inner) | Nesting::Map(_, inner) => self.take_all(inner, name),
         }
     }
 
@@ -97,7 +95,6 @@ impl Choice {
 
 /// Follows one field into the schema. A dot in it goes into a struct or a map, or is part of a name.
 struct PathWalk<'a> {
-    schema: &'a Schema,
     name: &'a str,
     field: u8,
     lookups: Vec<FieldLookup>,
@@ -109,27 +106,22 @@ impl PathWalk<'_> {
         let column = node.columns.start;
         match (&node.nesting, path) {
             (Nesting::List(_, element), _) => self.descend(element, path)?,
-            (Nesting::Variant(_), _) => return Err(self.refusal(VARIANT)),
+            (Nesting::Variant(_), _) => {
+                return Err(Error::unsupported(format!("the field \"{}\" {VARIANT}", self.name)));
+            }
             (Nesting::Value, Some(_)) => {}
-            (Nesting::Value, None) => match self.schema.columns[column].kind.keyless() {
-                Some(values) => {
-                    let cause = format!("holds {values}, which have no one spelling as keys");
-                    return Err(self.refusal(&cause));
-                }
-                None => self.pick(column, None),
-            },
-            (_, None) => self.pick(column, Some(node.defined)),
+            (Nesting::Value, None) => self.pick(column, None),
+            (_, None) => {
+                self.pick(column, Some(node.defined));
+                // The other columns only add their values to the doubt about a row.
+                node.columns.clone().skip(1).for_each(|column| self.pick(column, Some(u8::MAX)));
+            }
             (Nesting::Struct(members), Some(path)) => {
                 for (name, rest) in splits(path) {
                     let names = members.iter().map(|(name, _)| trim(name.as_bytes()));
-                    let Some((member, is_repeated)) = column_named(name, names) else { continue };
-                    if is_repeated {
-                        let message =
-                            "several columns have the field's name; only the first is read";
-                        let field = Some(self.field);
-                        self.choice.faults.report_in(field, Trouble::RepeatedColumn, 0, message);
+                    for member in columns_named(name, names) {
+                        self.descend(&members[member].1, rest)?;
                     }
-                    self.descend(&members[member].1, rest)?;
                 }
             }
             (Nesting::Map(_, value), Some(path)) => {
@@ -148,16 +140,6 @@ impl PathWalk<'_> {
         self.choice.found |= u64::from(lookups.is_empty()) << field;
         self.choice.picks.push(Pick { field, column, lookups, object });
     }
-
-    fn refusal(&self, cause: &str) -> Error {
-        Error::unsupported(format!("the field \"{}\" {cause}", self.name))
-    }
-}
-
-/// Each way to take a first name off a path.
-fn splits(path: &str) -> impl Iterator<Item = (&str, Option<&str>)> {
-    let at_dots = path.match_indices('.').map(|(dot, _)| (&path[..dot], Some(&path[dot + 1..])));
-    at_dots.chain([(path, None)])
 }
 
 fn list_names(node: &Node, path: &str, names: &mut Vec<String>) {

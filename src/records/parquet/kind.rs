@@ -1,5 +1,6 @@
 //! What a column's bytes stand for, and how that is spelled as a key and in JSON.
 
+use std::fmt::Debug;
 use std::io::Write;
 
 use borsh::BorshSerialize;
@@ -8,9 +9,11 @@ use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type as PhysicalType}
 use parquet::schema::types::ColumnDescriptor;
 
 use super::damaged;
-use super::spelling::{self, MAX_SCALE};
+use super::schema::Storage;
 use crate::error::{Error, Result};
 use crate::records::objects::write_string;
+use crate::records::values::Kind;
+use crate::records::values::spelling::{self, MAX_SCALE};
 
 /// A decimal of 256 bytes has over 600 digits. The time to spell one grows with their square.
 const MAX_DECIMAL_LEN: usize = 256;
@@ -25,6 +28,11 @@ pub(super) enum ValueKind {
     Boolean,
     Signed,
     Unsigned,
+    /// An integer of Polars, in 16 big-endian bytes.
+    Int128,
+    UInt128,
+    /// A boolean of Arrow, in an integer.
+    Bool8,
     /// In an integer, or else in big-endian bytes.
     Decimal {
         scale: u16,
@@ -32,9 +40,14 @@ pub(super) enum ValueKind {
     },
     Date,
     Uuid,
-    Float,
-    /// With the number of digits in its fraction of a second.
-    Time(u8),
+    Double,
+    /// A float of 32 bits, or of 16.
+    Single,
+    /// `digits` is the number of digits in its fraction of a second.
+    Time {
+        digits: u8,
+        is_utc: bool,
+    },
     Timestamp {
         digits: u8,
         is_utc: bool,
@@ -57,8 +70,10 @@ impl ValueKind {
         // The crate derives the older annotation from the newer wherever there is one to derive.
         Ok(match (column.logical_type_ref(), column.converted_type(), physical) {
             (Some(LogicalType::Uuid), ..) => Self::Uuid,
-            (Some(LogicalType::Float16), ..) => Self::Float,
-            (Some(LogicalType::Time(time)), ..) => Self::Time(digits(&time.unit)),
+            (Some(LogicalType::Float16), ..) => Self::Single,
+            (Some(LogicalType::Time(time)), ..) => {
+                Self::Time { digits: digits(&time.unit), is_utc: time.is_adjusted_to_u_t_c }
+            }
             (Some(LogicalType::Timestamp(time)), ..) => {
                 Self::Timestamp { digits: digits(&time.unit), is_utc: time.is_adjusted_to_u_t_c }
             }
@@ -68,58 +83,88 @@ impl ValueKind {
                 _ => return Err(long_decimal()),
             },
             (_, DATE, _) => Self::Date,
-            (_, TIME_MILLIS, _) => Self::Time(3),
-            (_, TIME_MICROS, _) => Self::Time(6),
+            (_, TIME_MILLIS, _) => Self::Time { digits: 3, is_utc: true },
+            (_, TIME_MICROS, _) => Self::Time { digits: 6, is_utc: true },
             (_, TIMESTAMP_MILLIS, _) => Self::Timestamp { digits: 3, is_utc: true },
             (_, TIMESTAMP_MICROS, _) => Self::Timestamp { digits: 6, is_utc: true },
             (_, INTERVAL, _) => Self::Interval,
             (_, UINT_8 | UINT_16 | UINT_32 | UINT_64, _) => Self::Unsigned,
             _ if is_integer => Self::Signed,
             (.., PhysicalType::BOOLEAN) => Self::Boolean,
-            (.., PhysicalType::FLOAT | PhysicalType::DOUBLE) => Self::Float,
+            (.., PhysicalType::FLOAT) => Self::Single,
+            (.., PhysicalType::DOUBLE) => Self::Double,
             (.., PhysicalType::INT96) => Self::Int96,
             _ => Self::Binary,
         })
     }
 
-    /// What its values are called, if they have no one spelling and so are no keys.
-    pub(super) fn keyless(self) -> Option<&'static str> {
+    /// How its values compare with a key. If every column is searched, `1` is not taken for `true`.
+    pub(super) fn kind(self, any_field: bool) -> Kind {
         match self {
-            Self::Float => Some("floats"),
-            Self::Time(_) => Some("times"),
-            Self::Timestamp { .. } | Self::Int96 => Some("timestamps"),
-            Self::Interval => Some("intervals"),
-            _ => None,
+            Self::Text | Self::Interval => Kind::Text,
+            Self::Binary => Kind::Binary,
+            Self::Boolean if any_field => Kind::Boolean,
+            Self::Boolean | Self::Bool8 => Kind::Flag,
+            Self::Signed | Self::Unsigned => Kind::Integer,
+            Self::Int128 => Kind::Int128,
+            Self::UInt128 => Kind::UInt128,
+            Self::Decimal { .. } => Kind::Number,
+            Self::Uuid => Kind::Uuid,
+            Self::Double => Kind::Double,
+            Self::Single => Kind::Single,
+            Self::Time { is_utc: true, .. }
+            | Self::Timestamp { is_utc: true, .. }
+            | Self::Int96 => Kind::Instant,
+            Self::Date | Self::Time { .. } | Self::Timestamp { .. } => Kind::LocalTime,
         }
     }
 
-    /// The text of a value, which is made in `room` unless the value is its own text.
+    /// The key of a value, which is made in `room` unless the value is its own key.
     #[inline(always)]
     pub(super) fn spell<'a>(self, value: &'a [u8], room: &'a mut Spelling) -> Result<&'a [u8]> {
         Ok(match self {
-            Self::Text | Self::Binary => value,
-            Self::Signed => room.digits.format(signed(value)?).as_bytes(),
+            Self::Text | Self::Binary | Self::Int128 | Self::UInt128 => value,
+            Self::Signed | Self::Bool8 => room.digits.format(signed(value)?).as_bytes(),
             _ => {
                 room.text.clear();
-                self.write(value, &mut room.text)?;
+                self.write_key(value, &mut room.text)?;
                 &room.text
             }
         })
     }
 
-    /// Bytes that a plain value has if it spells `key`, if there is a way to tell.
-    pub(super) fn stored(self, key: &[u8]) -> Option<Vec<u8>> {
+    fn write_key(self, value: &[u8], out: &mut Vec<u8>) -> Result<()> {
         match self {
-            Self::Text | Self::Binary => Some(key.to_vec()),
+            Self::Double => spelling::double(double(value)?, out),
+            Self::Single => spelling::single(single(value)?, out),
+            Self::Time { .. } | Self::Timestamp { .. } | Self::Int96 => {
+                self.write(value, out)?;
+                out.pop_if(|zone| *zone == b'Z');
+                spelling::trim_fraction(out);
+                out.extend((self.kind(false) == Kind::Instant).then_some(b'Z'));
+            }
+            _ => self.write(value, out)?,
+        }
+        Ok(())
+    }
+
+    /// Bytes that a value in the plain encoding has if this is its plain spelling. Returns `None` if
+    /// there is no way to tell.
+    pub(super) fn stored(self, spelling: &[u8], storage: Storage) -> Option<Vec<u8>> {
+        let text = str::from_utf8(spelling).unwrap_or_default();
+        // Zero and NaN are each stored in more than one way.
+        let is_unique = !["0", "NaN"].contains(&text);
+        match (self, storage) {
+            (Self::Text | Self::Binary, _) => Some(spelling.to_vec()),
             // A key that is no such value is spelled by none, so any bytes do.
-            Self::Signed | Self::Unsigned => {
-                let number = str::from_utf8(key).ok().and_then(|key| key.parse().ok());
-                Some(number.unwrap_or(i128::from(i32::MIN)).to_le_bytes()[..8].to_vec())
+            (Self::Signed | Self::Unsigned, Storage::Fixed(width @ (4 | 8))) => {
+                Some(text.parse().unwrap_or(i128::from(i32::MIN)).to_le_bytes()[..width].to_vec())
             }
-            Self::Uuid => {
-                let digits: Vec<_> = key.iter().copied().filter(|&byte| byte != b'-').collect();
-                Some(hex::decode(digits).unwrap_or_else(|_| key.to_vec()))
+            (Self::Double, _) if is_unique => Some(text.parse::<f64>().ok()?.to_le_bytes().into()),
+            (Self::Single, Storage::Fixed(4)) if is_unique => {
+                Some(text.parse::<f32>().ok()?.to_le_bytes().into())
             }
+            (Self::Uuid, _) => hex::decode(text.replace('-', "")).ok(),
             _ => None,
         }
     }
@@ -131,14 +176,17 @@ impl ValueKind {
                 write!(out, "\"0x{}\"", hex::encode(value))?;
             }
             Self::Text | Self::Binary => write_string(value, out),
-            Self::Boolean | Self::Signed | Self::Unsigned | Self::Decimal { .. } | Self::Float => {
-                self.write(value, out)?;
-            }
-            _ => {
+            Self::Date
+            | Self::Uuid
+            | Self::Time { .. }
+            | Self::Timestamp { .. }
+            | Self::Int96
+            | Self::Interval => {
                 out.push(b'"');
                 self.write(value, out)?;
                 out.push(b'"');
             }
+            _ => self.write(value, out)?,
         }
         Ok(())
     }
@@ -147,7 +195,13 @@ impl ValueKind {
         let mut digits = itoa::Buffer::new();
         match self {
             Self::Text | Self::Binary => out.extend_from_slice(value),
-            Self::Boolean => out.extend_from_slice(if value == [0] { b"false" } else { b"true" }),
+            Self::Boolean | Self::Bool8 => {
+                let is_false = value.iter().all(|&byte| byte == 0);
+                out.extend_from_slice(if is_false { b"false" } else { b"true" });
+            }
+            Self::Int128 | Self::UInt128 => {
+                out.extend_from_slice(&self.kind(false).plain(value).ok_or_else(misfit)?);
+            }
             Self::Signed => out.extend_from_slice(digits.format(signed(value)?).as_bytes()),
             Self::Unsigned => {
                 let number = signed(value)? as u64 & u64::MAX >> (64 - 8 * value.len());
@@ -170,16 +224,17 @@ impl ValueKind {
             },
             Self::Date => spelling::date(signed(value)?, out),
             Self::Uuid => spelling::uuid(value.try_into().map_err(|_| misfit())?, out),
-            Self::Float => write_float(value, out)?,
-            Self::Time(digits) => write_time(signed(value)?.into(), digits, out)?,
+            Self::Double => write_float(double(value)?, out)?,
+            Self::Single => write_float(single(value)?, out)?,
+            Self::Time { digits, .. } => spelling::time(signed(value)?.into(), digits, out),
             Self::Timestamp { digits, is_utc } => {
-                write_timestamp(signed(value)?.into(), digits, out)?;
+                spelling::timestamp(signed(value)?.into(), digits, out);
                 out.extend(is_utc.then_some(b'Z'));
             }
             Self::Int96 => {
                 let (time, day) = value.split_at_checked(8).ok_or_else(misfit)?;
                 let seconds = (i128::from(signed(day)?) - JULIAN_DAY_OF_1970) * SECONDS_A_DAY;
-                write_timestamp(seconds * 1_000_000_000 + i128::from(signed(time)?), 9, out)?;
+                spelling::timestamp(seconds * 1_000_000_000 + i128::from(signed(time)?), 9, out);
             }
             Self::Interval => {
                 let (&[months, days, millis], []) = value.as_chunks() else { return Err(misfit()) };
@@ -214,36 +269,24 @@ fn signed(value: &[u8]) -> Result<i64> {
         .map_err(|_| misfit())
 }
 
-/// JSON has no words for what is not finite, so those are strings.
-fn write_float(value: &[u8], out: &mut Vec<u8>) -> Result<()> {
-    let single = match *value {
-        [a, b] => Some(half::f16::from_le_bytes([a, b]).to_f32()),
-        [a, b, c, d] => Some(f32::from_le_bytes([a, b, c, d])),
-        _ => None,
-    };
-    let double = single.map(f64::from).or(value.try_into().ok().map(f64::from_le_bytes));
-    Ok(match (single, double.ok_or_else(misfit)?) {
-        (_, f64::INFINITY) => write!(out, "\"Infinity\""),
-        (_, f64::NEG_INFINITY) => write!(out, "\"-Infinity\""),
-        (_, double) if double.is_nan() => write!(out, "\"NaN\""),
-        (Some(single), _) => write!(out, "{single:?}"),
-        (None, double) => write!(out, "{double:?}"),
-    }?)
+fn double(value: &[u8]) -> Result<f64> {
+    value.try_into().map(f64::from_le_bytes).map_err(|_| misfit())
 }
 
-fn write_time(ticks: i128, digits: u8, out: &mut Vec<u8>) -> Result<()> {
-    let second = 10i128.pow(digits.into());
-    let (seconds, fraction) = (ticks.div_euclid(second), ticks.rem_euclid(second));
-    write!(out, "{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60)?;
-    if fraction > 0 {
-        write!(out, ".{fraction:00$}", usize::from(digits))?;
+fn single(value: &[u8]) -> Result<f32> {
+    match *value {
+        [a, b] => Ok(half::f16::from_le_bytes([a, b]).to_f32()),
+        [a, b, c, d] => Ok(f32::from_le_bytes([a, b, c, d])),
+        _ => Err(misfit()),
     }
-    Ok(())
 }
 
-fn write_timestamp(ticks: i128, digits: u8, out: &mut Vec<u8>) -> Result<()> {
-    let day = SECONDS_A_DAY * 10i128.pow(digits.into());
-    spelling::date(ticks.div_euclid(day) as i64, out);
-    out.push(b'T');
-    write_time(ticks.rem_euclid(day), digits, out)
+/// JSON has no words for what is not finite, so those are strings.
+fn write_float(value: impl Into<f64> + Debug + Copy, out: &mut Vec<u8>) -> Result<()> {
+    Ok(match value.into() {
+        f64::INFINITY => write!(out, "\"Infinity\""),
+        f64::NEG_INFINITY => write!(out, "\"-Infinity\""),
+        double if double.is_nan() => write!(out, "\"NaN\""),
+        _ => write!(out, "{value:?}"),
+    }?)
 }

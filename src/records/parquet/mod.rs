@@ -16,7 +16,6 @@ mod rows;
 mod runs;
 mod schema;
 mod source;
-pub mod spelling;
 mod thrift;
 
 use std::fmt::Display;

@@ -7,6 +7,7 @@ use super::schema::{LeafColumn, Nesting, Node};
 use crate::error::Result;
 use crate::records::objects::write_string;
 use crate::records::problem::MAX_RECORD_LEN;
+use crate::records::values::partitions::Partition;
 
 /// A cursor in each column of one row group.
 pub(super) struct Assembler(Vec<ColumnCursor>);
@@ -34,12 +35,34 @@ impl Assembler {
         if text.is_too_long() {
             return Ok(false);
         }
+        add_partitions(file, out);
         for cursor in &mut self.0 {
             if cursor.continues()? > 0 || cursor.rows() != row + 1 {
                 return Err(rows_disagree());
             }
         }
         Ok(true)
+    }
+}
+
+/// Adds the values in the file's path to the object that `out` ends with, unless a column has the
+/// same name. A path does not say what type a value has, so each is a string.
+fn add_partitions(file: &ParquetFile, out: &mut Vec<u8>) {
+    let Nesting::Struct(columns) = &file.schema.root.nesting else { return };
+    let partitions = &file.rules.partitions;
+    for (at, Partition { name, value, .. }) in partitions.iter().enumerate() {
+        let is_taken = columns.iter().any(|(column, _)| column.as_bytes() == name)
+            || partitions[at + 1..].iter().any(|inner| inner.name == *name);
+        if !is_taken && out.pop_if(|brace| *brace == b'}').is_some() {
+            out.push(b',');
+            write_string(name, out);
+            out.push(b':');
+            match value {
+                Some(value) => write_string(value, out),
+                None => out.extend_from_slice(b"null"),
+            }
+            out.push(b'}');
+        }
     }
 }
 

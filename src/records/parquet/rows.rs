@@ -63,7 +63,7 @@ impl RowReader {
         let (file, meter) = (&*self.file, &self.meter);
         let group = match &mut self.group {
             Some(group) => group,
-            none => none.insert(OpenGroup::open(file, self.groups.start, self.lines, meter)?),
+            none => none.insert(OpenGroup::open(file, self.groups.start, self.lines, want, meter)?),
         };
         let outcome = group.fill(file, want, meter, sink, &mut self.text);
         self.found = group.sources.iter().fold(self.found, |found, source| found | source.found);
@@ -121,13 +121,21 @@ impl OpenGroup {
         file: &ParquetFile,
         position: u64,
         lines_before: u64,
+        want: Want<'_>,
         meter: &Meter,
     ) -> Result<Self, Fatal> {
         let rows = file.footer.rows(position);
         if rows > 0 && file.schema.columns.is_empty() {
             return Err(damaged("it has rows but no columns").into());
         }
-        let picks = file.choice.picks.iter();
+        // A search has no use for a column whose type no key can have.
+        let picks = file.choice.picks.iter().filter(|pick| match want {
+            Want::Matches(sieve) if pick.lookups.is_empty() && pick.object.is_none() => {
+                let kind = file.schema.columns[pick.column].kind.kind(file.rules.any_field);
+                sieve.few_spellings(kind).is_none_or(|spellings| !spellings.is_empty())
+            }
+            _ => true,
+        });
         let sources = picks.map(|pick| KeySource::open(file, position, pick, meter));
         let sources = sources.collect::<Result<_, _>>()?;
         Ok(Self { position, rows, row: 0, lines_before, sources, assembler: None })
@@ -156,7 +164,11 @@ impl OpenGroup {
         sink: &mut Sink,
         text: &mut Vec<u8>,
     ) -> Result<(), Fatal> {
-        if self.sources.is_empty() && !matches!(want, Want::Records) {
+        let wants_every_row = match want {
+            Want::Keys => file.rules.partition_keys().next().is_some(),
+            _ => matches!(want, Want::Records),
+        };
+        if self.sources.is_empty() && !wants_every_row {
             self.row = self.rows;
         }
         let mut turns = 0;
@@ -180,7 +192,9 @@ impl OpenGroup {
             let start = text.len();
             match want {
                 Want::Matches(sieve) | Want::MatchesAndFaults(sieve)
-                    if !sink.pending_keys().any(|key| sieve.wants(key)) =>
+                    if !sink
+                        .pending_values()
+                        .any(|value| sieve.wants(value.kind(), value.key())) =>
                 {
                     sink.forget_keys();
                     continue;

@@ -12,9 +12,13 @@ use crate::error::{Error, Result};
 use crate::records::chunk::Sink;
 use crate::records::problem::{MAX_RECORD_LEN, Trouble};
 use crate::records::reader::KeySieve;
+use crate::records::values::{Kind, caseless_piece, is_uuid};
 
 /// With more keys than this, looking each value up is faster than searching a page for each key.
 const MAX_SEARCHES: usize = 8;
+
+const OBJECT: &str =
+    "the field holds a struct or a map, which is no key; name a member of it, as in a.b";
 
 /// The keys of a map, followed in step with a column of its values.
 struct MapKeys {
@@ -40,6 +44,7 @@ pub(super) struct KeySource {
 
 struct Speller {
     kind: ValueKind,
+    compared_as: Kind,
     field: u8,
     room: Spelling,
 }
@@ -49,12 +54,19 @@ impl Speller {
     fn give(&mut self, value: &[u8], line: u64, sink: &mut Sink) -> Result<()> {
         match self.kind {
             _ if value.len() > MAX_RECORD_LEN => return Err(long_key()),
-            ValueKind::Binary if value.is_empty() => {}
-            ValueKind::Binary => sink.binary_key(value, self.field),
-            ValueKind::Signed if !sink.rules.hex => {
-                sink.binary_key(ValueKind::Signed.spell(value, &mut self.room)?, self.field);
+            ValueKind::Binary | ValueKind::Int128 | ValueKind::UInt128 | ValueKind::Uuid
+                if value.is_empty() => {}
+            ValueKind::Binary | ValueKind::Int128 | ValueKind::UInt128 | ValueKind::Uuid
+                if sink.rules.hex =>
+            {
+                sink.exact_key(value, Kind::Binary, self.field);
             }
-            kind => sink.key(kind.spell(value, &mut self.room)?, self.field, line),
+            kind if kind == ValueKind::Text || sink.rules.hex => {
+                sink.key(kind.spell(value, &mut self.room)?, self.compared_as, self.field, line);
+            }
+            kind => {
+                sink.exact_key(kind.spell(value, &mut self.room)?, self.compared_as, self.field)
+            }
         }
         Ok(())
     }
@@ -87,7 +99,12 @@ impl KeySource {
             is_literal: column.most.repetition == 0
                 && pick.object.is_none()
                 && (!file.rules.hex || column.kind == ValueKind::Binary),
-            speller: Speller { kind: column.kind, field: pick.field, room: Spelling::default() },
+            speller: Speller {
+                kind: column.kind,
+                compared_as: column.kind.kind(file.rules.any_field),
+                field: pick.field,
+                room: Spelling::default(),
+            },
             found: 0,
         })
     }
@@ -119,7 +136,14 @@ impl KeySource {
             self.found |= u64::from(counts) << field;
             match (self.cursor.take()?, self.object) {
                 (Some(value), None) if counts => self.speller.give(value, line, sink)?,
-                (_, Some(defined)) => has_object |= counts && levels.definition >= defined,
+                (value, Some(defined)) if counts => {
+                    has_object |= levels.definition >= defined;
+                    if let Some(value) = value {
+                        let Speller { kind, compared_as, room, .. } = &mut self.speller;
+                        let text = compared_as.text(kind.spell(value, room)?);
+                        sink.doubt(Some(field), Trouble::NotAValue, line, &text, OBJECT);
+                    }
+                }
                 _ => {}
             }
             if self.cursor.continues()? == 0 || sink.keys_len() > limit {
@@ -127,9 +151,7 @@ impl KeySource {
             }
         }
         if has_object {
-            let message = "the field holds a struct or a map, which is no key; name a member of it";
-            let message = format_args!("{message}, as in a.b");
-            sink.faults.report_in(Some(field), Trouble::NotAValue, line, message);
+            sink.faults.report_in(Some(field), Trouble::NotAValue, line, OBJECT);
         }
         Ok(())
     }
@@ -153,8 +175,8 @@ impl KeySource {
     /// Passes over pages in which no key is wanted, if it has come to the start of one.
     #[inline]
     pub(super) fn skip_unwanted_pages(&mut self, sieve: &dyn KeySieve) -> Result<()> {
-        let (storage, Speller { kind, room, .. }) = (self.storage, &mut self.speller);
-        let mut test = KeyTest { sieve, kind: *kind, storage, room };
+        let (storage, Speller { kind, compared_as, room, .. }) = (self.storage, &mut self.speller);
+        let mut test = KeyTest { sieve, kind: *kind, compared_as: *compared_as, storage, room };
         if self.is_literal { self.cursor.skip_failing_pages(&mut test) } else { Ok(()) }
     }
 
@@ -169,7 +191,8 @@ impl KeySource {
     ) -> Result<bool> {
         let (most, mut is_wanted) = (if self.is_literal { self.rows_to(end) } else { 0 }, false);
         self.cursor.take_dense(most, |value, row| {
-            is_wanted = sieve.wants(self.speller.kind.spell(value, &mut self.speller.room)?);
+            let Speller { kind, compared_as, room, .. } = &mut self.speller;
+            is_wanted = sieve.wants(*compared_as, kind.spell(value, room)?);
             if is_wanted {
                 self.speller.give(value, lines_before + row + 1, sink)?;
             }
@@ -191,18 +214,22 @@ impl KeySource {
 struct KeyTest<'a> {
     sieve: &'a dyn KeySieve,
     kind: ValueKind,
+    compared_as: Kind,
     storage: Storage,
     room: &'a mut Spelling,
 }
 
 impl PageTest for KeyTest<'_> {
     fn in_plain(&self, values: &[u8]) -> Option<bool> {
-        let is_integer = matches!(self.kind, ValueKind::Signed | ValueKind::Unsigned);
-        for key in self.sieve.few_keys().filter(|keys| keys.len() <= MAX_SEARCHES)? {
-            let stored = self.kind.stored(key)?;
-            let is_there = match self.storage {
-                Storage::Fixed(4) if is_integer => holds::<4>(values, stored.first_chunk()?),
-                Storage::Fixed(8) if is_integer => holds::<8>(values, stored.first_chunk()?),
+        let spellings = self.sieve.few_spellings(self.compared_as);
+        for spelling in spellings.filter(|spellings| spellings.len() <= MAX_SEARCHES)? {
+            let stored = self.kind.stored(&spelling, self.storage)?;
+            let is_there = match (self.storage, stored.len()) {
+                (Storage::Fixed(4), 4) => holds::<4>(values, stored.first_chunk()?),
+                (Storage::Fixed(8), 8) => holds::<8>(values, stored.first_chunk()?),
+                _ if self.kind == ValueKind::Text && is_uuid(&stored) => {
+                    holds_uuid(values, &stored)
+                }
                 _ => memmem::find(values, &stored).is_some(),
             };
             if is_there {
@@ -214,11 +241,27 @@ impl PageTest for KeyTest<'_> {
 
     fn passes(&mut self, value: &[u8]) -> bool {
         // A value that has no spelling is an error when its row is read.
-        self.kind.spell(value, self.room).map_or(true, |key| self.sieve.wants(key))
+        self.kind
+            .spell(value, self.room)
+            .map_or(true, |key| self.sieve.wants(self.compared_as, key))
     }
 }
 
 /// With no early exit, this is a loop of vector comparisons.
 fn holds<const WIDTH: usize>(values: &[u8], wanted: &[u8; WIDTH]) -> bool {
     values.as_chunks().0.iter().fold(false, |found, value| found | (value == wanted))
+}
+
+/// Whether `text` holds a UUID in any letter case.
+fn holds_uuid(text: &[u8], uuid: &[u8]) -> bool {
+    let (offset, piece) = caseless_piece(uuid);
+    let (finder, mut start) = (memmem::Finder::new(piece), 0);
+    while let Some(found) = text.get(start + offset..).and_then(|rest| finder.find(rest)) {
+        start += found;
+        if text.get(start..start + uuid.len()).is_some_and(|is| is.eq_ignore_ascii_case(uuid)) {
+            return true;
+        }
+        start += 1;
+    }
+    false
 }

@@ -26,7 +26,8 @@ Examples:
   fuzzyset find lake --keys ids.txt --any-field -l  The files with any of the keys, in any field
   fuzzyset find lists ann --update                  Index, then print the lines that are exactly ann
 
-Exit status: 0 if a record was found, 1 if none was, 2 after an error.";
+Exit status: 0 if a record was found, and 1 if the keys are absent. It is 2 after an error, or if a
+file could not be looked into, or if a record that could not be read holds a key's text.";
 
 /// Print the records that have a key, reading only the parts of files that may hold it
 ///
@@ -60,7 +61,7 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let (rules, strict) = (args.key.rules()?, args.key.strict);
     args.wanted.refuse_paths(&args.place.dir)?;
-    let keys = args.wanted.keys(&rules, strict)?;
+    let (typed, listed) = (args.wanted.typed(&rules)?, args.wanted.listed(&rules, strict)?);
     let directory = args.place.directory(rules.clone());
     // An index that cannot be written is an error, but no reason to withhold the records.
     let mut errors: Vec<_> =
@@ -70,7 +71,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
             Some(Err(error)) => vec![ui::describe(&error)],
         };
 
-    let query = Query::new(keys).ignore_case(args.place.ignore_case).json(args.output.json);
+    let query = Query::new(listed).verbatim(typed);
+    let query = query.ignore_case(args.place.ignore_case).json(args.output.json);
     let mut search = directory
         .find(query.first_only(args.output.needs_one_match() && !strict).thorough(strict))?;
     let (progress, mut printer) =
@@ -116,6 +118,8 @@ impl Args {
         } else if let Some(key) = &outcome.wordless_key {
             let key = String::from_utf8_lossy(key);
             ui::note(format_args!("the key {key:?} has no word in it, so everything is scanned"));
+        } else if let Some(refusal) = &outcome.index_refusal {
+            ui::note(format_args!("you may not read the index, so files are scanned: {refusal}"));
         } else if outcome.index_is_behind && !self.update {
             let cause = match unindexed {
                 0 => "the index is damaged".to_owned(),

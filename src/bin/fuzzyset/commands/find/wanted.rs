@@ -82,8 +82,8 @@ impl WantedArgs {
         );
     }
 
-    /// The keys in the arguments, and then those in the files. `data` are the rules of the search.
-    pub fn keys(&self, data: &Rules, strict: bool) -> Result<Vec<Vec<u8>>> {
+    /// The keys in the arguments. `data` are the rules of the search.
+    pub fn typed(&self, data: &Rules) -> Result<Vec<Vec<u8>>> {
         let mut keys = Vec::new();
         // No line holds a line break, so as for grep it parts two keys.
         let parts_keys = |byte: &u8| *byte == b'\n' && (data.hex || !data.has_fields());
@@ -97,6 +97,12 @@ impl WantedArgs {
             let named = || format!("the key {}", String::from_utf8_lossy(text));
             keys.push(data.key(text).with_context(named)?.into_owned());
         }
+        Ok(keys)
+    }
+
+    /// The keys in the files of `--keys`.
+    pub fn listed(&self, data: &Rules, strict: bool) -> Result<Vec<Vec<u8>>> {
+        let mut keys = Vec::new();
         if let Some((_, name)) = data.settings().iter().find(|(name, _)| *name == "encoding")
             && !self.key_files.is_empty()
             && self.keys_encoding.is_none()
@@ -109,7 +115,8 @@ impl WantedArgs {
             let rules = self.rules_for(path, data)?;
             let inputs =
                 keys::inputs(&rules, std::slice::from_ref(path)).map_err(in_its_own_flags)?;
-            let copy = |chunk: &mut Chunk| Vec::from_iter(chunk.keys().map(<[u8]>::to_vec));
+            let copy =
+                |chunk: &mut Chunk| Vec::from_iter(chunk.values().map(|is| is.text().into_owned()));
             let mut reading = Reading::start(inputs.keys_only(), None, [copy])?;
             for some in &mut reading {
                 keys.extend(some.map_err(in_its_own_flags)?);
