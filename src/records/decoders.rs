@@ -12,8 +12,9 @@ const MAX_XZ_KIB: u32 = 129 << 10;
 /// The longest block of a legacy lz4 frame, before compression.
 const LZ4_LEGACY_BLOCK_LEN: usize = 8 << 20;
 
-/// The longest chunk of Hadoop's block format. Hadoop writes 256 KiB unless it is told otherwise.
-const MAX_CHUNK_LEN: usize = 64 << 20;
+/// The longest chunk of Hadoop's block format. Hadoop writes 256 KiB unless it is told otherwise,
+/// but Arrow wrote a whole Parquet page as one chunk.
+const MAX_CHUNK_LEN: usize = 1 << 30;
 
 /// The most that one byte of lz4 or Snappy can stand for.
 const MAX_RATIO: usize = 255;

@@ -1,6 +1,6 @@
-"""Writes the Parquet fixtures with pyarrow and DuckDB, and their answers beside them.
+"""Writes the Parquet fixtures with pyarrow, DuckDB and Polars, and their answers beside them.
 
-    pip install pyarrow duckdb && python testdata/parquet/generate.py
+    pip install pyarrow duckdb polars && python testdata/parquet/generate.py
 
 Each NAME.json lists files that hold the same table, the rows that pyarrow reads from each, and for
 each field the keys that DuckDB gives each row.
@@ -18,6 +18,7 @@ from typing import Any
 from uuid import UUID
 
 import duckdb
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow.parquet import encryption
@@ -263,6 +264,30 @@ def encrypted() -> None:
         write(name, pa.table({"id": ["a"]}), encryption_properties=properties)
 
 
+def arrow_types() -> None:
+    """Types that only `ARROW:schema` names, beside columns that are stored as they are."""
+    wide = pl.Struct({"n": pl.Int8, "id": pl.Int128})
+    columns = [
+        pl.Series("name", ["a", "b"], pl.Categorical),
+        pl.Series("id", [42, -(2**100)], pl.Int128),
+        pl.Series("unsigned", [43, 2**128 - 1], pl.UInt128),
+        pl.Series("list", [[44, -1], []], pl.List(pl.Int128)),
+        pl.Series("struct", [{"n": 1, "id": 45}, None], wide),
+    ]
+    pl.DataFrame(columns).write_parquet(HERE / "arrow-polars.parquet")
+
+    small = pa.array([2, 0], pa.int8())
+    flags = pa.ExtensionArray.from_storage(pa.bool8(), small)
+    table = {
+        "small": small,
+        "flag": flags,
+        "name": ["a", "b"],
+        "list": pa.ListArray.from_arrays([0, 2, 2], flags),
+        "map": pa.MapArray.from_arrays([0, 1, 2], small, flags),
+    }
+    pq.write_table(pa.table(table), HERE / "arrow-bool8.parquet")
+
+
 def sample() -> None:
     """The Parquet file of the sample lake."""
     refunds = {
@@ -279,4 +304,5 @@ if __name__ == "__main__":
     nested()
     events()
     encrypted()
+    arrow_types()
     sample()

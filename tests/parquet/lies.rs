@@ -46,6 +46,10 @@ struct Claims {
     total_rows: i64,
     offset: i64,
     stored_len: Option<i64>,
+    /// Bytes after the page, and further Thrift fields of the column's metadata and of the footer.
+    after_page: &'static [u8],
+    column_fields: &'static [u8],
+    footer_fields: Vec<u8>,
 }
 
 impl Default for Claims {
@@ -62,6 +66,9 @@ impl Default for Claims {
             total_rows: 0,
             offset: 4,
             stored_len: None,
+            after_page: b"",
+            column_fields: b"",
+            footer_fields: Vec::new(),
         }
     }
 }
@@ -83,7 +90,7 @@ impl Claims {
             &self.page,
         ];
         let pages = pages.concat();
-        let footer: [&[u8]; 15] = [
+        let footer: [&[u8]; 18] = [
             b"\x15\x02\x19\x2c\x48\x01m\x15\x02\0",
             &int(0x15, self.physical_type),
             b"\x25\0\x18\x01a\0",
@@ -96,11 +103,14 @@ impl Claims {
             b"\x16\0",
             &int(0x16, self.stored_len.unwrap_or(pages.len() as i64)),
             &int(0x26, self.offset),
+            self.column_fields,
             b"\0\0\x16\0",
             &int(0x16, self.rows),
-            b"\0\0",
+            b"\0",
+            &self.footer_fields,
+            b"\0",
         ];
-        framed(&pages, &footer.concat())
+        framed(&[&pages, self.after_page].concat(), &footer.concat())
     }
 }
 
@@ -196,9 +206,41 @@ fn each_meaning_of_lz4_is_read() {
     let mut frame = lz4_flex::frame::FrameEncoder::new(Vec::new());
     frame.write_all(&plain).unwrap();
     let hadoop = plain.chunks(4).flat_map(in_hadoop_block).collect();
-    for page in [hadoop, frame.finish().unwrap(), lz4_flex::block::compress(&plain)] {
+    let chunks = plain.chunks(4).flat_map(|half| in_hadoop_block(half).split_off(4));
+    let in_chunks = 8u32.to_be_bytes().into_iter().chain(chunks).collect();
+    for page in [hadoop, in_chunks, frame.finish().unwrap(), lz4_flex::block::compress(&plain)] {
         let claims = Claims { codec: 5, page, ..Claims::default() };
         assert_eq!(keys_of(&claims.file()).unwrap(), ["7", "8"]);
+    }
+}
+
+#[test]
+fn fields_that_are_not_needed_may_hold_anything() {
+    let truth = Claims::default;
+    for claims in [
+        // Dremio writes a list of structs as field 15, which is the length of a Bloom filter.
+        Claims { column_fields: b"\x69\x1c\x15\x02\0", ..truth() },
+        Claims { column_fields: b"\x6b\x01\x81\x01k\x01", ..truth() },
+        Claims { footer_fields: b"\x19\x1c\x18\x01k\x18\x01\xff\0".into(), ..truth() },
+        Claims { footer_fields: b"\x28\x01\xff".into(), ..truth() },
+        Claims { footer_fields: b"\x15\x02\x15\x02\x15\x02\x15\x02".into(), ..truth() },
+    ] {
+        assert_eq!(keys_of(&claims.file()).unwrap(), ["7", "8"]);
+    }
+}
+
+#[test]
+fn early_parquet_mr_may_understate_a_columns_length() {
+    let by = |writer: &str| {
+        let footer_fields = [&[0x28, writer.len() as u8], writer.as_bytes()].concat();
+        let after_page = b"the next column";
+        Claims { stored_len: Some(20), after_page, footer_fields, ..Claims::default() }.file()
+    };
+    for writer in ["parquet-mr", "parquet-mr version 1.2.8 (build 1)"] {
+        assert_eq!(keys_of(&by(writer)).unwrap(), ["7", "8"]);
+    }
+    for writer in ["parquet-mr version 1.2.9", "parquet-mr version 1.10.0", "other"] {
+        assert_refused(&by(writer), "it is damaged");
     }
 }
 

@@ -8,6 +8,7 @@ use parquet::basic::CompressionCodec;
 
 use super::damaged;
 use crate::error::{Error, Result};
+use crate::records::decoders::{HadoopBlocks, lz4_block, snappy_block};
 
 /// Room is made at once for a page up to this long. A longer one must prove its length.
 const TRUSTED_LEN: usize = 8 << 20;
@@ -27,12 +28,13 @@ pub(super) fn decompress(codec: CompressionCodec, stored: Bytes, len: usize) -> 
         CompressionCodec::LZO => return Err(Error::unsupported("LZO compression is not read")),
         // A page of nulls may have no values, and nothing that stands for them.
         _ if len == 0 => Ok(Vec::new()),
-        CompressionCodec::SNAPPY => in_place(input, len, MAX_SNAPPY_RATIO, |input, page| {
-            Ok(snap::raw::Decoder::new().decompress(input, page)?)
-        }),
+        CompressionCodec::SNAPPY => in_place(input, len, MAX_SNAPPY_RATIO, snappy_block),
         CompressionCodec::LZ4_RAW => in_place(input, len, MAX_LZ4_RATIO, lz4_block),
         // Hadoop, and two generations of Arrow, each meant something else by this name.
-        CompressionCodec::LZ4 => in_place(input, len, MAX_LZ4_RATIO, hadoop_lz4)
+        CompressionCodec::LZ4 => streamed(HadoopBlocks::new(input, lz4_block), len)
+            .and_then(|page| {
+                if page.len() == len { Ok(page) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
+            })
             .or_else(|_| streamed(lz4_flex::frame::FrameDecoder::new(input), len))
             .or_else(|_| in_place(input, len, MAX_LZ4_RATIO, lz4_block)),
         CompressionCodec::ZSTD if len <= TRUSTED_LEN => ZSTD.with_borrow_mut(|zstd| {
@@ -67,20 +69,4 @@ fn in_place(
     let len = decode(input, &mut page)?;
     page.truncate(len);
     Ok(page)
-}
-
-fn lz4_block(input: &[u8], page: &mut [u8]) -> io::Result<usize> {
-    lz4_flex::block::decompress_into(input, page).map_err(io::Error::other)
-}
-
-/// Blocks, each after its own length and that of what it stands for.
-fn hadoop_lz4(mut input: &[u8], page: &mut [u8]) -> io::Result<usize> {
-    let mut filled = 0;
-    while let [_, _, _, _, a, b, c, d, rest @ ..] = input {
-        let block = rest.split_at_checked(u32::from_be_bytes([*a, *b, *c, *d]) as usize);
-        let (block, rest) = block.ok_or(io::ErrorKind::UnexpectedEof)?;
-        filled += lz4_block(block, &mut page[filled..])?;
-        input = rest;
-    }
-    if filled == page.len() { Ok(filled) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
 }

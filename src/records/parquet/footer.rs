@@ -5,11 +5,10 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use parquet::basic::CompressionCodec;
-use parquet::file::metadata::{
-    ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataReader, ParquetStatisticsPolicy,
-};
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
 use parquet::schema::types::SchemaDescriptor;
 
+use super::arrow::{ArrowType, arrow_types};
 use super::thrift::survey_footer;
 use super::{damaged, unwrapped};
 use crate::error::{Error, Result};
@@ -22,10 +21,17 @@ const TAIL_LEN: u64 = 8;
 
 const MAX_FOOTER_LEN: u64 = 256 << 20;
 
+/// Before version 1.2.9, parquet-mr left the header of a dictionary page out of its column's length
+/// (PARQUET-816). Arrow allows the same length for that header.
+const MAX_DICTIONARY_HEADER_LEN: u64 = 100;
+
 pub(super) struct Footer {
     metadata: ParquetMetaData,
     /// Where the pages end.
     start: u64,
+    /// Whether the writer's lengths of columns may be short by a page header.
+    has_short_lengths: bool,
+    arrow_types: Vec<Option<ArrowType>>,
 }
 
 impl Footer {
@@ -52,16 +58,21 @@ impl Footer {
         }
         let (start, mut bytes) = (file_len - TAIL_LEN - len, vec![0; len as usize]);
         file.read_exact_at(&mut bytes, start)?;
-        if survey_footer(&bytes)? {
+        let survey = survey_footer(&bytes)?;
+        if survey.is_encrypted {
             return Err(encrypted());
         }
-        let options = ParquetMetaDataOptions::new()
-            .with_schema(ParquetMetaDataReader::decode_schema(&bytes).map_err(unwrapped)?)
-            .with_column_stats_policy(ParquetStatisticsPolicy::SkipAll)
-            .with_encoding_stats_policy(ParquetStatisticsPolicy::SkipAll)
-            .with_size_stats_policy(ParquetStatisticsPolicy::SkipAll);
-        let metadata = ParquetMetaDataReader::decode_metadata_with_options(&bytes, Some(&options));
-        let footer = Self { metadata: metadata.map_err(unwrapped)?, start };
+        let metadata =
+            ParquetMetaDataReader::decode_metadata(&survey.essentials).map_err(unwrapped)?;
+        let columns = metadata.file_metadata().schema_descr();
+        let arrow_types = survey.arrow_schema.and_then(|encoded| arrow_types(encoded, columns));
+        let has_short_lengths = is_early_parquet_mr(survey.created_by);
+        let footer = Self {
+            metadata,
+            start,
+            has_short_lengths,
+            arrow_types: arrow_types.unwrap_or_default(),
+        };
         footer.check_rows().map(|()| footer)
     }
 
@@ -76,6 +87,20 @@ impl Footer {
 
     pub(super) fn columns(&self) -> &SchemaDescriptor {
         self.metadata.file_metadata().schema_descr()
+    }
+
+    /// The type of a leaf column, if only the file's Arrow schema names it. The column is stored as
+    /// that type is.
+    #[allow(dead_code)]
+    pub(super) fn arrow_type(&self, column: usize) -> Option<ArrowType> {
+        self.arrow_types.get(column).copied().flatten()
+    }
+
+    /// How many entries a column of a row group has, if its [place](Self::place) may reach past its
+    /// last page.
+    pub(super) fn entries_if_padded(&self, group: u64, column: usize) -> Option<i64> {
+        let chunk = self.metadata.row_group(group as usize).columns().get(column)?;
+        self.has_short_lengths.then(|| chunk.num_values())
     }
 
     pub(super) fn row_groups(&self) -> u64 {
@@ -102,9 +127,18 @@ impl Footer {
         let start = offsets.into_iter().flatten().filter(|&offset| offset != 0).min().unwrap_or(0);
         match (u64::try_from(start), u64::try_from(chunk.compressed_size())) {
             (Ok(start), Ok(len)) if start + len <= self.start => {
-                Ok((start..start + len, chunk.compression_codec()))
+                let padding = if self.has_short_lengths { MAX_DICTIONARY_HEADER_LEN } else { 0 };
+                Ok((start..(start + len + padding).min(self.start), chunk.compression_codec()))
             }
             _ => Err(damaged("its footer puts a column outside the file")),
         }
     }
+}
+
+/// Whether the writer is parquet-mr before 1.2.9. The earliest releases give no version.
+fn is_early_parquet_mr(created_by: &[u8]) -> bool {
+    let Some(version) = created_by.strip_prefix(b"parquet-mr") else { return false };
+    let version = String::from_utf8_lossy(version);
+    let numbers = version.strip_prefix(" version ").unwrap_or_default().split(['.', ' ', '-']);
+    numbers.map_while(|number| number.parse::<u32>().ok()).lt([1, 2, 9])
 }

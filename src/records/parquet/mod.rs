@@ -4,6 +4,7 @@
 //! column readers trust the counts and lengths in a page, and hide the dictionary from a search, so
 //! values are taken from the pages here. Statistics and Parquet's own filters are never trusted.
 
+mod arrow;
 mod codecs;
 mod cursor;
 mod encodings;

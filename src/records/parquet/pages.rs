@@ -34,6 +34,8 @@ pub(super) struct Pages {
     reader: SerializedPageReader<StoredPage>,
     stored: Arc<StoredPage>,
     codec: CompressionCodec,
+    /// How many entries are still to come, if the column's length does not tell where it ends.
+    entries_left: Option<i64>,
 }
 
 impl Pages {
@@ -47,12 +49,21 @@ impl Pages {
             .set_total_compressed_size((range.end - range.start) as i64)
             .build()
             .and_then(|chunk| SerializedPageReader::new(stored.clone(), &chunk, 0, None));
-        Ok(Self { reader: reader.map_err(unwrapped)?, stored, codec })
+        let entries_left = of.footer.entries_if_padded(group, column);
+        Ok(Self { reader: reader.map_err(unwrapped)?, stored, codec, entries_left })
     }
 
     /// The next page, whose checksum has passed if it has one.
     pub(super) fn next(&mut self) -> Result<Option<PackedPage>> {
+        if self.entries_left.is_some_and(|left| left <= 0) {
+            return Ok(None);
+        }
         let page = self.reader.get_next_page().map_err(unwrapped)?;
+        if let (Some(left), Some(page)) = (&mut self.entries_left, &page)
+            && page.is_data_page()
+        {
+            *left -= i64::from(page.num_values());
+        }
         let (codec, len) = (self.codec, self.stored.page_len.load(Relaxed));
         Ok(page.map(|page| PackedPage { page, codec, len }))
     }
