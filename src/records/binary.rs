@@ -197,7 +197,7 @@ fn data_format(start: &[u8]) -> Option<&'static str> {
         [0x89, b'H', b'D', b'F', ..] => "HDF5",
         [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => "a NumPy array",
         [0x80, 4 | 5, 0x95, ..] => "a Python pickle",
-        [_, _, _, _, _, _, _, _, b'D', b'U', b'C', b'K', _, 0, 0, 0, ..] => "a DuckDB database",
+        [_, _, _, _, _, _, _, _, b'D', b'U', b'C', b'K', _, _, 0, 0, ..] => "a DuckDB database",
         [b'P', b'G', b'D', b'M', b'P', 1, ..] => "a PostgreSQL dump",
         [b'L', b'P', b'K', b'S', b'H', b'H', b'R', b'H', ..] => "a systemd journal",
         [0x89, b'L', b'Z', b'O', 0, ..] => "compressed with lzop",

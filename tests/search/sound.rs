@@ -99,12 +99,13 @@ fn large_compressed_file_is_not_cut_whatever_its_name() {
 fn what_cannot_be_read_is_refused_by_name() {
     let mut tar = [&[b'n'; 99][..], &[0; 413], &gzip(b"7\n")].concat();
     tar[257..263].copy_from_slice(b"ustar\0");
-    let refused: [(&[u8], &str); 15] = [
+    let refused: [(&[u8], &str); 16] = [
         (b"ORC\n\x0b\n\x03\0\0\0\n7\n", "ORC"),
         (b"Obj\x01\x04\x14avro.codec\n7\n", "Avro"),
         (b"ARROW1\0\0\n7\n", "Arrow"),
         (b"\xff\xff\xff\xff\x78\0\0\0\x10\0\0\0\n7\n", "Arrow"),
         (b"SQLite format 3\0\n7\n", "SQLite"),
+        (b"\x81checksmDUCK\xe7\x03\0\0\n7\n", "DuckDB"),
         (b"%PDF-1.7\n7\n", "PDF"),
         (b"PK\x03\x04\x14\n7\n", "zip"),
         (b"7z\xbc\xaf\x27\x1c\0\x04\n7\n", "7z"),
