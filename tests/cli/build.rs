@@ -112,3 +112,29 @@ fn only_a_filter_is_overwritten_without_force() {
         assert_eq!(sandbox.read("notes"), written);
     }
 }
+
+#[test]
+fn nothing_is_written_if_a_record_could_not_be_read() {
+    let sandbox = Sandbox::new();
+    sandbox.write("broken.jsonl", "{\"id\":1}\n{\"id\":2\n");
+    sandbox.write("object.jsonl", "{\"id\":1}\n{\"id\":{\"n\":2}}\n");
+    sandbox.write("hex.txt", "31\nzz\n");
+    for input in ["broken.jsonl --field id", "object.jsonl --field id", "hex.txt --hex"] {
+        for kind in ["", "--capacity 9", "--capacity 9 --lucene 10.4"] {
+            sandbox.build("f", 0..10, "");
+            let (old, command) = (sandbox.read("f"), format!("build {input} {kind} -o f"));
+            sandbox.run(&command).fails("--skip-bad-records");
+            assert_eq!(sandbox.read("f"), old);
+            sandbox.run(&format!("{command} --skip-bad-records")).says("line 2");
+            assert_ne!(sandbox.read("f"), old);
+        }
+    }
+}
+
+#[test]
+fn a_file_that_lacks_the_field_is_only_a_warning() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.csv", "id,n\n1,2\n");
+    sandbox.write("b.csv", "name,n\nann,2\n");
+    sandbox.run("build a.csv b.csv --field id -o f").says("b.csv");
+}

@@ -92,3 +92,43 @@ fn inspect_shows_a_ribbon_and_a_prefix_rule() {
         "{text}"
     );
 }
+
+#[test]
+fn equal_values_find_each_other_and_are_counted_once() {
+    let (sandbox, id) = (Sandbox::new(), "0b7e2a1c-00ff-4000-8000-0123456789ab");
+    let capitals = id.to_uppercase();
+    sandbox.write("plain.csv", format!("id\n42\n{id}\n"));
+    sandbox.write("pandas.csv", format!("id\n42.0\n{capitals}\n"));
+    sandbox.write("other.jsonl", format!("{{\"id\":[4.20e1,\"{capitals}\"]}}\n"));
+    sandbox.write("alike.csv", "id\n042\n42.5\n420\n4.2\n");
+    let files = [
+        ("plain.csv", "42", id),
+        ("pandas.csv", "42.0", &capitals),
+        ("other.jsonl", "4.20e1", &capitals),
+    ];
+    let lucene = "--lucene 10.4";
+    for (size, kind) in [("--sketch", ""), ("--capacity 99", ""), ("--capacity 99", lucene)] {
+        for (added, ..) in files {
+            sandbox.run(&format!("build {added} --field id --fpp 1e-6 {size} {kind} -o f")).quiet();
+            let check =
+                |asked: &str| sandbox.run(&format!("check f {kind} --field id {asked}")).quiet();
+            for (asked, number, id) in files {
+                assert_eq!(check(asked), format!("MAYBE\t{number}\nMAYBE\t{id}\n"));
+            }
+            assert_eq!(check("pandas.csv --only no --whole-records"), "id\n");
+            assert_eq!(check("alike.csv --only maybe"), "");
+            if size == "--sketch" {
+                assert_eq!(sandbox.run("count f").quiet(), "2\n");
+                assert_eq!(sandbox.run("count f f").quiet(), "2\n");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_key_that_ends_in_nuls_matches_what_numpy_keeps_of_it() {
+    let sandbox = Sandbox::new();
+    sandbox.run_on("build --hex --fpp 1e-6 -o f", "ab00\ncd\n").quiet();
+    let answers = sandbox.run_on("check f --hex --key cd00 -", "ab\ncd0000\n00ab\n").quiet();
+    assert_eq!(answers, "MAYBE\tcd00\nMAYBE\tab\nMAYBE\tcd0000\nNO\t00ab\n");
+}

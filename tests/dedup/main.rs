@@ -9,6 +9,8 @@ mod golden;
 #[cfg(all(feature = "cli", unix))]
 mod interruptions;
 mod state;
+#[cfg(feature = "cli")]
+mod tuples;
 
 use std::collections::BTreeMap;
 use std::fs;

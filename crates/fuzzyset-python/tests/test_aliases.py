@@ -73,7 +73,7 @@ def test_a_key_that_is_added_alone_has_its_aliases() -> None:
 
 
 def test_look_alikes_stay_apart() -> None:
-    built = fuzzyset.build([Decimal("420"), Decimal("1.10"), "7.0", b"a"], fpp=1e-9)
+    built = fuzzyset.build([Decimal(420), Decimal("1.10"), "7.0", b"a"], fpp=1e-9)
     assert not built.contains([42, Decimal("42.0"), Decimal("1.01"), 7, b"a\0b", b"\0a"]).any()
     with fuzzyset.Dedup("seen") as seen:
         keys = [b"a", b"a\0", Decimal("4.0"), None, 4, 5, Decimal("5.0"), "6.0", 6]

@@ -45,7 +45,7 @@ pub struct KeyArgs {
 
     /// Keys are binary, written in hexadecimal
     #[arg(long, help_heading = KEYS)]
-    hex: bool,
+    pub hex: bool,
 
     /// Exit 2 if anything was left out or may have been misread
     #[arg(long, help_heading = KEYS)]
@@ -147,6 +147,7 @@ pub struct Reading<T> {
     results: Ordered<fuzzyset::Result<Worked<T>>>,
     progress: ProgressBar,
     has_loss: bool,
+    has_unread: bool,
 }
 
 struct Worked<T> {
@@ -170,12 +171,22 @@ impl<T: Send + 'static> Reading<T> {
                 Worked { result: work(chunk), input_bytes, problems }
             }
         });
-        Ok(Self { results: inputs.map(workers.collect())?, progress, has_loss: false })
+        Ok(Self {
+            results: inputs.map(workers.collect())?,
+            progress,
+            has_loss: false,
+            has_unread: false,
+        })
     }
 
     /// Like [`Iterator::next`], but gives `Some(None)` if `timeout` passes first.
     pub fn next_within(&mut self, timeout: Duration) -> Option<Option<Result<T>>> {
         Some(self.results.next_within(timeout)?.map(|worked| self.take(worked)))
+    }
+
+    /// Whether a record or a file that may hold a key could not be read as asked.
+    pub fn has_unread(&self) -> bool {
+        self.has_unread
     }
 
     /// Fails if `strict` and something may have been lost.
@@ -189,6 +200,7 @@ impl<T: Send + 'static> Reading<T> {
         self.progress.inc(input_bytes);
         for problem in problems {
             self.has_loss |= problem.is_loss();
+            self.has_unread |= problem.is_unread();
             ui::warning(ui::with_flag(&problem, problem.remedy()));
         }
         Ok(result)

@@ -1,5 +1,6 @@
 //! The `fuzzyset` command: arguments in, one command run, an exit code out.
 
+mod aliases;
 mod commands;
 mod destination;
 mod flags;
@@ -8,6 +9,7 @@ mod place;
 mod report;
 mod stdout;
 mod stored;
+mod tuples;
 mod ui;
 
 use std::io::{self, IsTerminal};

@@ -50,6 +50,24 @@ pub fn uuid(bytes: &[u8; 16], out: &mut Vec<u8>) {
     out.extend_from_slice(&text[20..]);
 }
 
+/// The text of the UUID that `bytes` may be, if there are 16 and they are not text themselves.
+#[inline]
+pub fn possible_uuid(bytes: &[u8]) -> Option<Vec<u8>> {
+    let (id, mut text) = (bytes.try_into().ok().filter(|_| !is_text(bytes))?, Vec::new());
+    uuid(id, &mut text);
+    Some(text)
+}
+
+/// Whether `bytes` are UTF-8 with no control character.
+pub fn is_text(bytes: &[u8]) -> bool {
+    str::from_utf8(bytes).is_ok_and(|text| !text.contains(char::is_control))
+}
+
+/// `item` without the run of `padding` at its end.
+pub fn unpadded<T: PartialEq>(item: &[T], padding: T) -> &[T] {
+    &item[..item.iter().rposition(|unit| *unit != padding).map_or(0, |last| last + 1)]
+}
+
 /// The plain spelling of a number, which all equal numbers share: `42` for `42.00`, `+042` and
 /// `4.2e1`. Returns `None` if `text` is not a number.
 pub fn plain_number(text: &[u8]) -> Option<Vec<u8>> {

@@ -1,6 +1,6 @@
 //! Aliases: the other spellings of a key, which a builder adds and a lookup asks for as well.
 
-use fuzzyset::records::spelling;
+use fuzzyset::records::spelling::{self, is_text, unpadded};
 
 /// What keys are read for. It decides which aliases they have.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -82,15 +82,13 @@ impl Aliases {
             }
             _ if purpose == Purpose::Search => {}
             Origin::Decimal => {
-                if key.ends_with(b"0") && key.contains(&b'.') {
-                    self.push(owner, |out| out.extend(unpadded(unpadded(key, b'0'), b'.')));
+                if let Some(plain) = spelling::plain_number(key).filter(|plain| plain != key) {
+                    self.push(owner, |out| out.extend(plain));
                 }
             }
             Origin::BytesOrUuid => {
-                if let Ok(id) = key.try_into()
-                    && !is_text(key)
-                {
-                    self.push(owner, |out| spelling::uuid(id, out));
+                if let Some(id) = spelling::possible_uuid(key) {
+                    self.push(owner, |out| out.extend(id));
                 }
             }
             _ => {}
@@ -101,13 +99,4 @@ impl Aliases {
         write(&mut self.bytes);
         self.entries.push((owner, self.bytes.len()));
     }
-}
-
-/// `item` without the run of `padding` at its end.
-pub fn unpadded<T: PartialEq>(item: &[T], padding: T) -> &[T] {
-    &item[..item.iter().rposition(|unit| *unit != padding).map_or(0, |last| last + 1)]
-}
-
-fn is_text(key: &[u8]) -> bool {
-    str::from_utf8(key).is_ok_and(|text| !text.contains(char::is_control))
 }

@@ -3,11 +3,11 @@
 //! They come through the array interface. Unlike the buffer protocol it is in the stable ABI of
 //! Python 3.10, and it can describe dates.
 
-use fuzzyset::records::spelling;
+use fuzzyset::records::spelling::{self, unpadded};
 use pyo3::intern;
 use pyo3::prelude::*;
 
-use super::aliases::{Origin, Purpose, unpadded};
+use super::aliases::{Origin, Purpose};
 use super::batch::{Speller, floats, times, write_bool, write_float, write_integer, wrong_type};
 use crate::errors::{Result, invalid};
 

@@ -4,13 +4,14 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use fuzzyset::records::{Chunk, Inputs};
 use fuzzyset::{
     Builder, FuzzySet, HashBatch, HashFunction, Hasher, KeySchema, Layout, Options, Prefix, Reader,
     SegmentId, Stats, lucene,
 };
 
+use crate::aliases::Aliases;
 use crate::destination::Destination;
 use crate::flags::{self, Share};
 use crate::keys::{self, KeyArgs, Reading, lock};
@@ -29,6 +30,9 @@ const EXAMPLES: &str = "Examples:
 ///
 /// The filter is sized exactly for the distinct keys. Their hashes take at most 256 MiB of memory;
 /// beyond that they spill to a nameless file beside the output, 8 bytes a key.
+///
+/// Nothing is written if a record that may hold a key could not be read, since the filter would
+/// answer NO for that key.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, allow_negative_numbers = true)]
 pub struct Args {
@@ -95,6 +99,10 @@ pub struct Args {
         ]
     )]
     lucene: Option<lucene::Version>,
+
+    /// Write the filter even if some records could not be read; their keys get NO
+    #[arg(long)]
+    skip_bad_records: bool,
 
     #[command(flatten)]
     key: KeyArgs,
@@ -179,13 +187,15 @@ impl Args {
         let builder =
             || Builder::new(options).map(|new| new.spill_to(directory, SPILL_BUDGET / threads));
         let builders = (0..threads).map(|_| builder()).collect::<Result<_, _>>()?;
-        let (_, builders) = self.add_all(inputs, builders, |builder, chunk| {
-            let keys = chunk.keys().map(|key| builder.add(key)).count();
-            match builder.failure() {
-                Some(error) => bail!("cannot keep the keys' hashes: {error}"),
-                None => Ok(keys),
-            }
-        })?;
+        let (_, builders) =
+            self.add_all(inputs, builders, Aliases::All, |builder, chunk, aliases| {
+                aliases.iter().for_each(|alias| builder.add_alias(alias));
+                let keys = chunk.keys().map(|key| builder.add(key)).count();
+                match builder.failure() {
+                    Some(error) => bail!("cannot keep the keys' hashes: {error}"),
+                    None => Ok(keys),
+                }
+            })?;
         let _busy = ui::busy("writing");
         let all = builders.into_iter().reduce(|mut all, builder| {
             all.merge(builder);
@@ -208,17 +218,22 @@ impl Args {
         let set = Arc::new(Mutex::new(set));
         let (shared, batches) = (set.clone(), vec![HashBatch::new(self.hasher()); keys::workers()]);
         let needs_keys = self.prefix().is_some();
-        let (read, _) = self.add_all(inputs, batches, move |batch, chunk| {
-            if needs_keys {
-                let mut added = 0;
-                lock(&shared).add_keys(chunk.keys().inspect(|_| added += 1));
-                return Ok(added);
-            }
-            batch.clear();
-            chunk.keys().for_each(|key| batch.push(key));
-            lock(&shared).add_hashes(batch)?;
-            Ok(batch.len())
-        })?;
+        let (read, _) =
+            self.add_all(inputs, batches, Aliases::All, move |batch, chunk, aliases| {
+                if !aliases.is_empty() {
+                    let mut set = lock(&shared);
+                    aliases.iter().for_each(|alias| set.add_alias(alias));
+                }
+                if needs_keys {
+                    let mut added = 0;
+                    lock(&shared).add_keys(chunk.keys().inspect(|_| added += 1));
+                    return Ok(added);
+                }
+                batch.clear();
+                chunk.keys().for_each(|key| batch.push(key));
+                lock(&shared).add_hashes(batch)?;
+                Ok(batch.len())
+            })?;
         let _busy = ui::busy("writing");
         let stats = lock(&set).flush_to_path(self.destination.path()?)?;
         let prefixes = self.prefixes_written()?;
@@ -232,11 +247,13 @@ impl Args {
         let set = lucene::FuzzySet::optimal(capacity, self.fpp.float, version)
             .with_context(|| format!("--capacity {capacity} with --fpp {}", self.fpp.double))?;
         let set = Arc::new(Mutex::new(set));
-        let shared = set.clone();
-        let (read, _) = self.add_all(inputs, vec![(); keys::workers()], move |(), chunk| {
-            let mut set = lock(&shared);
-            Ok(chunk.keys().map(|key| set.add(key)).count())
-        })?;
+        let (shared, states) = (set.clone(), vec![(); keys::workers()]);
+        let (read, _) =
+            self.add_all(inputs, states, Aliases::OfValues, move |(), chunk, aliases| {
+                let mut set = lock(&shared);
+                aliases.iter().for_each(|alias| set.add(alias));
+                Ok(chunk.keys().map(|key| set.add(key)).count())
+            })?;
         let _busy = ui::busy("writing");
         let set = lock(&set);
         let smaller = self.saturation.map(|to| set.downsize(to.float)).transpose()?.flatten();
@@ -270,14 +287,21 @@ impl Args {
         ));
     }
 
-    /// Runs `add`, which says how many keys a chunk had, on every chunk, with each of `states` on a
-    /// thread of its own. Returns the total, and the states.
+    /// Runs `add`, which says how many keys a chunk had, on every chunk and its aliases, with each
+    /// of `states` on a thread of its own. Returns the total of keys and aliases, and the states.
     fn add_all<S: Send + 'static>(
         &self,
         inputs: Inputs,
         states: Vec<S>,
-        add: impl Fn(&mut S, &Chunk) -> Result<usize> + Clone + Send + 'static,
+        aliases: Aliases,
+        add: impl Fn(&mut S, &Chunk, &[Vec<u8>]) -> Result<usize> + Clone + Send + 'static,
     ) -> Result<(u64, Vec<S>)> {
+        let hex = self.key.hex;
+        let add = move |state: &mut S, chunk: &Chunk| {
+            let aliases = aliases.in_chunk(chunk, hex).into_iter().map(|(_, alias)| alias);
+            let aliases = Vec::from_iter(aliases);
+            add(state, chunk, &aliases).map(|keys| keys + aliases.len())
+        };
         let states: Vec<_> =
             states.into_iter().map(|state| Arc::new(Mutex::new(Some(state)))).collect();
         let workers = states.iter().cloned().zip(std::iter::repeat(add)).map(|(state, add)| {
@@ -285,7 +309,13 @@ impl Args {
         });
         let mut reading = Reading::start(inputs, Some("reading"), workers)?;
         let keys = reading.by_ref().map(|added| Ok(added?? as u64)).sum::<Result<u64>>()?;
+        let has_unread = reading.has_unread();
         reading.finish(self.key.strict)?;
+        ensure!(
+            self.skip_bad_records || !has_unread,
+            "no filter was written, because it would answer NO for the keys of records that could \
+             not be read; mend the input, or give --skip-bad-records"
+        );
         if keys == 0 {
             ui::warning("the input has no keys, so the filter answers NO to every key");
         }

@@ -7,15 +7,17 @@ use std::process::ExitCode;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use fuzzyset::dedup::Snapshot;
 use fuzzyset::lucene::{self, FieldFilters, FileData, Segment};
 use fuzzyset::records::{Chunk, Rules};
 use fuzzyset::{Answer, HashBatch, Hasher, Reader};
 
+use crate::aliases::Aliases;
 use crate::keys::{self, KeyArgs, Reading};
 use crate::stdout::{self, Headers};
 use crate::stored::{FieldChoice, LuceneArgs, Stored, pick_field};
+use crate::tuples::{Tuples, has_tuple};
 use crate::ui::{self, explain};
 
 const PAGE_LEN: u64 = 4096;
@@ -30,7 +32,8 @@ const EXAMPLES: &str = "Examples:
 ///
 /// Prints MAYBE or NO, a tab and the key, for each key in order. NO is certain. A damaged page
 /// answers MAYBE; it is reported at the end, and the exit code is then 2. For a Lucene index
-/// directory, a MAYBE line ends with a tab and the segments that may hold the key.
+/// directory, a MAYBE line ends with a tab and the segments that may hold the key. For a
+/// dedup state, several fields are one key, as they are for dedup.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
@@ -81,15 +84,24 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let style = Style { only: args.only, hex: rules.hex, fields: rules.has_fields() };
     let inputs =
         (args.given.is_empty() || !args.keys.is_empty()).then(|| keys::inputs(&rules, &args.keys));
-    let inputs = inputs.transpose()?.map(|is| if args.whole_records { is } else { is.keys_only() });
+    let tuples = Tuples::of(&rules).filter(|_| matches!(*subject, Subject::State(_)));
+    ensure!(
+        tuples.is_none() || args.given.is_empty(),
+        "--key gives one value, but a dedup state holds a tuple for several fields; give records"
+    );
+    let needs_text = args.whole_records || tuples.is_some();
+    let inputs = inputs.transpose()?.map(|is| if needs_text { is } else { is.keys_only() });
     stdout::print(subject.answer_given(&args.given, &rules, style)?)?;
 
     let mut strictly = Ok(());
     if let Some(inputs) = inputs {
         let (shared, whole_records) = (subject.clone(), args.whole_records);
-        let answer = move |chunk: &mut Chunk| match whole_records {
-            true => (chunk.header().map(<[u8]>::to_vec), shared.pick_records(chunk, style)),
-            false => (None, shared.answer(chunk, style)),
+        let answer = move |chunk: &mut Chunk| match (whole_records, tuples.as_ref()) {
+            (true, tuples) => {
+                (chunk.header().map(<[u8]>::to_vec), shared.pick_records(chunk, tuples, style))
+            }
+            (false, Some(tuples)) => (None, shared.answer_tuples(chunk, tuples, style)),
+            (false, None) => (None, shared.answer(chunk, style)),
         };
         let label = (!io::stdout().is_terminal()).then_some("checking");
         let mut reading = Reading::start(inputs, label, vec![answer; keys::workers()])?;
@@ -195,36 +207,88 @@ impl Subject {
                     .collect()
             }
             Self::LuceneIndex(..) => keys
-                .map(|key| if self.segments(key).is_empty() { Answer::No } else { Answer::Maybe })
+                .map(|key| if self.segments([key]).is_empty() { Answer::No } else { Answer::Maybe })
                 .collect(),
         }
     }
 
-    /// The segments of a Lucene index that may hold a key, with commas between.
+    fn aliases(&self) -> Aliases {
+        match self {
+            Self::Filter { prefixes: true, .. } | Self::State(_) => Aliases::None,
+            Self::Filter { .. } => Aliases::All,
+            _ => Aliases::OfValues,
+        }
+    }
+
+    /// The answer for each key, which is MAYBE if one of its aliases gets MAYBE.
+    fn answers_with<'k>(
+        &self,
+        keys: impl Iterator<Item = &'k [u8]>,
+        aliases: &[(usize, Vec<u8>)],
+    ) -> Vec<Answer> {
+        let mut answers = self.answers(keys);
+        let of_aliases = self.answers(aliases.iter().map(|(_, alias)| &alias[..]));
+        let found = aliases.iter().zip(of_aliases).filter(|(_, answer)| answer.is_maybe());
+        found.for_each(|(&(key, _), _)| answers[key] = Answer::Maybe);
+        answers
+    }
+
+    /// The answer for each record that has a tuple.
+    fn answers_for_tuples(&self, chunk: &Chunk, tuples: &Tuples) -> Vec<Answer> {
+        let mut keys = Vec::new();
+        tuples.each(chunk, |tuple| keys.push(tuple.to_vec()));
+        self.answers(keys.iter().map(Vec::as_slice))
+    }
+
+    /// The segments of a Lucene index that may hold a key in any of its spellings, with commas
+    /// between.
     #[inline]
-    fn segments(&self, key: &[u8]) -> String {
-        let names: Vec<_> = match self {
-            Self::LuceneIndex(index, FieldChoice::Name(name)) => {
-                index.candidates_by_name(name, key).map(Segment::name).collect()
+    fn segments<'k>(&self, spellings: impl IntoIterator<Item = &'k [u8]>) -> String {
+        let Self::LuceneIndex(index, field) = self else { return String::new() };
+        let mut names = indexmap::IndexSet::new();
+        for key in spellings {
+            match field {
+                FieldChoice::Name(name) => {
+                    names.extend(index.candidates_by_name(name, key).map(Segment::name));
+                }
+                FieldChoice::Number(number) => {
+                    names.extend(index.candidates(*number, key).map(Segment::name));
+                }
             }
-            Self::LuceneIndex(index, FieldChoice::Number(number)) => {
-                index.candidates(*number, key).map(Segment::name).collect()
-            }
-            _ => return String::new(),
-        };
-        names.join(",")
+        }
+        Vec::from_iter(names).join(",")
     }
 
     /// The output for a chunk's keys.
     fn answer(&self, chunk: &Chunk, style: Style) -> Vec<u8> {
-        let mut answers = self.answers(chunk.keys()).into_iter();
+        let aliases = self.aliases().in_chunk(chunk, style.hex);
+        let mut answers = self.answers_with(chunk.keys(), &aliases).into_iter().enumerate();
         let text_len = chunk.plain_lines().map_or(0, <[u8]>::len);
         let mut lines = Vec::with_capacity(text_len + answers.len() * "MAYBE\t".len());
+        let has_segments = matches!(self, Self::LuceneIndex(..));
         style.each_key(chunk, |key, text| {
-            let answer = answers.next().unwrap_or(Answer::Maybe);
-            let segments = if answer.is_maybe() { self.segments(key) } else { String::new() };
+            let (index, answer) = answers.next().unwrap_or((0, Answer::Maybe));
+            let mut segments = String::new();
+            if has_segments && answer.is_maybe() {
+                let later = &aliases[aliases.partition_point(|&(of, _)| of < index)..];
+                let own = later.iter().take_while(|&&(of, _)| of == index);
+                segments = self.segments([key].into_iter().chain(own.map(|(_, is)| &is[..])));
+            }
             style.write(&mut lines, answer, text, &segments);
         });
+        lines
+    }
+
+    /// The output for a chunk's tuples.
+    fn answer_tuples(&self, chunk: &Chunk, tuples: &Tuples, style: Style) -> Vec<u8> {
+        let show = |key: &[u8]| match style.hex {
+            true => hex::encode(key).into_bytes(),
+            false => ui::on_one_line(key).to_vec(),
+        };
+        let (records, mut lines) = (chunk.records().filter(|&is| has_tuple(is)), Vec::new());
+        for (record, answer) in records.zip(self.answers_for_tuples(chunk, tuples)) {
+            style.write(&mut lines, answer, &tuples.show(record, show), "");
+        }
         lines
     }
 
@@ -234,19 +298,24 @@ impl Subject {
         for argument in given {
             let text = argument.as_encoded_bytes();
             let key = rules.key(text).with_context(|| format!("the key {}", argument.display()))?;
-            for answer in self.answers([&*key].into_iter()) {
-                style.write(&mut lines, answer, &ui::on_one_line(text), &self.segments(&key));
+            let alias = self.aliases().of_bytes(&key).map(|alias| (0, alias.to_vec()));
+            for answer in self.answers_with([&*key].into_iter(), alias.as_slice()) {
+                style.write(&mut lines, answer, &ui::on_one_line(text), &self.segments([&*key]));
             }
         }
         Ok(lines)
     }
 
     /// The chunk's records that get the answer of `--only`. One without a key is in doubt.
-    fn pick_records(&self, chunk: &Chunk, style: Style) -> Vec<u8> {
-        let (answers, mut lines) = (self.answers(chunk.keys()), Vec::new());
-        let mut rest = &answers[..];
+    fn pick_records(&self, chunk: &Chunk, tuples: Option<&Tuples>, style: Style) -> Vec<u8> {
+        let answers = match tuples {
+            Some(tuples) => self.answers_for_tuples(chunk, tuples),
+            None => self.answers_with(chunk.keys(), &self.aliases().in_chunk(chunk, style.hex)),
+        };
+        let (mut rest, mut lines) = (&answers[..], Vec::new());
         for record in chunk.records() {
-            let own = rest.split_off(..record.keys().count()).unwrap_or_default();
+            let keys = tuples.map_or_else(|| record.keys().count(), |_| has_tuple(record).into());
+            let own = rest.split_off(..keys).unwrap_or_default();
             let is_no = !own.is_empty() && own.iter().all(|answer| answer.is_no());
             style.write(
                 &mut lines,

@@ -9,6 +9,7 @@ use fuzzyset::{HashBatch, Hasher};
 
 use crate::keys::Reading;
 use crate::stdout::Headers;
+use crate::tuples::{Tuples, has_tuple};
 
 /// A chunk with more keys or text than this holds a long record, and its memory is not kept.
 const MAX_REUSED_LEN: usize = 1 << 20;
@@ -18,6 +19,8 @@ pub struct Hashed {
     hashes: HashBatch,
     /// Where each key is in the chunk, if it is plain lines.
     lines: Vec<Range<u32>>,
+    /// Whether the hashes are of tuples, so that a record has at most one.
+    has_tuples: bool,
 }
 
 impl Hashed {
@@ -26,17 +29,18 @@ impl Hashed {
     }
 
     /// Takes the records of `chunk`, and leaves it the memory of the last ones.
-    fn refill(&mut self, chunk: &mut Chunk) {
+    fn refill(&mut self, chunk: &mut Chunk, tuples: Option<&Tuples>) {
         std::mem::swap(&mut self.chunk, chunk);
         self.hashes.clear();
         self.lines.clear();
-        match self.chunk.plain_lines() {
-            Some(text) => self.chunk.keys().for_each(|line| {
+        match (self.chunk.plain_lines(), tuples) {
+            (Some(text), _) => self.chunk.keys().for_each(|line| {
                 let start = (line.as_ptr().addr() - text.as_ptr().addr()) as u32;
                 self.lines.push(start..start + line.len() as u32);
                 self.hashes.push(line);
             }),
-            None => self.hashes.extend(self.chunk.keys()),
+            (_, Some(tuples)) => tuples.each(&self.chunk, |tuple| self.hashes.push(tuple)),
+            _ => self.hashes.extend(self.chunk.keys()),
         }
     }
 }
@@ -58,6 +62,7 @@ pub fn read(
     inputs: Inputs,
     label: Option<&'static str>,
     hasher: Hasher,
+    tuples: Option<Tuples>,
 ) -> Result<(Reading<Hashed>, Spares)> {
     let (spent, spares) = mpsc::channel();
     let hash = move |chunk: &mut Chunk| {
@@ -65,9 +70,10 @@ pub fn read(
             chunk: Chunk::default(),
             hashes: HashBatch::new(hasher),
             lines: Vec::new(),
+            has_tuples: tuples.is_some(),
         };
         let mut batch = spares.try_recv().unwrap_or_else(fresh);
-        batch.refill(chunk);
+        batch.refill(chunk, tuples.as_ref());
         batch
     };
     Ok((Reading::start(inputs, label, [hash])?, Spares(spent)))
@@ -94,16 +100,18 @@ impl NewRecords {
                     self.push(&text[line.start as usize..line.end as usize]);
                 }
             }
-            None => self.push_records(&batch.chunk, new_keys),
+            None => self.push_records(batch, new_keys),
         }
         &self.text
     }
 
-    fn push_records(&mut self, chunk: &Chunk, mut new_keys: &[usize]) {
+    fn push_records(&mut self, batch: &Hashed, mut new_keys: &[usize]) {
+        let chunk = &batch.chunk;
         self.text.extend(self.headers.line_for(chunk.header()));
         let mut end = 0;
         for record in chunk.records() {
-            let keys = record.keys().count();
+            let keys =
+                if batch.has_tuples { has_tuple(record).into() } else { record.keys().count() };
             end += keys;
             self.read += 1;
             let new = new_keys.iter().take_while(|&&index| index < end).count();

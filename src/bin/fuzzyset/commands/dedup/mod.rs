@@ -18,6 +18,7 @@ use anyhow::{Context, Result};
 use fuzzyset::dedup::DedupOptions;
 
 use crate::keys::{self, KeyArgs, Reading};
+use crate::tuples::Tuples;
 use crate::{flags, ui};
 use batch::{Hashed, NewRecords, Spares};
 use ledger::Ledger;
@@ -32,8 +33,9 @@ use signals::Signals;
 /// After kill -9, a closed pipe or a full disk, a rerun may repeat the lines since the last
 /// checkpoint.
 ///
-/// With --field it prints whole records, under a table's header. A record is left out only if it
-/// has keys and all of them have been seen.
+/// With --field it prints whole records, under a table's header. With several, a record is left out
+/// only if an earlier one had the same values in all of them. With --any-field, the whole record is
+/// compared.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   fuzzyset dedup seen urls.txt > new-urls.txt
@@ -87,11 +89,13 @@ impl Args {
 const TICK: Duration = Duration::from_millis(50);
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let inputs = keys::inputs(&args.key.rules()?, &args.keys)?;
+    let rules = args.key.rules()?;
+    let inputs = keys::inputs(&rules, &args.keys)?;
     let ledger = Arc::new(Ledger::new(args.options().open(&args.state)?)?);
     let signals = Signals::catch(ledger.clone())?;
     let label = (inputs.total_bytes().is_some() && !ledger.out.is_terminal()).then_some("reading");
-    let (mut batches, spares) = batch::read(inputs, label, ledger.state().hasher())?;
+    let (mut batches, spares) =
+        batch::read(inputs, label, ledger.state().hasher(), Tuples::of(&rules))?;
     let mut printer = NewRecords::default();
     let outcome =
         print_new(&mut batches, &spares, &mut printer, &ledger, &signals, args.checkpoint);
