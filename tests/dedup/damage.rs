@@ -15,9 +15,11 @@ const OPEN: &str = "seen-00000004.fzs";
 const LOG: &str = "seen-00000004.log";
 
 /// A sealed filter, and an open one with a log: 65 keys from `first` on.
+///
+/// At this rate the filters have the `line` layout, so their files are only a few blocks long.
 fn sample(first: u64) -> Files {
     let directory = tempfile::tempdir().unwrap();
-    let mut state = DedupOptions::new().capacity(20).open(&directory).unwrap();
+    let mut state = DedupOptions::new().fpp(1e-6).capacity(20).open(&directory).unwrap();
     for range in [first..first + 60, first + 60..first + 65] {
         state.add_keys(keys(range)).unwrap();
         state.checkpoint().unwrap();
@@ -214,7 +216,7 @@ fn a_state_that_is_moved_or_deleted_never_writes_into_its_successor() {
 #[test]
 fn a_manifest_gets_no_memory_before_its_files_have_passed() {
     let directory = tempfile::tempdir().unwrap();
-    let mut state = DedupOptions::new().capacity(100).open(&directory).unwrap();
+    let mut state = DedupOptions::new().fpp(1e-6).capacity(100).open(&directory).unwrap();
     state.add("only").unwrap();
     state.checkpoint().unwrap();
     drop(state);
