@@ -316,9 +316,9 @@ impl Table {
             let message = "this row is taken for the header, as it names the field, but one above \
                 has as many cells; the rows above are not read, so give the header's line";
             sink.faults.report(Trouble::RowsAboveHeader, start.line, message);
-            let above = &text[self.row_start.offset..start.offset];
+            let above = &text[self.row_start.offset..end - 1];
             let message =
-                "it is above the row that is taken for the header; give the header's line";
+                "it is in or above the row that is taken for the header; give the header's line";
             sink.doubt(None, Trouble::RowsAboveHeader, self.row_start.line, above, message);
         }
         if header.has_value

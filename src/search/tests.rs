@@ -18,9 +18,9 @@ fn search(directory: &Directory, keys: &[&str]) -> (Found, Vec<String>, usize) {
         found.extend(batch.matches().map(|found| (found.line(), found.record().to_vec())));
     }
     let outcome = search.finish();
-    assert!(outcome.diagnostics.errors.is_empty(), "{outcome:?}");
     let problems = outcome.diagnostics.problems.iter();
     let mut problems: Vec<_> = problems.map(|is| format!("{is} {}", is.records())).collect();
+    problems.extend(outcome.diagnostics.errors.iter().map(ToString::to_string));
     problems.sort();
     (found, problems, outcome.unindexed)
 }
@@ -52,21 +52,28 @@ fn parts_split_no_record_and_repeat_none() {
         "7,\"two\n7,lines\"\n",
         "8,\"\n7,x\n7,y\n\"\"\"\n",
         "7,c\r",
+        "8,7,x\n",
         "\n",
         "7,\"",
         "\"",
     ];
     let objects =
         ["{\"id\":7}\n", "{\"id\":8,\"n\":7}\r\n", "{\"id\":\"\\u0037\"}\n", "{\"id\":7\n", "\n"];
-    let cases: [(_, _, &[&str], _); 3] = [
+    let cases: [(_, _, &[&str], _); 4] = [
         ("f", "", &lines, Rules::default()),
         ("f.csv", "Title\nid,n\n1,\n", &rows, Rules::field("id")),
+        (
+            "f.csv",
+            "id,n\n1,\n",
+            &["8,7\n", "7,8\n", "1,1\n", "1,1\n", "1,1\n", "1,1\n", "2,2\n", "n,id\n"],
+            Rules::field("id"),
+        ),
         ("f.jsonl", "{\"id\":1}\n", &objects, Rules::field("id")),
     ];
     let folder = tempfile::tempdir().unwrap();
     let (mut random, mut known_parts) = (Rng::with_seed(1), 0);
-    for round in 0..90 {
-        let (name, top, pieces, rules) = &cases[round % 3];
+    for round in 0..100 {
+        let (name, top, pieces, rules) = &cases[round % 4];
         let path = folder.path().join(name);
         let whole =
             Directory::new(&path).rules(rules.clone()).index_dir(folder.path().join("none"));

@@ -42,12 +42,13 @@ fn a_file_is_known_by_its_content_and_markers_are_passed_over() {
 }
 
 #[test]
-fn without_a_field_parquet_is_left_out_with_one_warning() {
+fn without_a_field_parquet_makes_a_search_incomplete() {
     let sandbox = lake(&["events-plain", "events-zstd", "types"]);
     sandbox.write("ids.txt", "user-919\n");
-    let run = sandbox.run("find data user-919").prints("ids.txt:user-919\n");
-    run.says("warning").says("types.parquet: left out: it is Parquet");
-    sandbox.run("find data user-919 --strict").exits(2);
+    for flag in ["", "--update", ""] {
+        let run = sandbox.run(&format!("find data user-919 {flag}")).exits(2);
+        assert_eq!(run.says("types.parquet: left out: it is Parquet").out, "ids.txt:user-919\n");
+    }
 }
 
 #[test]

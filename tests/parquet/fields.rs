@@ -1,38 +1,56 @@
 //! What a field names in a schema, and what is said when it names no keys.
 
-use crate::sandbox::Sandbox;
+use serde_json::{Map, Value};
+
+use crate::sandbox::{Run, Sandbox};
 use crate::support::{bytes_of, lake};
 
 #[test]
-fn a_column_with_no_one_spelling_is_an_error() {
-    let sandbox = lake(&["types", "rare", "variant"]);
-    for (file, field, cause) in [
-        ("types", "single", "holds floats, which have no one spelling"),
-        ("types", "double", "holds floats"),
-        ("types", "clock", "holds times"),
-        ("types", "utc", "holds timestamps"),
-        ("rare", "half", "holds floats"),
-        ("rare", "spark", "holds timestamps"),
-        ("variant", "span", "holds intervals"),
-        ("variant", "doc.a", "is a VARIANT"),
-    ] {
-        let run = sandbox.run(&format!("find data/{file}.parquet 1.5 --field {field}"));
-        run.exits(2).says(&format!("{file}.parquet: the field \"{field}\" {cause}"));
+fn every_value_is_found_by_the_text_that_its_row_prints() {
+    let mut searches = 0;
+    for file in ["types", "types-plain", "types-duckdb", "rare"] {
+        let sandbox = lake(&[file]);
+        let rows = sandbox.run("find data ann r false --any-field --json").exits(0).out;
+        let first = rows.lines().next().unwrap();
+        let record = &first[first.find("\"record\":").unwrap() + 9..first.len() - 1];
+        let row: Map<String, Value> = serde_json::from_str(record).unwrap();
+        sandbox.run("index data --any-field").exits(0);
+        for (name, value) in row.iter().filter(|(_, value)| !value.is_null()) {
+            // The digits are taken as printed, since parsing them would round a long decimal.
+            let printed = record.split(&format!("\"{name}\":")).nth(1).unwrap();
+            let key = value.as_str().unwrap_or(printed.split([',', '}']).next().unwrap());
+            for flags in [&format!("--field {name}"), "--any-field"] {
+                let run = Run::of(sandbox.command(&format!("find data {flags} -e")).arg(key));
+                assert!(run.out.contains(record), "{file}, {name}, {key}: {run:?}");
+                searches += 1;
+            }
+        }
     }
+    assert!(searches > 100, "{searches}");
 }
 
 #[test]
-fn any_field_passes_over_floats_and_warns_of_a_variant() {
-    lake(&["types"]).run("find data 1.5 --any-field --strict").prints("");
-    let run = lake(&["variant"]).run("find data v --any-field -c");
-    run.prints("variant.parquet:1\n").says("the column \"doc\" is a VARIANT");
+fn a_variant_cannot_be_looked_into() {
+    let sandbox = lake(&["variant"]);
+    sandbox.run("find data 1 --field doc.a").exits(2).says("the field \"doc.a\" is a VARIANT");
+    let run = sandbox.run("find data v --any-field -c").exits(2);
+    assert_eq!(run.says("the column \"doc\" is a VARIANT").out, "variant.parquet:1\n");
+    sandbox.run("find data P1M2DT3.000S --field span -c").prints("variant.parquet:1\n");
 }
 
 #[test]
 fn a_struct_or_a_map_is_no_key() {
+    let sandbox = lake(&["nested"]);
     for field in ["user", "labels", "items", "stock.7"] {
-        let run = lake(&["nested"]).run(&format!("find data v1 --field {field} --strict"));
+        let run = sandbox.run(&format!("find data absent --field {field} --strict"));
         run.exits(2).says("the field holds a struct or a map, which is no key");
+    }
+    for update in ["", "--update"] {
+        sandbox.run(&format!("find data absent --field labels {update}")).prints("");
+        sandbox
+            .run(&format!("find data v1 --field labels {update}"))
+            .exits(2)
+            .says("\"v1\" is here");
     }
 }
 
@@ -52,7 +70,8 @@ fn a_mistyped_field_lists_the_paths_and_leaves_nothing() {
 fn names_match_as_in_tables() {
     let sandbox = lake(&["twice"]);
     sandbox.run("find data c --field ID -c").prints("twice.parquet:1\n");
-    sandbox.run("find data a --field id -c").prints("twice.parquet:1\n").says("only the first");
+    sandbox.run("find data a --field id -c").prints("twice.parquet:1\n");
+    sandbox.run("find data b --field id -c --update").prints("twice.parquet:1\n").quiet();
 }
 
 #[test]
@@ -75,11 +94,23 @@ fn words_and_case_work_within_values() {
 }
 
 #[test]
-fn a_value_in_a_path_is_no_key() {
+fn a_value_in_a_path_is_a_field_and_is_printed() {
     let sandbox = Sandbox::new();
-    sandbox.write("day=2026-01-31/part-0001", bytes_of("events-snappy"));
-    let run = sandbox.run("find data 2026-01-31 --field day");
-    run.exits(2).says("it is only in the path (day=2026-01-31)");
+    for folder in ["day=2026-01-31/to=a%2Fb", "day=2026-02-01/to=__HIVE_DEFAULT_PARTITION__"] {
+        sandbox.write(format!("{folder}/part-0001"), bytes_of("rare"));
+    }
+    for flags in ["--field day", "--field Day --field id", "--any-field"] {
+        for update in ["", "--update"] {
+            let run =
+                sandbox.run(&format!("find data 2026-01-31 {flags} {update} --stats")).exits(0);
+            assert!(run.out.ends_with(",\"day\":\"2026-01-31\",\"to\":\"a/b\"}\n"), "{run:?}");
+            assert_eq!((run.out.lines().count(), run.stat("skipped")), (1, update.len().min(1)));
+        }
+    }
+    let run = sandbox.run("find data/day=2026-02-01 2026-02-01 --field day").exits(0);
+    assert!(run.out.ends_with(",\"to\":null}\n"), "{run:?}");
+    sandbox.run("find data __HIVE_DEFAULT_PARTITION__ --field to").prints("");
+    assert_eq!(sandbox.run("count data/day=2026-01-31/to=a%2Fb/part-0001 --field to").out, "1\n");
 }
 
 #[test]

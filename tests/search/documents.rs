@@ -1,6 +1,6 @@
 //! JSON documents.
 
-use crate::keys::{finds, finds_cleanly, zstd};
+use crate::keys::{doubts, finds, finds_cleanly, zstd};
 use crate::limits::run_capped;
 use crate::sandbox::Sandbox;
 
@@ -59,13 +59,13 @@ fn one_large_object_gets_a_message_that_names_its_arrays() {
 #[test]
 fn broken_record_costs_no_other() {
     let records = ["{\"id\":7}"; 2];
-    finds("f.json", "[{\"id\":7},\n{\"id\":7,,},{\"id\":7}]", SEVEN, &records)
-        .says("line 2: the record");
+    doubts("f.json", "[{\"id\":7},\n{\"id\":7,,},{\"id\":7}]", SEVEN, &records)
+        .says("line 2: \"7\" is here");
     finds("f.json", "{\"id\":7}\n{\"id\":\"cut\n{\"id\":7}", SEVEN, &records)
         .says("line 2: the record");
     finds("f.json", "[{\"id\":7},{\"id\":7},", SEVEN, &records).says("cut short");
-    finds("f.json", "[{\"id\":7},{\"id\":7},\n{\"id\":7", SEVEN, &records)
-        .says("line 2: the record");
+    doubts("f.json", "[{\"id\":7},{\"id\":7},\n{\"id\":7", SEVEN, &records)
+        .says("line 2: \"7\" is here");
 }
 
 #[test]

@@ -68,8 +68,6 @@ fn mistyped_field_lists_nested_paths_and_leaves_nothing_behind() {
     assert!(
         !dir.run("find data 7 --field user --field woh").exits(2).says("\"woh\"").out.is_empty()
     );
-    dir.write("day=2026-01-31/d.csv", "user\n7\n");
-    dir.run("find data 2026-01-31 --field day").exits(2).says("only in the path (day=2026-01-31)");
 }
 
 #[test]

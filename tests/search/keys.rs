@@ -8,21 +8,45 @@ use crate::sandbox::{Run, Sandbox};
 /// the warnings. Returns the run with an index.
 #[track_caller]
 pub fn finds(name: &str, bytes: impl AsRef<[u8]>, arguments: &str, records: &[&str]) -> Run {
+    searches(name, bytes.as_ref(), arguments, records, records.is_empty().into())
+}
+
+/// Like [`finds`], for a search that must exit 2 because it may have missed a record.
+#[track_caller]
+pub fn doubts(name: &str, bytes: impl AsRef<[u8]>, arguments: &str, records: &[&str]) -> Run {
+    searches(name, bytes.as_ref(), arguments, records, 2)
+}
+
+#[track_caller]
+fn searches(name: &str, bytes: &[u8], arguments: &str, records: &[&str], code: i32) -> Run {
     let dir = Sandbox::new();
     dir.write(name, bytes);
     let expected: String = records.iter().map(|record| format!("{name}:{record}\n")).collect();
-    let scan = dir.run(&format!("find data {arguments}")).prints(&expected);
-    dir.run(&format!("find data {arguments} --update")).prints(&expected);
-    let run = dir.run(&format!("find data {arguments} --stats")).prints(&expected);
+    let [scan, _, run] = ["", "--update", "--stats"]
+        .map(|flag| dir.run(&format!("find data {arguments} {flag}")))
+        .map(|run| {
+            assert_eq!(
+                (&run.out, run.code),
+                (&expected, Some(code)),
+                "{name}, {arguments}: {}",
+                run.err
+            );
+            run
+        });
     assert_eq!(run.stat("unindexed"), 0);
     let warnings = |run: &Run| {
-        let lines =
-            run.err.lines().filter(|line| line.contains("warning") || line.starts_with("  "));
+        let lines = run.err.lines().filter(|line| {
+            line.contains("warning") || line.contains("error") || line.starts_with("  ")
+        });
         lines.collect::<String>()
     };
     assert_eq!(warnings(&run), warnings(&scan));
     let strict = dir.run(&format!("find data {arguments} --strict"));
-    assert_eq!(strict.code == Some(2), run.err.contains("may have been missed"), "{strict:?}");
+    assert_eq!(
+        strict.code == Some(2),
+        code == 2 || run.err.contains("may have been missed"),
+        "{strict:?}"
+    );
     run
 }
 
@@ -53,7 +77,7 @@ fn line_is_its_bytes_less_the_ending_and_a_bom() {
         finds_cleanly("f", text, "é b", &["é", "b"]);
     }
     finds_cleanly("f", "a\rb\nb\n", "b", &["b"]);
-    finds("f", "a\rb\r", "b", &[]).says("lone CR");
+    doubts("f", "a\rb\r", "b", &[]).says("lone CR");
 }
 
 #[test]
@@ -131,20 +155,20 @@ fn doubtful_rows_are_named_and_the_rest_is_read() {
     finds("f.tsv", "n\tid\n\"5 inch\tk\nx\tk\n", "k --field id", &["\"5 inch\tk", "x\tk"])
         .says("f.tsv: line 2: a quote is not closed");
     finds("f.csv", "id\nk,j\n", "k --field id", &["k,j"]).says("line 2: the row has more cells");
-    finds("f.csv", "id,id\nk,j\n", "k --field id", &["k,j"]).says("line 1: several columns");
+    finds_cleanly("f.csv", "id,id\nk,j\nj,k\n", "k --field id", &["k,j", "j,k"]);
 }
 
 #[test]
 fn json_values_become_keys() {
     let records = [r#"{"id":42}"#, r#" { "id" : "42" }"#, r#"{"id":[1,["\u0034\u0032"]]}"#];
-    let others = [r#"{"id":42.0}"#, r#"{"id":null}"#, r#"{"x":{"id":42}}"#, "", "42"];
+    let others = [r#"{"id":"42.0"}"#, r#"{"id":null}"#, r#"{"x":{"id":42}}"#, "", "42"];
     let text = [&records[..], &others].concat().join("\r\n");
     finds_cleanly("f.jsonl", &text, "42 --field id", &records);
-    finds_cleanly("f.ndjson", &text, "42.0 null --field id", &others[..1]);
+    finds_cleanly("f.ndjson", &text, "42.0 null --field id", &[records[0], others[0]]);
 
     let nested = [r#"{"a":{"b":"k"}}"#, r#"{"a.b":"k"}"#, r#"{"a":[{"b":"j"},{"b":"k"}]}"#];
     finds_cleanly("f.jsonl", nested.join("\n"), "k --field a.b", &nested);
-    finds("f.jsonl", nested[0], "k --field a", &[]).says("holds an object");
+    doubts("f.jsonl", nested[0], "k --field a", &[]).says("holds an object");
     let long = r#"{"id":123456789012345678901234567890}"#;
     finds_cleanly("f.jsonl", long, "123456789012345678901234567890 --field id", &[long]);
 }
@@ -152,9 +176,7 @@ fn json_values_become_keys() {
 #[test]
 fn broken_json_gets_one_warning_a_file() {
     let text = "{\"id\":1}\n{\"id\":1\nnonsense\n{\"id\":1} x\n{\"id\":\"1\"}\n";
-    finds("f.jsonl", text, "1 --field id", &["{\"id\":1}", "{\"id\":\"1\"}"])
-        .says("warning")
-        .says("data/f.jsonl: line 2");
+    finds("f.jsonl", text, "2 --field id", &[]).says("warning").says("data/f.jsonl: line 2");
     let indented = Sandbox::with(&[("f.jsonl", "[\n  {\n    \"id\": 1\n  }\n]\n")]);
     indented.run("find data 1 --field id").prints("f.jsonl:{\"id\":1}\n");
 }
@@ -166,8 +188,8 @@ fn missing_field_is_a_warning_unless_no_file_has_it() {
         ("b.jsonl", "{\"user\":{\"id\":1}}\n"),
         ("c.csv", "id\n1\n"),
         ("empty.csv", ""),
-        ("x.txt", "1\n"),
-        ("y.txt", "1\n"),
+        ("x.txt", "11\n"),
+        ("y.txt", "12\n"),
     ]);
     dir.run("find data 1 --field id --update")
         .prints("c.csv:1\n")

@@ -64,9 +64,9 @@ fn json_deeper_than_the_limit_is_left_out() {
     let brackets_in_text = format!(r#"{{"id":7,"n":"\"{}"}}"#, "[".repeat(200));
     let lines = [nested(128), brackets_in_text, nested(129), nested(1_000_000)];
     let dir = Sandbox::with(&[("f.jsonl", &lines.join("\n"))]);
-    run_capped(&dir, 512, "find data 7 --field id --update")
-        .prints(&format!("f.jsonl:{}\nf.jsonl:{}\n", lines[0], lines[1]))
-        .says("line 3: the record has no key: its nesting is deeper than the limit of 128");
+    let run = run_capped(&dir, 512, "find data 7 --field id --update").exits(2);
+    assert_eq!(run.out, format!("f.jsonl:{}\nf.jsonl:{}\n", lines[0], lines[1]));
+    run.says("line 3").says("its nesting is deeper than the limit of 128 [and 1 more like it]");
 }
 
 #[test]

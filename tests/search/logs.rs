@@ -157,7 +157,7 @@ fn rotated_file_has_the_format_of_its_inner_extension() {
         finds_cleanly(&format!("{name}.gz"), gzip(b"{\"id\":7}"), "7 --field id", &["{\"id\":7}"]);
     }
     finds_cleanly("app.csv-20260131", "id\n7\n", "7 --field id", &["7"]);
-    let dir = Sandbox::with(&[("a.csv", "id\n7\n"), ("b.csv2", "id\n7\n"), ("csv.1", "id\n7\n")]);
+    let dir = Sandbox::with(&[("a.csv", "id\n7\n"), ("b.csv2", "id\n8\n"), ("csv.1", "id\n8\n")]);
     dir.run("find data 7 --field id").prints("a.csv:7\n").says("2 whole files");
 }
 

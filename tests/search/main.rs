@@ -1,6 +1,7 @@
 //! `fuzzyset index` and `fuzzyset find`, through the binary.
 #![cfg(feature = "cli")]
 
+mod absent;
 mod access;
 mod catalog;
 mod contract;
@@ -18,5 +19,6 @@ mod misses;
 mod model;
 mod sandbox;
 mod sound;
+mod spellings;
 mod stale;
 mod words;

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::Read;
 use std::process::Stdio;
 
-use crate::keys::{finds, finds_cleanly, gzip};
+use crate::keys::{doubts, finds, finds_cleanly, gzip};
 use crate::sandbox::{Run, Sandbox};
 
 const SEVEN: &str = "7 --field id";
@@ -12,18 +12,18 @@ const SEVEN: &str = "7 --field id";
 #[test]
 fn problems_are_remembered_and_summed_up() {
     let dir =
-        Sandbox::with(&[("good.jsonl", "{\"user_id\":7}\n"), ("other.jsonl", "{\"userId\":7}\n")]);
+        Sandbox::with(&[("good.jsonl", "{\"user_id\":7}\n"), ("other.jsonl", "{\"user\":7}\n")]);
     for file in 0..20 {
         dir.write(
             format!("{file:02}.jsonl"),
-            format!("{{\"user_id\":1{file}}}\n{{\"user_id\":7,\nx\n"),
+            format!("{{\"user_id\":1{file}}}\n{{\"user_id\":77,\nx\n"),
         );
     }
     for _ in ["without an index", "with one"] {
         let run = dir.run("find data 7 --field user_id").prints("good.jsonl:{\"user_id\":7}\n");
         let run = run.says("warning").says("40 records in 20 files and 1 whole file may have been");
         let run = run.says("data/00.jsonl: line 2: the record has no key").says("and 16 more");
-        run.says("data/other.jsonl: no field is named \"user_id\"; fields found: userId");
+        run.says("data/other.jsonl: no field is named \"user_id\"; fields found: user");
         let strict = dir.run("find data 7 --field user_id --strict").exits(2).says("--strict");
         assert_eq!(strict.out, "good.jsonl:{\"user_id\":7}\n");
         dir.run("index data --field user_id").exits(0).says("data/19.jsonl: line 2");
@@ -32,22 +32,16 @@ fn problems_are_remembered_and_summed_up() {
 }
 
 #[test]
-fn record_with_the_field_in_another_spelling_is_named() {
-    let text = "{\"user_id\":8}\n{\"n\":1}\n{\"userId\":7}\n";
-    finds("f.jsonl", text, "7 --field user_id", &[])
-        .says("1 record in 1 file")
-        .says("line 3: the record has \"userId\" but no \"user_id\"");
-}
-
-#[test]
 fn broken_record_far_down_is_named_if_it_could_be_a_match() {
     let filler = "{\"id\":1,\"n\":\"0123456689\"}\n".repeat(20_000);
-    for (broken, is_named) in [("{\"id\":7,}", true), ("{\"id\":8", true), ("{\"id\":8,}", false)] {
+    for (broken, code) in
+        [("{\"id\":7,}", 2), ("{\"id\":7", 2), ("{\"id\":78", 1), ("{\"id\":8,}", 1)]
+    {
         let dir = Sandbox::with(&[("f.jsonl", &format!("{filler}{broken}\n{filler}"))]);
-        let run = dir.run("find data 7 --field id").prints("");
-        assert_eq!(run.err.contains("line 20001"), is_named, "{broken}");
+        let run = dir.run("find data 7 --field id").exits(code);
+        assert_eq!(run.err.contains("line 20001"), broken.contains('7'), "{broken}");
         dir.run("find data 7 --field id --strict").exits(2).says("line 20001");
-        dir.run("find data 7 --field id --update").prints("").says("line 20001");
+        dir.run("find data 7 --field id --update").exits(code).says("line 20001");
     }
 }
 
@@ -80,9 +74,12 @@ fn title_that_names_the_field_is_not_taken_for_the_header() {
         }
         finds_cleanly("f.csv", text, "7 --field id --header-line 2", &[row]);
     }
-    finds("f.csv", "By,id\nMay,2026\nid,x\n7,a\n", SEVEN, &[]).says("line 3").says("--header-line");
+    doubts("f.csv", "By,id\nMay,2026\nid,x\n7,a\n", SEVEN, &[])
+        .says("line 4")
+        .says("--header-line");
     let joined = format!("id,n\n{}n,ID\na,7\n", "1,paid\n".repeat(50_000));
-    finds("f.csv", joined, SEVEN, &[]).says("line 50002: this row names the field too");
+    doubts("f.csv", &joined, SEVEN, &[]).says("line 50003: \"7\" is here, but a row above names");
+    finds("f.csv", joined, "a --field id", &[]).says("line 50002: this row names the field too");
     finds_cleanly("f.csv", "id,x\n7,a\nid,x\n7,b\n", SEVEN, &["7,a", "7,b"]);
 }
 
@@ -98,7 +95,7 @@ fn open_quote_in_a_title_costs_no_row() {
 #[test]
 fn row_with_too_many_cells_is_named_and_an_escape_mends_it() {
     for row in [r#""a\",b",7"#, "Smith, Ann,7"] {
-        finds("f.csv", format!("note,id\n{row}\n"), SEVEN, &[]).says("line 2").says("(--escape)");
+        doubts("f.csv", format!("note,id\n{row}\n"), SEVEN, &[]).says("line 2").says("(--escape)");
     }
     for (name, text) in
         [("f.csv", "note,id\n\"a\\\",b\",7"), ("f.tsv", "note\tid\n\"a\\\"\tb\"\t7")]
@@ -119,7 +116,7 @@ fn quotes_that_do_not_enclose_a_cell_are_text() {
             .prints("f.tsv:\"Heroes\" live\t1\ng.csv:\"Heroes\" live\n");
     }
     let inches = "w\th\tid\n\"5\t6\"\t7\n";
-    finds("f.tsv", inches, SEVEN, &[]).says("line 2: quotes join").says("(--no-quotes)");
+    doubts("f.tsv", inches, SEVEN, &[]).says("but quotes join").says("(--no-quotes)");
     finds_cleanly("f.tsv", inches, "7 --field id --no-quotes", &["\"5\t6\"\t7"]);
 }
 
@@ -128,7 +125,7 @@ fn separator_and_header_can_be_settled() {
     finds_cleanly("f.csv", "n:id\na,b:7\n", "7 --field id --separator :", &["a,b:7"]);
     finds_cleanly("f.csv", "n\tid\na\t7\n", "7 --field id --separator tab", &["a\t7"]);
     finds_cleanly("f.csv", "a;7\nb;8\nc, d;7\n", "7 --field 2 --no-header", &["a;7", "c, d;7"]);
-    finds("f.csv", "1,5;7\n", "7 --field 2 --no-header", &[]).says("(--separator)");
+    doubts("f.csv", "1,5;7\n", "7 --field 2 --no-header", &[]).says("(--separator)");
     let dir = Sandbox::with(&[("f.csv", "id,n\n7,a\n")]);
     dir.run("find data 7 --field 3 --no-header").exits(2).says("fields found: 1, 2");
     dir.run("find data 7 --field id --header-line 2").exits(2).says("fields found: 7, a");
@@ -309,12 +306,6 @@ fn write_protected_filter_is_replaced_only_by_force() {
 fn second_field_hides_no_problem_of_the_first() {
     let both = "--field user_id --field email";
     for (name, text, cause) in [
-        (
-            "b.jsonl",
-            "{\"user_id\":6}\n{\"userId\":7,\"email\":1}\n",
-            "line 2: the record has \"userId\"",
-        ),
-        ("b.csv", "userId,email\n7,y\n", "userId"),
         ("b.csv", "Sorted by,email\nuser_id,email\n7,y\n", "(--header-line)"),
         ("b.csv", "Sorted by,email\nMay,\nuser_id,n\n7,y\n", "(--header-line)"),
     ] {
@@ -332,41 +323,38 @@ fn second_field_hides_no_problem_of_the_first() {
     }
     let spellings = "{\"user_id\":6}\n{\"userId\":7}\n";
     finds_cleanly("f.jsonl", spellings, "7 --field user_id --field userId", &["{\"userId\":7}"]);
-    finds("f.jsonl", "{\"u\":{\"id\":6}}\n{\"U\":{\"id\":7}}", "7 --field u.id", &[])
-        .says("has \"U.id\"");
 }
 
 #[test]
 fn doubtful_header_is_named_until_its_line_is_given() {
     let states = "userId,state\n6,NY\n7,ID\n8,WA\n";
-    finds("f.csv", states, SEVEN, &[]).says("line 3: this row is taken for the header");
+    doubts("f.csv", states, SEVEN, &[]).says("line 3: \"7\" is here, but it is in or above");
     let channels = "mail,channel\n8,sms\n7,mail\n";
     finds("f.csv", channels, "7 --field mail", &["7,mail"]).says("line 3: this row names");
     finds_cleanly("f.csv", channels, "7 --field mail --header-line 1", &["7,mail"]);
-    finds("f.csv", "id,x\n6,a\nid;x\n7;b\n", SEVEN, &[]).says("line 3: this row names");
-    finds("f.csv", "x,имя\na,6\nИмя,x\n7,b\n", "7 --field имя", &[]).says("line 3: this row names");
+    doubts("f.csv", "id,x\n6,a\nid;x\n7;b\n", SEVEN, &[]).says("line 4");
+    doubts("f.csv", "x,имя\na,6\nИмя,x\n7,b\n", "7 --field имя", &[]).says("line 4");
     Sandbox::with(&[("f.csv", "id\n7\n")]).run("find data 7 --field id --header-line 5").exits(2);
 
     finds_cleanly("f.csv", ",id\n0,7\n1,8\n", "7 --any-field", &["0,7"]);
     finds_cleanly("f.csv", "id,\n7,\n9,x\n", "7 --any-field", &["7,"]);
-    finds("f.csv", "7,a\n8,b\n", "7 --any-field", &[]).says("(--no-header)");
+    doubts("f.csv", "7,a\n8,b\n", "7 --any-field", &[]).says("(--no-header)");
     finds_cleanly("f.csv", "7,a\n8,b\n", "7 --any-field --no-header", &["7,a"]);
 }
 
 #[test]
 fn other_shapes_that_would_lose_a_record_are_read_or_named() {
     for row in [r#""a\",b",7,"#, "Smith, Ann,7,"] {
-        finds("f.csv", format!("note,id,opt\n{row}\n"), SEVEN, &[])
-            .says("line 2: the row has more");
+        doubts("f.csv", format!("note,id,opt\n{row}\n"), SEVEN, &[]).says("but the row has more");
     }
     finds_cleanly("f.csv", "note, id\na, 7,\n", SEVEN, &["a, 7,"]);
     finds_cleanly("_started_jobs.csv", "id\n7\n", SEVEN, &["7"]);
-    finds("f", "a\r7\r8\r\n", "7", &[]).says("lone CR");
+    doubts("f", "a\r7\r8\r\n", "7", &[]).says("lone CR");
     finds_cleanly("f.jsonl", "{\"id\":6}{\"id\":7}", SEVEN, &["{\"id\":7}"]);
     finds("f.json", "{\"id\":6\n{\"id\":7}\n", SEVEN, &["{\"id\":7}"]).says("line 1: the record");
     let arrays = "{\"Records\":[{\"id\":6}]}\n{\"records\":[{\"id\":7}]}";
-    finds("f.json", arrays, "7 --field id --records Records", &[])
-        .says("line 2: the value has no array");
+    doubts("f.json", arrays, "7 --field id --records Records", &[])
+        .says("but the value has no array");
 
     let dir = Sandbox::with(&[("f", "a 1\r\nb\n1\n")]);
     Run::of(dir.command("find data -w").arg("1\r\nb")).prints("f:a 1\nf:b\n");

@@ -50,7 +50,10 @@ fn output_is_that_of_grep() {
                 line[start..random.usize(start..=line.len())].to_vec()
             };
             let mut keys: Vec<_> = (0..[1, 1, 1, 3, 60][round % 5]).map(cut).collect();
-            keys.retain(|key| !key.is_empty());
+            // Unlike grep, `find` asks for no boundary at an end of a key that is not ASCII.
+            keys.retain(|key| {
+                [key.first(), key.last()].iter().all(|end| end.is_some_and(u8::is_ascii))
+            });
             if keys.is_empty() {
                 continue;
             }

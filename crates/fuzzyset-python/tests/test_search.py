@@ -71,7 +71,7 @@ CALLS = [
 
 def test_a_misread_record_warns_every_time_or_fails_if_strict() -> None:
     Path("d").mkdir()
-    Path("d/a.csv").write_text("name,id\nSmith, Ann,7\n")
+    Path("d/a.csv").write_text("name,id\nSmith, Ann,8\n")
     for call in CALLS:
         with pytest.warns(fuzzyset.InputWarning, match=r"a\.csv: line 2: .*\(escape=\)") as caught:
             call()
@@ -80,13 +80,30 @@ def test_a_misread_record_warns_every_time_or_fails_if_strict() -> None:
             call(strict=True)
 
 
+def test_a_misread_record_that_holds_the_key_is_an_error_and_a_candidate() -> None:
+    Path("d").mkdir()
+    Path("d/a.csv").write_text("name,id\nSmith, Ann,7\n")
+    with pytest.warns(fuzzyset.InputWarning):
+        fuzzyset.index("d", field="id")
+        assert [fuzzyset.candidates("d", [key], field="id") for key in (7, 8)] == [["d/a.csv"], []]
+    with pytest.raises(fuzzyset.IncompleteError, match=r'a\.csv: line 2: "7" is here'):
+        list(fuzzyset.find("d", [7], field="id"))
+
+
+def test_links_are_followed_on_request() -> None:
+    Path("d").mkdir()
+    Path("far").write_text("ann\n")
+    Path("d/near").symlink_to("../far")
+    with pytest.raises(fuzzyset.IncompleteError, match=r"\(follow=\)"):
+        list(fuzzyset.find("d", ["ann"]))
+    assert [found["path"] for found in fuzzyset.find("d", ["ann"], follow=True)] == ["near"]
+
+
 def test_a_search_that_cannot_find_says_so() -> None:
     Path("a.csv").write_text("id,name\n7,\n")
     for search in [fuzzyset.candidates, fuzzyset.find]:
-        with pytest.warns(fuzzyset.InputWarning, match="a key is empty"):
-            list(search(".", ["ann", ""], field="name"))
         with pytest.raises(fuzzyset.IncompleteError, match="a key is empty"):
-            list(search(".", [""], field="name", strict=True))
+            list(search(".", ["ann", ""], field="name"))
         with pytest.warns(fuzzyset.InputWarning, match="there is no file to search"):
             list(search(".", [7], field="id", glob="*.cvs"))
 

@@ -91,7 +91,6 @@ impl Footer {
 
     /// The type of a leaf column, if only the file's Arrow schema names it. The column is stored as
     /// that type is.
-    #[allow(dead_code)]
     pub(super) fn arrow_type(&self, column: usize) -> Option<ArrowType> {
         self.arrow_types.get(column).copied().flatten()
     }

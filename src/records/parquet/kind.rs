@@ -28,7 +28,7 @@ pub(super) enum ValueKind {
     Boolean,
     Signed,
     Unsigned,
-    /// An integer of Polars, in 16 big-endian bytes.
+    /// An integer of Polars, in 16 little-endian bytes.
     Int128,
     UInt128,
     /// A boolean of Arrow, in an integer.

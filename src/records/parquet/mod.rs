@@ -50,7 +50,7 @@ pub(super) struct ParquetFile {
 impl ParquetFile {
     pub(super) fn open(file: Arc<File>, len: u64, rules: &Arc<Rules>) -> Result<Arc<Self>, Fatal> {
         let footer = Footer::read(&file, len)?;
-        let schema = Schema::of(footer.columns())?;
+        let schema = Schema::of(&footer)?;
         let choice = Choice::of(&schema, rules)?;
         Ok(Arc::new(Self { file, footer, schema, choice, rules: rules.clone() }))
     }

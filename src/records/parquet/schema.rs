@@ -4,8 +4,10 @@ use std::ops::Range;
 
 use borsh::BorshSerialize;
 use parquet::basic::{ConvertedType, LogicalType, Repetition, Type as PhysicalType};
-use parquet::schema::types::{ColumnDescriptor, SchemaDescriptor, Type};
+use parquet::schema::types::{ColumnDescriptor, Type};
 
+use super::arrow::ArrowType;
+use super::footer::Footer;
 use super::kind::ValueKind;
 use crate::error::Result;
 
@@ -44,7 +46,7 @@ pub(super) struct LeafColumn {
 }
 
 impl LeafColumn {
-    fn of(column: &ColumnDescriptor) -> Result<Self> {
+    fn of(column: &ColumnDescriptor, arrow_type: Option<ArrowType>) -> Result<Self> {
         let storage = match column.physical_type() {
             PhysicalType::BOOLEAN => Storage::Bit,
             PhysicalType::INT32 | PhysicalType::FLOAT => Storage::Fixed(4),
@@ -54,7 +56,13 @@ impl LeafColumn {
             PhysicalType::BYTE_ARRAY => Storage::Variable,
         };
         let (repetition, definition) = (column.max_rep_level() as u8, column.max_def_level() as u8);
-        Ok(Self { kind: ValueKind::of(column)?, storage, most: Levels { repetition, definition } })
+        let kind = match arrow_type {
+            Some(ArrowType::Int128) => ValueKind::Int128,
+            Some(ArrowType::UInt128) => ValueKind::UInt128,
+            Some(ArrowType::Bool8) => ValueKind::Bool8,
+            _ => ValueKind::of(column)?,
+        };
+        Ok(Self { kind, storage, most: Levels { repetition, definition } })
     }
 }
 
@@ -83,8 +91,10 @@ pub(super) struct Schema {
 }
 
 impl Schema {
-    pub(super) fn of(schema: &SchemaDescriptor) -> Result<Self> {
-        let columns = schema.columns().iter().map(|column| LeafColumn::of(column));
+    pub(super) fn of(footer: &Footer) -> Result<Self> {
+        let schema = footer.columns();
+        let columns = schema.columns().iter().enumerate();
+        let columns = columns.map(|(at, column)| LeafColumn::of(column, footer.arrow_type(at)));
         let columns: Vec<_> = columns.collect::<Result<_>>()?;
         let members = SchemaTree::default().members(schema.root_schema(), Levels::default());
         let root =

@@ -39,9 +39,9 @@ def index(
     """Brings the index of a directory, or of one file, up to date. It uses all cores.
 
     A key is a whole line, or a value of `field` (a name, or several), or with `words=True` a word
-    inside either. The other options are the command's flags: any_field, glob, index_dir, format,
-    records, encoding, hex, header_line, no_header, separator, escape and no_quotes. `fpp` and
-    `layout` stay as the index has them; a new one gets a rate of 0.001.
+    inside either. The other options are the command's flags: any_field, glob, follow, index_dir,
+    format, records, encoding, hex, header_line, no_header, separator, escape and no_quotes. `fpp`
+    and `layout` stay as the index has them; a new one gets a rate of 0.001.
 
     Records that may have been misread give an `InputWarning`. A file that cannot be read, or with
     `strict=True` such a record, gives an `IncompleteError` once all the others are indexed.
@@ -57,7 +57,8 @@ def candidates(
     """The paths of the files that may hold any of `keys`, by the index alone.
 
     A file that is not indexed under these options, or has changed since, is always among them.
-    Options and problems are as for `index`; `ignore_case=True` lets ASCII letters match either way.
+    So is one that cannot be looked into, or in which a record that could not be read may hold a key.
+    Options and problems are as for `index`; `ignore_case=True` lets letters match in either case.
     """
     paths, troubles = Directory(path, **options).candidates(keys)
     _report(troubles, strict)
@@ -76,7 +77,8 @@ def find(
 
     Each is an object of `fuzzyset find --json`: `path` below the directory, `line` (in Parquet
     `row`), the `keys` that it has, and the `record`. Options are as for `candidates`. Problems are
-    as for `index`, and come after the last record.
+    as for `index`, and come after the last record. It is an `IncompleteError` too if a file could
+    not be looked into, or if a record that could not be read holds a key's text.
 
     A number with a fraction goes through `parse_float`: `decimal.Decimal` keeps all its digits.
     """

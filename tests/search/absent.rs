@@ -1,0 +1,113 @@
+//! Exit code 1 means that the keys are absent, and exit code 2 is not noise.
+
+use std::os::unix::fs::symlink;
+
+use fuzzyset::records::Rules;
+use fuzzyset::search::{Directory, Query};
+
+use crate::keys::{doubts, finds, gzip};
+use crate::sandbox::Sandbox;
+
+const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR A1042 ";
+const ZIP: &[u8] = b"PK\x03\x04\x14\0\0\0\x08\0";
+
+fn candidates(dir: &Sandbox, key: &str) -> Vec<String> {
+    let directory = Directory::new(dir.path("")).rules(Rules::field("id"));
+    let (paths, outcome) = directory.candidates(Query::new([key])).unwrap();
+    assert!(outcome.diagnostics.errors.is_empty(), "{outcome:?}");
+    paths.iter().map(|path| path.file_name().unwrap().display().to_string()).collect()
+}
+
+#[test]
+fn a_broken_record_counts_only_if_it_holds_the_key() {
+    let text = "{\"id\":\"B7\"}\n{\"id\":\"A1042\",\"to\":\"a\\/b\",\"n\":1.50\n";
+    for key in ["A1042", "a/b", "a1042 -i", "A1042 -w"] {
+        doubts("f.jsonl", text, &format!("{key} --field id"), &[]).says("f.jsonl: line 2");
+    }
+    doubts("f.jsonl", text, "B7 A1042 --field id", &["{\"id\":\"B7\"}"]);
+    for key in ["A104", "1042", "a1042", "C9"] {
+        finds("f.jsonl", text, &format!("{key} --field id"), &[]).says("warning");
+    }
+    doubts("day=3/f.jsonl", "{\"id\"\n", "3 --field day", &[]);
+    doubts("f", "00ff\n00FF?\n", "00ff --hex", &["00ff"]).says("line 2");
+    finds("f", "00ff\n11ff?\n", "00ff --hex", &["00ff"]);
+}
+
+#[test]
+fn an_index_skips_a_file_whose_broken_record_cannot_be_the_key() {
+    let dir = Sandbox::new();
+    for file in 0..70 {
+        dir.write(format!("{file:02}.jsonl"), format!("{{\"id\":1}}\n{{\"id\":\"A-{file}-x\"\n"));
+    }
+    dir.run("index data --field id --fpp 1e-7").exits(0);
+    assert_eq!(dir.index_files_named("catalog", "").len(), 1);
+    let run = dir.run("find data A-42-x --field id --stats").exits(2).says("error");
+    assert_eq!(run.says("42.jsonl: line 2: \"A-42-x\" is here").stat("scanned"), 1);
+    assert_eq!(dir.run("find data A-99-x --field id --stats").prints("").stat("scanned"), 0);
+    assert_eq!(candidates(&dir, "A-42-x"), ["42.jsonl"]);
+}
+
+#[test]
+fn a_key_in_another_encoding_is_named() {
+    doubts("f", b"ann\nM\xfcller\n", "Müller", &[]).says("line 2").says("(--encoding)");
+    doubts("f", b"login M\xdcLLER\n", "müller -wi", &[]);
+    doubts("f.csv", b"id\n\xc0\xed\xed\xe0\n", "Анна --field id", &[]);
+    finds("f", b"ann M\xfcller\n", "ann Möller", &[]);
+    let utf16: Vec<_> = "支付支付支付支付支付支付支付支付支付 A1042\n"
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
+    doubts("f", utf16, "-w A1042", &[]).says("(--encoding)");
+}
+
+#[test]
+fn a_file_of_another_type_counts_only_if_it_holds_the_key() {
+    let dir =
+        Sandbox::with(&[("a.csv", "id\nB7\n"), ("README.md", "# Orders\n"), ("_SUCCESS", "")]);
+    dir.write("chart.png", PNG);
+    dir.write("notes.txt.gz", gzip(b"first\nrefund A1042\n"));
+    for update in ["", "--update"] {
+        let run =
+            dir.run(&format!("find data B7 --field id --stats {update}")).prints("a.csv:B7\n");
+        assert_eq!(run.stat("segments"), 1);
+        dir.run("find data C9 --field id").prints("").says("3 whole files");
+        dir.run("find data A1042 --field id").exits(2).says("error").says("notes.txt.gz: line 2");
+        assert_eq!(candidates(&dir, "B7"), ["a.csv"]);
+        assert_eq!(candidates(&dir, "A1042").last().unwrap(), "notes.txt.gz");
+    }
+}
+
+#[test]
+fn a_file_that_cannot_be_looked_into_fails_every_search() {
+    let dir = Sandbox::with(&[("a.csv", "id\nB7\n")]);
+    dir.write("old.zip", ZIP);
+    for flags in ["--field id", "--field id --update", "-w", "-w --update"] {
+        let run = dir.run(&format!("find data B7 {flags}")).exits(2).says("old.zip");
+        assert_eq!(run.out, "a.csv:B7\n");
+        dir.run(&format!("find data C9 {flags} -g !*.zip")).prints("");
+    }
+    dir.run("index data --field id").exits(0);
+    assert_eq!(candidates(&dir, "C9"), ["old.zip"]);
+}
+
+#[test]
+fn a_link_that_is_left_out_fails_a_search_that_finds_nothing() {
+    let dir = Sandbox::with(&[("a.csv", "id\nB7\n"), ("../far.csv", "id\nC9\n")]);
+    symlink("../far.csv", dir.path("near.csv")).unwrap();
+    dir.run("find data B7 --field id --update").prints("a.csv:B7\n").says("warning");
+    dir.run("find data C9 --field id").exits(2).says("near.csv: left out").says("(--follow)");
+    dir.run("find data C9 --field id -L").prints("near.csv:C9\n");
+    assert_eq!(candidates(&dir, "C9"), ["near.csv"]);
+}
+
+#[test]
+fn a_reader_who_may_not_open_the_index_is_told_so() {
+    let dir = Sandbox::with(&[("a", "7\n")]);
+    dir.index();
+    // Root may open any file, unless it gives up the capabilities that allow that.
+    let find = r#"$([ "$(id -u)" = 0 ] && echo setpriv --bounding-set -all) "$0" find data 7"#;
+    for files in ["*.fzs", "*.fzp"] {
+        let run = dir.shell(&format!("chmod 0 data/.fuzzyset/*/{files} && {find}")).prints("a:7\n");
+        assert!(!run.says("you may not read the index").err.contains("would speed"));
+    }
+}
