@@ -355,7 +355,13 @@ impl Sink<'_> {
         text: &[u8],
         message: impl Into<Cow<'static, str>>,
     ) {
-        self.parsed.doubts.push(field, trouble, line, text, message.into());
+        self.parsed.doubts.push(
+            field,
+            trouble,
+            (line, self.parsed.records.len()),
+            text,
+            message.into(),
+        );
     }
 
     /// Reports a record that gets no key, not even from its folders. Their values join its doubt.

@@ -14,6 +14,8 @@ pub(crate) struct Doubt {
     pub(crate) field: Option<u8>,
     /// The line that it starts on.
     pub(crate) line: u64,
+    /// How many records the chunk has before it.
+    pub(crate) records_before: usize,
     pub(crate) message: Cow<'static, str>,
     /// How a key is looked for in it.
     pub(crate) kinds: Kinds,
@@ -40,7 +42,7 @@ impl Doubts {
         &mut self,
         field: Option<u8>,
         trouble: Trouble,
-        line: u64,
+        (line, records_before): (u64, usize),
         text: &[u8],
         message: Cow<'static, str>,
     ) {
@@ -59,6 +61,7 @@ impl Doubts {
             trouble,
             field,
             line,
+            records_before,
             message,
             kinds,
             text: start..self.text.len(),

@@ -79,6 +79,13 @@ impl TableHeader {
         })
     }
 
+    /// A reader of the rows below it.
+    pub(super) fn row(&self) -> Row {
+        let mut row = Row::new(self.dialect);
+        row.usual_width = Some(self.width);
+        row
+    }
+
     /// Whether `other`, a reading of the next row as a header, would give other keys.
     pub(super) fn is_contradicted_by(&self, other: &Self) -> bool {
         let split_otherwise = other.dialect != self.dialect && other.width > 1;

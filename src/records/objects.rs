@@ -54,7 +54,7 @@ impl ObjectWriter {
 impl NamedRow {
     /// A column with no name goes by its number, and a repeated name has the number added.
     fn of(header: &Arc<TableHeader>) -> Self {
-        let (mut row, mut taken) = (Row::new(header.dialect), HashSet::new());
+        let (mut row, mut taken) = (header.row(), HashSet::new());
         read(&mut row, header.text.as_deref().unwrap_or_default());
         let name = |column| match String::from_utf8_lossy(row.cell(column)).into_owned() {
             name if name.is_empty() => (column + 1).to_string(),

@@ -50,7 +50,7 @@ pub(crate) enum Trouble {
 impl Trouble {
     /// Whether a file that has it may hold records, and none of them could be looked at.
     pub(crate) fn hides_file(self) -> bool {
-        matches!(self, Self::Opaque | Self::NeedsField | Self::Variant)
+        matches!(self, Self::Opaque | Self::NeedsField | Self::NeedsEncoding | Self::Variant)
     }
 
     pub(crate) fn remedy(self) -> Option<Remedy> {

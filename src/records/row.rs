@@ -46,6 +46,10 @@ pub(super) struct Row {
     open: bool,
     /// Whether the row is open because of an escaped line break, and not because of a quote.
     is_break_escaped: bool,
+    /// The width of the table's header, if that is known.
+    pub(super) usual_width: Option<usize>,
+    /// Whether this row is read as if escapes worked only inside quotes.
+    escapes_need_quotes: bool,
 }
 
 impl Row {
@@ -58,6 +62,8 @@ impl Row {
             cells: Vec::new(),
             open: false,
             is_break_escaped: false,
+            usual_width: None,
+            escapes_need_quotes: false,
         }
     }
 
@@ -86,7 +92,26 @@ impl Row {
     }
 
     /// Takes one line, with its final CR or LF. Unless the row is open, this starts a new row.
-    pub(super) fn feed(&mut self, mut line: &[u8]) -> Fed {
+    ///
+    /// Spark writes an escape outside quotes as text, and MySQL does not. A row is read in Spark's
+    /// way if that gives it the header's width.
+    #[inline]
+    pub(super) fn feed(&mut self, line: &[u8]) -> Fed {
+        if !self.open && self.dialect.escape.is_some() {
+            self.escapes_need_quotes = self.dialect.quoting && self.usual_width.is_some();
+            match self.take(line) {
+                Fed::Complete
+                    if self.escapes_need_quotes && Some(self.width()) != self.usual_width =>
+                {
+                    self.escapes_need_quotes = false;
+                }
+                fed => return fed,
+            }
+        }
+        self.take(line)
+    }
+
+    fn take(&mut self, mut line: &[u8]) -> Fed {
         let Dialect { separator, escape, quoting } = self.dialect;
         if !self.open {
             let has = |byte| memchr(byte, line).is_some();
@@ -108,7 +133,7 @@ impl Row {
             }
             let is_quoted =
                 if self.open { !self.is_break_escaped } else { quoting && line[0] == b'"' };
-            if escape.is_some() && !is_quoted {
+            if escape.is_some() && !is_quoted && !self.escapes_need_quotes {
                 let Some(rest) = self.unquoted_cell(line) else { return Fed::Open };
                 self.end_cell();
                 if rest.is_empty() {

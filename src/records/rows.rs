@@ -34,7 +34,7 @@ impl Body {
     pub(super) fn new(header: Arc<TableHeader>, any_field: bool) -> Self {
         let found = (header.columns.iter().filter(|&&(column, _)| column < header.width))
             .fold(u64::from(any_field), |found, (_, field)| found | 1 << field);
-        Self { row: Row::new(header.dialect), header, found, rival_columns: Vec::new() }
+        Self { row: header.row(), header, found, rival_columns: Vec::new() }
     }
 
     pub(super) fn has_second_header(&self) -> bool {

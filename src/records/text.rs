@@ -240,7 +240,7 @@ impl<'a> TextReader<'a> {
         }
         let text = &text[..end];
         let (lines, is_utf8) = survey(text);
-        if self.top_has_nul && !text.is_empty() && !matches!(self.parser, Parser::Unread) {
+        if self.top_has_nul && !text.is_empty() && chunk.is_plain {
             let narrowed: Vec<_> = text.iter().copied().filter(|&byte| byte != 0).collect();
             sink.doubt(None, Trouble::NulBytes, self.lines + 1, &narrowed, NUL_BYTES);
         } else if self.top_has_cr && self.lines == 0 && lines == 1 {

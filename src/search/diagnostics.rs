@@ -34,7 +34,7 @@ impl Diagnostics {
         let Findings { presence, faults: Faults(mut faults) } = findings;
         faults.extend(census.count(&segment.path, &presence));
         // The listing has said that such a file is left out.
-        faults.retain(|fault| !segment.lacks_format || fault.trouble == Trouble::Opaque);
+        faults.retain(|fault| !segment.lacks_format || fault.trouble.hides_file());
         self.problems.extend(faults.into_iter().map(|fault| fault.in_file(&segment.path)));
     }
 

@@ -21,6 +21,9 @@ pub(super) struct Matcher<'a> {
     narrowing: Option<Narrowing<'a>>,
     /// The narrowings for unread and for undecoded text, made when a chunk first has some.
     doubt_narrowings: [OnceCell<Option<Narrowing<'a>>>; 2],
+    /// The matches of the last chunk, if it has doubts: each one's line, and its position among the
+    /// records. Plain lines all have the position zero.
+    matched: RefCell<Vec<(u64, usize)>>,
     views: RefCell<Views>,
     folded: RefCell<Vec<u8>>,
 }
@@ -55,8 +58,8 @@ impl<'a> Matcher<'a> {
             [] => None,
             _ => Narrowing::new(wanted, few.as_deref(), kinds, format)?,
         };
-        let (doubt_narrowings, views, folded) = Default::default();
-        Ok(Self { wanted, few, words, narrowing, doubt_narrowings, views, folded })
+        let (doubt_narrowings, matched, views, folded) = Default::default();
+        Ok(Self { wanted, few, words, narrowing, doubt_narrowings, matched, views, folded })
     }
 
     /// Gives `found` the text, the line and the keys of each record that matches.
@@ -65,16 +68,21 @@ impl<'a> Matcher<'a> {
         chunk: &Chunk,
         mut found: impl FnMut(&[u8], u64, &KeySet) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
-        let mut keys = KeySet::default();
+        let (mut keys, mut matched) = (KeySet::default(), self.matched.borrow_mut());
+        matched.clear();
+        let mut found = |text: &[u8], place: (u64, usize), keys: &KeySet| {
+            matched.extend((!chunk.doubts().is_empty()).then_some(place));
+            found(text, place.0, keys)
+        };
         let Some(text) = chunk.plain_lines() else {
-            return chunk.records().try_for_each(|record| {
+            return chunk.records().enumerate().try_for_each(|(at, record)| {
                 keys.clear();
                 for value in record.values() {
                     self.each_key(value.kind(), value.key(), |some| keys.extend(some));
                 }
                 match keys.is_empty() {
                     true => ControlFlow::Continue(()),
-                    false => found(record.text(), record.line(), &keys),
+                    false => found(record.text(), (record.line(), at), &keys),
                 }
             });
         };
@@ -88,7 +96,7 @@ impl<'a> Matcher<'a> {
             self.each_key(Kind::Line, value, |some| keys.extend(some));
             if !keys.is_empty() && flow.is_continue() {
                 number += count_lines(&text[std::mem::replace(&mut counted, start)..start]);
-                flow = found(line, number, &keys);
+                flow = found(line, (number, 0), &keys);
                 keys.clear();
             }
         };
@@ -100,7 +108,7 @@ impl<'a> Matcher<'a> {
     }
 
     /// For each line of doubtful text that holds a key, gives `found` its doubt, its number and the
-    /// key.
+    /// key. A record that [`Matcher::each_match`] has just found is passed over.
     pub(super) fn each_doubt(
         &self,
         chunk: &Chunk,
@@ -136,7 +144,12 @@ impl<'a> Matcher<'a> {
                         .unwrap_or((doubt.text.start, doubt.line));
                     let line = line + count_lines(&text[from..end]);
                     last = Some((end, line));
-                    found(doubt, line, &self.wanted.keys[key as usize]);
+                    let is_match = |line| {
+                        self.matched.borrow().binary_search(&(line, doubt.records_before)).is_ok()
+                    };
+                    if !is_match(if chunk.plain_lines().is_some() { line } else { doubt.line }) {
+                        found(doubt, line, &self.wanted.keys[key as usize]);
+                    }
                 }
             };
             narrowing.get().into_iter().flatten().for_each(|is| is.each_line(text, &mut try_line));

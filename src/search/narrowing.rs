@@ -89,7 +89,6 @@ impl<'a> Narrowing<'a> {
         let escaped = looks_inside.then(|| {
             let runs = spellings.iter().map(|is| longest_piece(is, |byte| !is_unreserved(byte)));
             match are_known {
-                false if wanted.spellings(kinds[0]).is_unreserved() => Escaped::NoOthers,
                 false => Escaped::All,
                 true if spellings.iter().flatten().all(is_unreserved) => Escaped::NoOthers,
                 true => Finder::of(runs).map_or(Escaped::All, Escaped::Holding),

@@ -8,7 +8,6 @@ use indexmap::{IndexMap, IndexSet};
 use smallvec::SmallVec;
 
 use crate::error::{Error, Result};
-use crate::records::values::escapes::is_unreserved;
 use crate::records::values::{Kind, Speller};
 use crate::records::{Rules, stands_alone};
 
@@ -94,7 +93,14 @@ impl Wanted {
             return Err(Error::invalid("there are too many keys"));
         }
         let (hex, has_fields) = (rules.hex, rules.has_fields());
-        let speller = Speller { words, ignore_case, hex, has_fields, keeps_spaces: false };
+        let speller = Speller {
+            words,
+            ignore_case,
+            hex,
+            has_fields,
+            escape: rules.escape,
+            keeps_spaces: false,
+        };
         Ok(Self { keys, speller, json, verbatim, spellings: Default::default() })
     }
 
@@ -117,7 +123,6 @@ pub(super) struct Spellings {
     /// Each spelling, with the positions of the distinct keys that it stands for.
     keys: IndexMap<SmallVec<[u8; 24]>, SmallVec<[u32; 2]>, RandomState>,
     automaton: OnceLock<Result<AhoCorasick, String>>,
-    is_unreserved: OnceLock<bool>,
 }
 
 impl Spellings {
@@ -141,7 +146,7 @@ impl Spellings {
                 }
             });
         }
-        Self { keys, automaton: OnceLock::new(), is_unreserved: OnceLock::new() }
+        Self { keys, automaton: OnceLock::new() }
     }
 
     pub(super) fn len(&self) -> usize {
@@ -154,11 +159,6 @@ impl Spellings {
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &[u8]> + Clone {
         self.keys.keys().map(|spelling| &spelling[..])
-    }
-
-    /// Whether encoders would leave every spelling as it is.
-    pub(super) fn is_unreserved(&self) -> bool {
-        *self.is_unreserved.get_or_init(|| self.iter().flatten().all(is_unreserved))
     }
 
     /// The spelling at this position, and the keys that it stands for.

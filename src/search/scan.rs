@@ -114,9 +114,7 @@ impl Scanner {
         while reader.read(chunk, want)? {
             next.scanned_bytes += chunk.input_bytes();
             next.findings.faults.append(&chunk.faults, 0);
-            let mut matched_lines = Vec::new();
             let flow = matcher.each_match(chunk, |record, line, keys| {
-                matched_lines.extend((!chunk.doubts().is_empty()).then_some(line));
                 match self.wanted.json {
                     true => objects.write(chunk, format, record, &mut next.hits.text),
                     false => next.hits.text.extend_from_slice(record),
@@ -129,20 +127,14 @@ impl Scanner {
                 }
             });
             if flow.is_continue() {
-                matcher.each_doubt(
-                    chunk,
-                    |Doubt { trouble, line, message, .. }, key_line, key| {
-                        if [*line, key_line]
-                            .iter()
-                            .all(|line| matched_lines.binary_search(line).is_err())
-                        {
-                            let key =
-                                if self.rules.hex { hex::encode(key) } else { printable(key) };
-                            let message = format_args!("\"{key}\" is here, but {message}");
-                            next.suspects.report(*trouble, key_line, message);
-                        }
-                    },
-                )?;
+                matcher.each_doubt(chunk, |Doubt { trouble, message, .. }, line, key| {
+                    let key = if self.rules.hex { hex::encode(key) } else { printable(key) };
+                    next.suspects.report(
+                        *trouble,
+                        line,
+                        format_args!("\"{key}\" is here, but {message}"),
+                    );
+                })?;
             }
             let is_due =
                 next.hits.memory_used() >= MAX_BATCH_LEN || next.scanned_bytes > 2 * PART_LEN;

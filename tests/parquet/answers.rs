@@ -88,9 +88,10 @@ fn a_search_finds_just_the_rows_that_have_a_key() {
                 let of_row = |row: usize| fields.iter().flat_map(move |(_, keys)| &keys[row]);
                 let all: Vec<_> = (0..rows.len()).flat_map(of_row).collect();
                 let wanted: BTreeSet<_> = (0..count).map(|_| all[rng.usize(..all.len())]).collect();
-                // The text `0042` is also the number 42, which the second field may hold.
-                let wanted: BTreeSet<_> =
-                    wanted.into_iter().filter(|key| *key != "0042" || count != 3).collect();
+                // The text `0042` is also the number 42 of a second field, and `0` is also `false`.
+                let is_clear =
+                    |key: &&String| count != 3 || !["0042", "0", "1"].contains(&key.as_str());
+                let wanted: BTreeSet<_> = wanted.into_iter().filter(is_clear).collect();
                 let expected = (0..rows.len())
                     .filter(|&row| of_row(row).any(|key| wanted.contains(key)))
                     .map(|row| (row as u64 + 1, rows[row].clone()));

@@ -57,7 +57,8 @@ fn a_key_in_another_encoding_is_named() {
         .encode_utf16()
         .flat_map(u16::to_le_bytes)
         .collect();
-    doubts("f", utf16, "-w A1042", &[]).says("(--encoding)");
+    doubts("f", utf16, "-w A1042", &[]).says("if it is UTF-16");
+    doubts("f.csv", b"i\0d\0\n\x007\0\n\0".repeat(4), "7 --field id", &[]).says("(--encoding)");
 }
 
 #[test]

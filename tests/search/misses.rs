@@ -79,7 +79,7 @@ fn title_that_names_the_field_is_not_taken_for_the_header() {
         .says("--header-line");
     let joined = format!("id,n\n{}n,ID\na,7\n", "1,paid\n".repeat(50_000));
     doubts("f.csv", &joined, SEVEN, &[]).says("line 50003: \"7\" is here, but a row above names");
-    finds("f.csv", joined, "a --field id", &[]).says("line 50002: this row names the field too");
+    finds("f.csv", joined, "b --field id", &[]).says("line 50002: this row names the field too");
     finds_cleanly("f.csv", "id,x\n7,a\nid,x\n7,b\n", SEVEN, &["7,a", "7,b"]);
 }
 

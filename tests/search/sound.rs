@@ -189,8 +189,8 @@ fn escape_works_outside_quotes() {
         ("a\\\tb", "a\tb", false),
         ("a\\\nb", "a\nb", false),
         ("a\\\r\nb", "a\r\nb", false),
-        ("a\\\\", "a\\", false),
-        ("\\\"a", "\"a", false),
+        ("a\\\\", "a\\", true),
+        ("\\\\host\\", "\\\\host\\", false),
         ("C:\\temp", "C:\\temp", false),
         ("\"a\\tb\\\nc\\N", "\"a\tb\nc", true),
     ] {
@@ -206,5 +206,12 @@ fn escape_works_outside_quotes() {
         }
         assert_eq!(keys, [key, "7", "x", "8"]);
     }
+    finds_cleanly("f.csv", "id,n\na\\\\b,7\n", r"a\b --field id --escape \", &[r"a\\b,7"]);
+    finds_cleanly(
+        "f.tsv",
+        "id\tn\na\\tb\t\\N\n",
+        r"b -w --field id --escape \ --no-quotes",
+        &["a\\tb\t\\N"],
+    );
     finds_cleanly("f.tsv", "note\tid\na\\\tb\t7\n", r"7 --field id --escape \", &["a\\\tb\t7"]);
 }

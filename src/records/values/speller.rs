@@ -41,6 +41,8 @@ pub(crate) struct Speller {
     pub(crate) ignore_case: bool,
     pub(crate) hex: bool,
     pub(crate) has_fields: bool,
+    /// The escape of tables. A cell outside quotes may still have its escapes.
+    pub(crate) escape: Option<u8>,
     /// Whether the key matches only with the white space around it.
     pub(crate) keeps_spaces: bool,
 }
@@ -108,6 +110,12 @@ impl Speller {
     }
 
     fn text(self, key: &[u8], kind: Kind, each: Each) {
+        if let Some(escape) = self.escape.filter(|_| kind == Kind::Cell || self.words) {
+            let escaped = |&byte: &u8| {
+                [escape, byte].into_iter().skip(usize::from(byte != escape && byte != b'"'))
+            };
+            normal_forms(&Vec::from_iter(key.iter().flat_map(escaped)), each);
+        }
         if !self.words {
             return normal_forms(&kind.plain(key).unwrap_or(key.into()), each);
         }
