@@ -159,6 +159,7 @@ fn identity(file: &fs::Metadata) -> Option<std::time::SystemTime> {
 }
 
 fn create(directory: &Path) -> io::Result<()> {
+    crate::fs::require_local(directory)?;
     let directory = std::path::absolute(directory)?;
     let missing = directory.ancestors().take_while(|path| !path.exists()).count();
     if missing > 0 {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use fuzzyset::records::Rules;
+use fuzzyset::records::spelling::plain_number;
 use fuzzyset::search::Query;
 use serde_json::Value;
 
@@ -88,12 +89,23 @@ fn a_search_finds_just_the_rows_that_have_a_key() {
                 let of_row = |row: usize| fields.iter().flat_map(move |(_, keys)| &keys[row]);
                 let all: Vec<_> = (0..rows.len()).flat_map(of_row).collect();
                 let wanted: BTreeSet<_> = (0..count).map(|_| all[rng.usize(..all.len())]).collect();
-                // The text `0042` is also the number 42 of a second field, and `0` is also `false`.
-                let is_clear =
-                    |key: &&String| count != 3 || !["0042", "0", "1"].contains(&key.as_str());
-                let wanted: BTreeSet<_> = wanted.into_iter().filter(is_clear).collect();
+                // A key that is taken from one field may equal a number or a boolean of the other.
+                let is_wanted = |field: &str, key: &String| {
+                    let value = |text: &str| match text {
+                        "true" if field == "flag" => Some(b"1".to_vec()),
+                        "false" if field == "flag" => Some(b"0".to_vec()),
+                        _ => plain_number(text.as_bytes()).filter(|_| field != "text"),
+                    };
+                    wanted
+                        .iter()
+                        .any(|is| *is == key || value(is).is_some() && value(is) == value(key))
+                };
                 let expected = (0..rows.len())
-                    .filter(|&row| of_row(row).any(|key| wanted.contains(key)))
+                    .filter(|&row| {
+                        fields
+                            .iter()
+                            .any(|(field, keys)| keys[row].iter().any(|key| is_wanted(field, key)))
+                    })
                     .map(|row| (row as u64 + 1, rows[row].clone()));
 
                 let query = Query::new(wanted.iter().map(|key| key.as_str())).thorough(count == 50);

@@ -49,9 +49,13 @@ fn broken_record_far_down_is_named_if_it_could_be_a_match() {
 fn strict_fails_every_command_that_reads_keys() {
     let dir = Sandbox::with(&[("bad.jsonl", "{\"id\":7}\nx\n"), ("good.jsonl", "{\"id\":7}\n")]);
     dir.run("build data/good.jsonl --field id -o f.fzs").exits(0);
-    for command in
-        ["build -o g.fzs", "check f.fzs", "dedup seen", "count", "find data -g good.* --keys"]
-    {
+    for command in [
+        "build --skip-bad-records -o g.fzs",
+        "check f.fzs",
+        "dedup seen",
+        "count",
+        "find data -g good.* --keys",
+    ] {
         dir.run(&format!("{command} data/bad.jsonl --field id --strict")).exits(2).says("line 2");
         assert!(!dir.root().join("g.fzs").exists());
         dir.run(&format!("{command} data/bad.jsonl --field id")).exits(0).says("line 2");

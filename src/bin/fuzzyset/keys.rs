@@ -63,12 +63,12 @@ pub struct KeyArgs {
     #[arg(long, value_name = "CHAR", value_parser = character, help_heading = TABLES)]
     separator: Option<u8>,
 
-    /// Inside quotes, this character makes the next one text; Spark writes '\'
+    /// This character makes a quote, a separator or a line break text; Spark and MySQL write '\'
     #[arg(long, value_name = "CHAR", value_parser = character, help_heading = TABLES)]
     escape: Option<u8>,
 
     /// Quotes are text like any other
-    #[arg(long, help_heading = TABLES, conflicts_with = "escape")]
+    #[arg(long, help_heading = TABLES)]
     no_quotes: bool,
 }
 

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
     from typing_extensions import Unpack
 
-    from fuzzyset._types import DirectoryOptions, Keys, Layout, Path
+    from fuzzyset._types import DirectoryOptions, Layout, Path, WantedKeys
 
 _SHOWN = 5
 
@@ -52,7 +52,7 @@ def index(
 
 
 def candidates(
-    path: Path, keys: Keys, *, strict: bool = False, **options: Unpack[DirectoryOptions]
+    path: Path, keys: WantedKeys, *, strict: bool = False, **options: Unpack[DirectoryOptions]
 ) -> list[str]:
     """The paths of the files that may hold any of `keys`, by the index alone.
 
@@ -67,7 +67,7 @@ def candidates(
 
 def find(
     path: Path,
-    keys: Keys,
+    keys: WantedKeys,
     *,
     strict: bool = False,
     parse_float: Callable[[str], Any] = float,
