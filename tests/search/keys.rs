@@ -88,7 +88,7 @@ fn text_is_decoded_by_its_bom_or_the_flag() {
     finds_cleanly("f", b"\xe9\n", "é --encoding latin1", &["é"]);
     finds_cleanly("f", "\u{feff}é\n", "é --encoding latin1", &["é"]);
     finds_cleanly("f.csv", b"n\xe9\n\xe9\n", "é --field NÉ --encoding latin1", &["é"]);
-    finds("f", utf16("a\nb", u16::to_le_bytes), "a", &[]).says("utf-16le (--encoding)");
+    doubts("f", utf16("a\nb", u16::to_le_bytes), "a", &[]).says("utf-16le (--encoding)");
 }
 
 #[test]
