@@ -11,7 +11,7 @@ use super::header::TableHeader;
 use super::lines::line_spans;
 use super::problem::{Faults, Problem, Trouble};
 use super::rules::Rules;
-use super::values::{Kind, Kinds};
+use super::values::{Kind, Kinds, case};
 use super::vector::positions;
 
 pub(super) const NOT_UTF8: &str =
@@ -89,22 +89,15 @@ impl Chunk {
         &self.problems
     }
 
-    /// Whether every key is ASCII with no capital letter, so that folding would change none.
-    pub(crate) fn has_folded_keys(&self) -> bool {
-        let keys = self.plain_lines().unwrap_or(&self.parsed.key_bytes);
-        keys.iter().fold(true, |all, byte| all & byte.is_ascii() & !byte.is_ascii_uppercase())
-    }
-
-    /// Lowers the case of the ASCII letters in the keys, where that leaves their values as they are.
-    pub(crate) fn lowercase_keys(&mut self) {
+    /// Puts the ASCII letters of the keys in lower case, unless that would change their values.
+    /// Returns whether it did, and left no other letter to fold.
+    pub(crate) fn lowercase_keys(&mut self) -> bool {
         if self.is_plain {
-            self.buffer[..self.len].make_ascii_lowercase();
-        } else if ![Kind::Int128, Kind::UInt128, Kind::Partition]
-            .iter()
-            .any(|&is| self.parsed.kinds.contains(is))
-        {
-            self.parsed.key_bytes.make_ascii_lowercase();
+            return case::lower_ascii(&mut self.buffer[..self.len]);
         }
+        let fragile = [Kind::Int128, Kind::UInt128, Kind::Partition];
+        !fragile.into_iter().any(|kind| self.parsed.kinds.contains(kind))
+            && case::lower_ascii(&mut self.parsed.key_bytes)
     }
 
     /// The records that could not be read as asked, in order.

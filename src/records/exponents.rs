@@ -11,6 +11,24 @@ pub(crate) fn each_exponent(text: &[u8], each: impl FnMut(usize)) {
 
 #[inline(always)]
 fn each_exponent_with<S: Simd>(simd: S, text: &[u8], mut each: impl FnMut(usize)) {
+    // Most texts have no exponent, which a pass with no branch shows sooner.
+    let mut any = 0;
+    each_mask(
+        simd,
+        text,
+        #[inline(always)]
+        |_, exponents| any |= exponents,
+    );
+    if any != 0 {
+        each_mask(simd, text, |offset, exponents| {
+            positions(exponents).for_each(|at| each(offset + at))
+        });
+    }
+}
+
+/// Gives `each` the offset of every block, and a bit for each exponent in it.
+#[inline(always)]
+fn each_mask<S: Simd>(simd: S, text: &[u8], mut each: impl FnMut(usize, u64)) {
     let (mut value_start, mut carry) = (Following::default(), false);
     each_block(
         simd,
@@ -23,8 +41,7 @@ fn each_exponent_with<S: Simd>(simd: S, text: &[u8], mut each: impl FnMut(usize)
             let starts = value_start.next(gaps) & numeric | u64::from(carry);
             let sum;
             (sum, carry) = numeric.overflowing_add(starts);
-            positions(sum & !numeric & block.resembles(b'e'))
-                .for_each(|at| each(block.offset + at));
+            each(block.offset, sum & !numeric & block.resembles(b'e'));
         },
     );
 }

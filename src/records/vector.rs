@@ -2,7 +2,7 @@
 //! are compiled once for each kind of vector unit, and chosen at run time.
 
 use fearless_simd::prelude::*;
-use fearless_simd::u8x64;
+use fearless_simd::{u8x16, u8x64};
 
 /// 64 bytes of text, or its last few followed by spaces.
 #[derive(Clone, Copy)]
@@ -58,6 +58,23 @@ pub(super) fn each_block<S: Simd>(simd: S, text: &[u8], mut each: impl FnMut(Tex
     last[..rest.len()].copy_from_slice(rest);
     let bytes = u8x64::from_slice(simd, &last);
     each(TextBlock { bytes, offset: whole.len() * 64, in_text: (1 << rest.len()) - 1 });
+}
+
+/// Whether `text` has one of `bytes`, no two of which have the same low four bits. Those bits look
+/// up the only byte that could match, so a block takes one shuffle however many the bytes are.
+#[inline(always)]
+pub(super) fn has_any<S: Simd>(simd: S, text: &[u8], bytes: [u8; 4]) -> bool {
+    let mut table = std::array::from_fn::<_, 16, _>(|low| !(low as u8));
+    bytes.into_iter().for_each(|byte| table[usize::from(byte & 15)] = byte);
+    let table = u8x64::block_splat(u8x16::from_slice(simd, &table));
+    let mut least = u8x64::splat(simd, u8::MAX);
+    each_block(
+        simd,
+        text,
+        #[inline(always)]
+        |block| least = least.min(table.swizzle_dyn_within_blocks(block.bytes & 15) ^ block.bytes),
+    );
+    least.simd_eq(0).to_bitmask() != 0
 }
 
 /// Moves the bits of one block after another on by a byte.

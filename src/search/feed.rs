@@ -32,10 +32,9 @@ impl Feed {
         let (words, is_alone) = (feeds[0].words, feeds.len() == 1);
         if let Some(text) = chunk.plain_lines().filter(|_| words) {
             feeds[0].add_hidden_tokens(text);
-            chunk.lowercase_keys();
-        } else if !words {
-            chunk.lowercase_keys();
         }
+        let are_folded = (!words || chunk.plain_lines().is_some()) && chunk.lowercase_keys();
+        let are_plain = are_folded && chunk.kinds().iter().all(Kind::is_plain_once_folded);
         for (field, feed) in feeds.iter_mut().enumerate() {
             let values = || chunk.values().filter(move |value| is_alone || value.field() == field);
             let kinds = if is_alone { chunk.kinds() } else { values().map(Value::kind).collect() };
@@ -43,7 +42,9 @@ impl Feed {
             match chunk.plain_lines() {
                 Some(text) if words => feed.add_tokens(text),
                 _ if words => feed.add_words_of(values().map(Value::text)),
-                _ => feed.add_values(values(), chunk.has_folded_keys()),
+                _ if is_alone && are_plain => feed.builder.add_keys(chunk.keys()),
+                _ if is_alone => feed.add_values(chunk.values(), are_folded),
+                _ => feed.add_values(values(), are_folded),
             }
             let doubts = chunk.doubts().iter();
             let doubts =
@@ -77,7 +78,7 @@ impl Feed {
         }
         if !lines.is_empty() {
             self.add_hidden_tokens(&lines);
-            lines.make_ascii_lowercase();
+            case::lower_ascii(&mut lines);
             self.add_tokens(&lines);
         }
         self.text = lines;
@@ -99,7 +100,7 @@ impl Feed {
         for text in [lines, &decoded].into_iter().filter(|text| case::gains_ascii(text)) {
             self.add_tokens(case::fold(text, &mut Vec::new()));
         }
-        decoded.make_ascii_lowercase();
+        case::lower_ascii(&mut decoded);
         self.add_tokens(&decoded);
     }
 

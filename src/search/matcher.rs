@@ -76,13 +76,16 @@ impl<'a> Matcher<'a> {
         };
         let Some(text) = chunk.plain_lines() else {
             return chunk.records().enumerate().try_for_each(|(at, record)| {
-                keys.clear();
                 for value in record.values() {
                     self.each_key(value.kind(), value.key(), |some| keys.extend(some));
                 }
                 match keys.is_empty() {
                     true => ControlFlow::Continue(()),
-                    false => found(record.text(), (record.line(), at), &keys),
+                    false => {
+                        let flow = found(record.text(), (record.line(), at), &keys);
+                        keys.clear();
+                        flow
+                    }
                 }
             });
         };

@@ -1,5 +1,7 @@
 //! Unicode's simple case folding, on bytes that need not be UTF-8.
 
+use fearless_simd::{Level, dispatch};
+
 /// The only characters outside ASCII that fold into it: the Kelvin sign and the long s.
 const FOLD_INTO_ASCII: [&str; 2] = ["\u{212a}", "\u{17f}"];
 
@@ -26,12 +28,29 @@ pub(crate) fn fold_in_step<'a>(
     mut unfolded: impl FnMut(usize),
 ) -> &'a [u8] {
     room.clear();
-    room.extend(text.iter().map(u8::to_ascii_lowercase));
+    room.extend_from_slice(text);
+    if lower_ascii(room) {
+        return room;
+    }
     each_change(text, |at, len, folded| match folded.len() == len {
         true => room[at..at + len].copy_from_slice(folded),
         false => unfolded(at),
     });
     room
+}
+
+/// Puts the ASCII letters of a long text in lower case, and returns whether it is all ASCII.
+pub(crate) fn lower_ascii(text: &mut [u8]) -> bool {
+    #[inline(always)]
+    fn lower(text: &mut [u8]) -> bool {
+        let mut bits = 0;
+        for byte in text {
+            bits |= *byte;
+            byte.make_ascii_lowercase();
+        }
+        bits.is_ascii()
+    }
+    dispatch!(Level::new(), _ => lower(text))
 }
 
 /// Whether folding gives `text` an ASCII letter where it had none, and so changes its words.

@@ -6,12 +6,15 @@
 
 use fearless_simd::{Level, Simd, dispatch};
 
-use crate::records::vector::{each_block, positions};
+use crate::records::vector::{each_block, has_any, positions};
 
 /// The rounds of decoding. A colour inside JSON inside JSON takes three.
 const MAX_ROUNDS: usize = 3;
 
 const ESC: u8 = 0x1b;
+
+/// The bytes that an escape starts with.
+const STARTS: [u8; 4] = [b'%', b'\\', b'#', ESC];
 
 /// What an escape stands for.
 enum Meaning {
@@ -41,19 +44,19 @@ pub(crate) fn each_escape(text: &[u8], mut each: impl FnMut(usize, bool)) {
 
 #[inline(always)]
 fn each_start_with<S: Simd>(simd: S, text: &[u8], mut each: impl FnMut(usize)) {
-    each_block(
-        simd,
-        text,
-        #[inline(always)]
-        |block| {
-            let starts = block.is_any([b'%', b'\\', b'#', ESC]);
-            positions(starts).for_each(|at| each(block.offset + at));
-        },
-    );
+    // Most logs have no escape, and this is the quicker way to tell.
+    if has_any(simd, text, STARTS) {
+        each_block(
+            simd,
+            text,
+            #[inline(always)]
+            |block| positions(block.is_any(STARTS)).for_each(|at| each(block.offset + at)),
+        );
+    }
 }
 
 fn may_start_escape(byte: &u8) -> bool {
-    matches!(*byte, b'%' | b'\\' | b'#' | ESC)
+    STARTS.iter().fold(false, |any, start| any | (start == byte))
 }
 
 /// Room for the decoded views of one text after another.

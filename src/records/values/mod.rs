@@ -97,6 +97,12 @@ impl Kind {
         (plain != key).then_some(plain.into())
     }
 
+    /// Whether each value's key and plain spelling are equal once their letter case is folded.
+    pub(crate) fn is_plain_once_folded(self) -> bool {
+        use Kind::*;
+        !matches!(self, Cell | Partition | Number | Int128 | UInt128 | Flag)
+    }
+
     /// The value as a person would type it.
     #[inline]
     pub(crate) fn text(self, key: &[u8]) -> Cow<'_, [u8]> {
