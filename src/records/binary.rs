@@ -142,7 +142,7 @@ pub(super) fn require_text(start: &[u8], has_encoding: bool) -> Result<(), Fatal
         let fatal = Fatal::wrong_kind(Trouble::NeedsEncoding, &message);
         return if has_encoding { Ok(()) } else { Err(fatal) };
     } else if start.starts_with(b"%PDF-1.") || start.starts_with(b"%PDF-2.") {
-        return opaque("not text but a PDF document; save it as text");
+        return not_data("a PDF document");
     }
     // Many signatures are a few letters, such as `BM`, `MZ` and `ID3`, which a line can start with.
     // The files that they stand for have control bytes close behind.
@@ -163,11 +163,11 @@ pub(super) fn require_text(start: &[u8], has_encoding: bool) -> Result<(), Fatal
         (MatcherType::Text, _) | (_, "pem" | "rtf" | "ps" | "bz2") => Ok(()),
         (_, "aac" | "mp3" | "der" | "obj") if !is_binary => Ok(()),
         (_, "sqlite") => opaque("not text but an SQLite database; export its tables as CSV"),
+        (MatcherType::Book, _) | (_, "pdf" | "docx" | "pptx" | "odt" | "odp") => {
+            not_data(&format!("a document ({name})"))
+        }
         (MatcherType::Doc, _) | (_, "msi") => {
             opaque("not text but an office document; save it as CSV or text")
-        }
-        (MatcherType::Book, _) | (_, "pdf") => {
-            opaque(&format!("not text but a document ({name}); save it as text"))
         }
         (_, "zip") => {
             opaque("not text but compressed with zip; extract it, or save a spreadsheet as CSV")

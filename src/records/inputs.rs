@@ -181,8 +181,7 @@ impl Inputs {
         &self,
         QueuedInput { name, format, stream }: QueuedInput,
     ) -> Result<Box<dyn RecordReader>, Fatal> {
-        let rules =
-            if stream.is_none() { self.rules.for_file(&name, format) } else { self.rules.clone() };
+        let rules = if stream.is_none() { self.rules.for_file(&name) } else { self.rules.clone() };
         let source = match stream {
             Some(stream) => stream,
             None if format == Format::Parquet => {

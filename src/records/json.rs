@@ -69,6 +69,10 @@ impl JsonKeys {
             outcome = KeyWalk::over(&without_surrogates(record), record, line, sink);
         }
         let has_field = matches!(outcome, Ok(1..));
+        if matches!(outcome, Ok(0)) && record.trim_ascii_start().starts_with(b"\"{") {
+            let message = "the record is a string, which has no fields; was it encoded twice?";
+            sink.doubt(None, Trouble::NotAValue, line, record, message);
+        }
         match outcome {
             Ok(found) => self.presence.found |= found,
             Err(error) if *cause_of(&error) == JsonErrorType::RecursionLimitExceeded => {

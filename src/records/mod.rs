@@ -72,4 +72,4 @@ pub(crate) use objects::ObjectWriter;
 pub(crate) use parts::{DataFile, Digest, PART_LEN};
 pub(crate) use problem::{Fatal, Fault, Faults, Trouble, printable};
 pub(crate) use reader::{Extent, KeySieve, Want};
-pub(crate) use words::{each_token, stands_alone};
+pub(crate) use words::{NOT_ASCII, each_token, stands_alone};

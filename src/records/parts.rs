@@ -76,7 +76,7 @@ impl DataFile {
         part_len: u64,
     ) -> Result<Self, Fatal> {
         let (file, rules, named) =
-            (Arc::new(file), rules.for_file(path, format), Compression::of_path(path));
+            (Arc::new(file), rules.for_file(path), Compression::of_path(path));
         let mut data = Self { file, len, format, named, rules, cut: Cut::None };
         if format == Format::Parquet {
             data.cut = Cut::AtRowGroups(ParquetFile::open(data.file.clone(), len, &data.rules)?);

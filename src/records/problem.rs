@@ -28,6 +28,7 @@ pub(crate) enum Trouble {
     OpenEscapedQuote,
     QuotesJoin,
     ExtraCells,
+    MissingCells,
     SecondHeader,
     UnclearSeparator,
     MissingField,
@@ -180,7 +181,7 @@ impl Problem {
         use Trouble::*;
         let is_read = matches!(
             self.fault.trouble,
-            NotUtf8 | NulBytes | EmptyArchive | MissingField | MissingFieldInDocument | NotData
+            NotUtf8 | NulBytes | EmptyArchive | MissingField | NotData
         );
         self.is_loss() && !is_read
     }

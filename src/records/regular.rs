@@ -7,11 +7,19 @@ use memchr::{memchr, memmem};
 use super::row::Dialect;
 use super::vector::{Following, each_block, positions};
 
-/// Whether each line is between braces, and none spells printable ASCII as `\u00XX`.
+/// Whether each line is between braces, and none has an escape for printable ASCII or for a letter
+/// that folds into it.
 pub(super) fn is_regular_json(text: &[u8]) -> bool {
     let (braced, has_escapes) = dispatch!(Level::new(), simd => json_with(simd, text));
     let hides = |at: usize| matches!(text.get(at + 4), Some(b'2'..=b'7'));
-    braced && !(has_escapes && memmem::find_iter(text, b"\\u00").any(hides))
+    let has_folding = || {
+        [b"\\u212", b"\\u017"].iter().flat_map(|start| memmem::find_iter(text, start)).any(|at| {
+            text.get(at + 2..at + 6).is_some_and(|digits| {
+                [b"212a", b"017f"].iter().any(|is| digits.eq_ignore_ascii_case(*is))
+            })
+        })
+    };
+    braced && !(has_escapes && (memmem::find_iter(text, b"\\u00").any(hides) || has_folding()))
 }
 
 #[inline(always)]

@@ -56,7 +56,20 @@ impl Body {
         }
         for &(column, field) in &header.columns {
             self.found |= u64::from(column < row.width()) << field;
-            sink.key(row.cell(column), Kind::Cell, field, line);
+            let cell = row.cell(column);
+            sink.key(cell, Kind::Cell, field, line);
+            if row.width() < header.width
+                && self.rival_columns.is_empty()
+                && (column >= row.width() || has_other_separator(row))
+            {
+                let message =
+                    "the row has fewer cells than the header, so they may be out of place";
+                sink.doubt(Some(field), Trouble::MissingCells, line, written, message);
+            } else if cell.starts_with(b"\"") && memmem::find(cell, b"\\\"").is_some() {
+                let message =
+                    "its cell's quotes are read as text; if a backslash escapes quotes, name it";
+                sink.doubt(Some(field), Trouble::OpenEscapedQuote, line, cell, message);
+            }
         }
         if header.is_unclear {
             sink.doubt(None, Trouble::UnclearSeparator, line, written, UNCLEAR_SEPARATOR);
@@ -83,6 +96,21 @@ impl Body {
             sink.report(None, Trouble::QuotesJoin, line, written, message);
         }
         sink.record(span, line);
+    }
+
+    /// Whether the row has a digit in a column whose heading has none, as data under names does.
+    pub(super) fn differs_from_header(&self) -> bool {
+        let mut names = self.header.row();
+        names.feed(&[self.header.text.as_deref().unwrap_or_default(), b"\n"].concat());
+        let has_digit = |cell: &[u8]| cell.iter().any(u8::is_ascii_digit);
+        self.row.cells().zip(names.cells()).any(|(cell, name)| has_digit(cell) && !has_digit(name))
+    }
+
+    /// Keeps the header as a doubt, since it may be the first row of a table that has none.
+    pub(super) fn doubt_header(&self, line: u64, sink: &mut Sink) {
+        let message = "this row is taken for the header; say that there is none, or give its line";
+        let text = self.header.text.as_deref().unwrap_or_default();
+        sink.doubt(None, Trouble::ValueInHeader, line, text, message);
     }
 
     /// Whether the row has filled cells beyond the header's. Empty ones there are usual, unless a
@@ -160,6 +188,11 @@ impl Body {
         });
         Some(lines)
     }
+}
+
+/// Whether a row is one cell, which another separator would split.
+fn has_other_separator(row: &Row) -> bool {
+    row.width() == 1 && row.cell(0).iter().any(|byte| b",;\t|".contains(byte))
 }
 
 /// Whether the header was chosen for its names, so that another row may be the real one.

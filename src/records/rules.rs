@@ -134,9 +134,9 @@ impl Rules {
     }
 
     /// These rules, with the partitions of the file at `path`.
-    pub(super) fn for_file(self: &Arc<Self>, path: &Path, format: Format) -> Arc<Self> {
+    pub(super) fn for_file(self: &Arc<Self>, path: &Path) -> Arc<Self> {
         let all = || Partition::all_of(path, &self.fields, self.any_field);
-        match (format != Format::Lines).then(all).filter(|all| !all.is_empty()) {
+        match self.has_fields().then(all).filter(|all| !all.is_empty()) {
             Some(partitions) => Arc::new(Self { partitions, ..(**self).clone() }),
             None => self.clone(),
         }

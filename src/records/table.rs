@@ -58,6 +58,8 @@ pub(super) struct Table {
     body: Option<Body>,
     /// The header's line, until the next row has shown that it is not a title.
     doubted_line: Option<u64>,
+    /// The line of a header that no name has shown, until the next row may show that it is one.
+    unproven_header: Option<u64>,
     row_start: Position,
     next: Position,
     /// There is no line ending between `next` and here.
@@ -86,6 +88,7 @@ impl Table {
             commented_header: None,
             body: header.map(|header| Body::new(header, rules.any_field)),
             doubted_line: None,
+            unproven_header: None,
             row_start: start,
             next: start,
             searched: 0,
@@ -94,7 +97,10 @@ impl Table {
     }
 
     pub(super) fn header(&self) -> Option<&Arc<TableHeader>> {
-        self.body.as_ref().filter(|_| self.doubted_line.is_none()).map(|body| &body.header)
+        self.body
+            .as_ref()
+            .filter(|_| self.doubted_line.or(self.unproven_header).is_none())
+            .map(|body| &body.header)
     }
 
     /// Whether it is too late for a header, so that the rest need not be read.
@@ -163,6 +169,9 @@ impl Table {
             self.searched = self.next.offset;
         }
         self.doubted_line = self.doubted_line.filter(|_| !last);
+        if let Some((line, body)) = self.unproven_header.take_if(|_| last).zip(self.body.as_ref()) {
+            body.doubt_header(line, sink);
+        }
         let done = self.row_start.offset;
         self.row_start.offset = 0;
         self.next.offset -= done;
@@ -184,7 +193,7 @@ impl Table {
         let is_between_rows = self.next.offset == 0 && self.reread_end == 0;
         let is_in_crlf = self.next.after_cr && text.first() == Some(&b'\n');
         if let Some(body) = self.body.as_mut().filter(|_| is_between_rows && !is_in_crlf)
-            && self.doubted_line.is_none()
+            && self.doubted_line.or(self.unproven_header).is_none()
             && let Some(last) = memrchr(b'\n', &text[self.searched..])
             && let offset = self.searched + last + 1
             && let Some(lines) = body.sift(&text[..offset], self.next.line, sieve, sink)
@@ -321,19 +330,15 @@ impl Table {
                 "it is in or above the row that is taken for the header; give the header's line";
             sink.doubt(None, Trouble::RowsAboveHeader, self.row_start.line, above, message);
         }
-        if header.has_value
-            && self.search.is_nameless
-            && !rules.no_header
-            && rules.header_line.is_none()
-        {
-            let message = "this row is taken for the header, but looks like data and is not \
-                searched; say that there is no header, or give its line";
-            sink.report_keyless(
-                Trouble::ValueInHeader,
-                start.line,
-                &text[start.offset..end - 1],
-                message,
-            );
+        if self.search.is_nameless && !rules.no_header && rules.header_line.is_none() {
+            let row = &text[start.offset..end - 1];
+            if header.has_value {
+                let message = "this row is taken for the header, but looks like data and is not \
+                    searched; say that there is no header, or give its line";
+                sink.report_keyless(Trouble::ValueInHeader, start.line, row, message);
+            } else if rules.any_field {
+                self.unproven_header = Some(start.line);
+            }
         }
         if rules.no_header {
             self.next = start;
@@ -384,6 +389,11 @@ impl Table {
                 .into_iter()
                 .fold(error, Error::with_remedy)
                 .into());
+        }
+        if let Some(line) = self.unproven_header.take_if(|_| !body.row.is_blank())
+            && !body.differs_from_header()
+        {
+            body.doubt_header(line, sink);
         }
         body.take_row(text, row_start..end - 1, number, sink);
         self.row_start = self.next;

@@ -251,6 +251,9 @@ impl<'a> TextReader<'a> {
             Parser::Unread if text.is_empty() => {}
             Parser::Unread => {
                 let message = format!("the file is left out: it is not {}", Format::EXTENSIONS);
+                for (value, _) in rules.partition_keys().filter(|_| self.offset == 0) {
+                    sink.doubt(None, Trouble::OtherType, 1, value, message.clone());
+                }
                 sink.doubt(None, Trouble::OtherType, self.lines + 1, text, message);
             }
             Parser::JsonLines(json) => {

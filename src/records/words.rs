@@ -14,11 +14,14 @@ use super::vector::{Following, each_block, positions};
 const RUN_WORDS: usize = 4;
 const MAX_RUN_WORD_LEN: usize = 4;
 
+/// The token of any text that is not all ASCII. It is all that can rule out a key such as `支付`.
+pub(crate) const NOT_ASCII: &[u8] = b"\x80";
+
 /// How many edges of words are gathered before their words are handed over, so that neither loop
 /// ends, and is mispredicted, at every block.
 const EDGES: usize = 512;
 
-fn is_word_byte(byte: &u8) -> bool {
+pub(crate) fn is_word_byte(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || *byte == b'_'
 }
 

@@ -3,7 +3,7 @@
 
 use crate::records::values::escapes::{Views, each_escape};
 use crate::records::values::{Kind, Kinds, case};
-use crate::records::{Chunk, Value, each_token, line_around};
+use crate::records::{Chunk, NOT_ASCII, Value, each_token, line_around};
 use crate::{Builder, HashBatch, Hasher};
 
 /// How many recent tokens are remembered. Most words of a log are on every line.
@@ -110,6 +110,7 @@ impl Feed {
         let empty = || Box::new(std::array::from_fn(|slot| !(slot as u64)));
         let (recent, hashes) = (self.recent.get_or_insert_with(empty), &mut self.hashes.values);
         hashes.clear();
+        hashes.extend((!text.is_ascii()).then(|| Hasher::default().value(NOT_ASCII)));
         each_token(
             text,
             #[inline(always)]

@@ -69,11 +69,10 @@ impl<'a> Narrowing<'a> {
                 let is_number = speller.class_of(kind) == Kind::Number;
                 has_number |= is_number;
                 spellings.push(match spelling {
-                    // No piece of such a number's spelling is sure to be in the text.
+                    // No piece of these spellings is sure to be in the text.
                     _ if is_number && spelling.contains(&b'e') => Vec::new(),
-                    _ if kind != Kind::Line && is_uuid(spelling) => {
-                        caseless_piece(spelling).1.to_vec()
-                    }
+                    b"true" | b"false" if speller.class_of(kind) == Kind::Cell => Vec::new(),
+                    _ if is_uuid(spelling) => caseless_piece(spelling).1.to_vec(),
                     _ => spelling.to_vec(),
                 });
             });

@@ -14,7 +14,7 @@ use super::query::{KeySet, Wanted};
 use super::store::{FieldStore, digest_in};
 use crate::error::Error;
 use crate::records::values::{Kind, Kinds, case};
-use crate::records::{Compression, Digest, Format, each_token};
+use crate::records::{Compression, Digest, Format, NOT_ASCII, each_token};
 use crate::{HashBatch, Hasher, Reader};
 
 /// Up to here, reading a page for each key is faster than mapping the filter.
@@ -337,5 +337,6 @@ fn tokens(spelling: &[u8], words: bool) -> Vec<Vec<u8>> {
     tokens.reverse();
     tokens.sort_by_key(|token| Reverse(token.len()));
     tokens.truncate(MAX_TOKENS);
+    tokens.extend((!key.is_ascii()).then(|| NOT_ASCII.to_vec()));
     tokens
 }

@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use fuzzyset::records::Rules;
 use fuzzyset::search::{Directory, Query};
 
-use crate::keys::{doubts, finds, gzip};
+use crate::keys::{doubts, finds, finds_cleanly, gzip};
 use crate::sandbox::Sandbox;
 
 const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR A1042 ";
@@ -31,6 +31,25 @@ fn a_broken_record_counts_only_if_it_holds_the_key() {
     doubts("day=3/f.jsonl", "{\"id\"\n", "3 --field day", &[]);
     doubts("f", "00ff\n00FF?\n", "00ff --hex", &["00ff"]).says("line 2");
     finds("f", "00ff\n11ff?\n", "00ff --hex", &["00ff"]);
+}
+
+#[test]
+fn a_record_of_a_doubtful_shape_counts_only_if_it_holds_the_key() {
+    for (name, text, flags) in [
+        ("f.csv", "A1042,oslo\nB7,rome\n", "--any-field"),
+        ("f.csv", "id,n\nA1042;x\n", "--field id"),
+        ("f.csv", "n,note,id\n1,cut\nhere,A1042\n", "--field id"),
+        ("f.csv", "id,n\n\"\\\"A1042\",x\n", "--field id"),
+        ("f.jsonl", "{\"id\":1}\n\"{\\\"id\\\":\\\"A1042\\\"}\"\n", "--field id"),
+    ] {
+        doubts(name, text, &format!("A1042 {flags}"), &[]).says("\"A1042\" is here");
+        finds_cleanly(name, text, &format!("C9 {flags}"), &[]);
+    }
+    let dir = Sandbox::with(&[("id=7/000000_0", "ann,1\n"), ("id=8/a.csv", "name,n\nbob,2\n")]);
+    for update in ["", "--update"] {
+        dir.run(&format!("find data 7 --field id {update}")).exits(2).says("000000_0");
+        dir.run("find data 8 --field id").prints("id=8/a.csv:bob,2\n");
+    }
 }
 
 #[test]
@@ -66,12 +85,13 @@ fn a_file_of_another_type_counts_only_if_it_holds_the_key() {
     let dir =
         Sandbox::with(&[("a.csv", "id\nB7\n"), ("README.md", "# Orders\n"), ("_SUCCESS", "")]);
     dir.write("chart.png", PNG);
+    dir.write("report.pdf", "%PDF-1.7\n");
     dir.write("notes.txt.gz", gzip(b"first\nrefund A1042\n"));
     for update in ["", "--update"] {
         let run =
             dir.run(&format!("find data B7 --field id --stats {update}")).prints("a.csv:B7\n");
         assert_eq!(run.stat("segments"), 1);
-        dir.run("find data C9 --field id").prints("").says("3 whole files");
+        dir.run("find data C9 --field id").prints("").says("4 whole files");
         dir.run("find data A1042 --field id").exits(2).says("error").says("notes.txt.gz: line 2");
         assert_eq!(candidates(&dir, "B7"), ["a.csv"]);
         assert_eq!(candidates(&dir, "A1042").last().unwrap(), "notes.txt.gz");

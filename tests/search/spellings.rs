@@ -25,7 +25,7 @@ fn check(name: &str, flags: &str, key: &str, matches: &[&str], others: &[&str]) 
     for more in ["", "--keys many", "--strict", "--update", "--keys many"] {
         let run = Run::of(dir.command(&format!("find data {flags} {more} --stats -e")).arg(key));
         assert_eq!((&run.out, run.code), (&expected, Some(0)), "{key} {more}: {}", run.err);
-        if more == "--update" && !run.err.contains("has no word") {
+        if more == "--update" {
             assert_eq!(run.stat("skipped"), 1, "{key}");
         }
     }
@@ -61,6 +61,7 @@ fn a_cell_may_be_a_whole_number_as_pandas_writes_it() {
     check("f.csv", "--field id", "-7", &["-7.0"], &["7.0"]);
     check("f.csv", "--field id", "007", &["007"], &["7", "7.0", "007.0"]);
     check("f.csv", "--field id", "1.1", &["1.1"], &["1.10", "1.1.0"]);
+    check("f.csv", "--field id", "true", &["True", "TRUE", "true"], &["truE", "1"]);
     check("f", "", "42", &["42"], &["42.0"]);
 }
 
@@ -70,6 +71,7 @@ fn a_uuid_matches_in_either_case() {
     for key in [UUID, &upper] {
         check("f.csv", "--field id", key, &[UUID, &upper, &mixed], &[&UUID.replace('1', "2")]);
         in_json(key, &[&format!("\"{upper}\""), &format!("\"{UUID}\"")], &[]);
+        check("f", "-w", key, &[&format!("a {upper}"), UUID], &[]);
         check("f.csv", "--field id -w", key, &[&format!("a {upper}"), UUID], &[]);
     }
     check("f.csv", "--field id", "abcdef", &["abcdef"], &["ABCDEF"]);
@@ -91,7 +93,8 @@ fn case_is_folded_as_unicode_does() {
     check("f", "-wi", "müller", &["login MÜLLER ok", "MU\u{308}LLER", "M%C3%9CLLER"], &["MULLER"]);
     check("f", "-i", "οδός", &["ΟΔΌΣ", "οδόσ"], &["οδος"]);
     check("f.csv", "--field id -i", "straße", &["STRAẞE"], &["STRASSE"]);
-    check("f", "-wi", "desk", &["a de\u{17f}\u{212a}", "DESK"], &[]);
+    check("f", "-wi", "desk", &["a de\u{17f}\u{212a}", r"des\u212a", "de%C5%BFk", "DESK"], &[]);
+    check("f.jsonl", "--field id -i", "k9", &[r#"{"id":"\u212A9"}"#], &[]);
     check("f", "-w", "100", &["100\u{212a}"], &["100K"]);
     check("f", "-i", "kid", &["\u{212a}ID"], &["k\u{131}d"]);
 }
@@ -117,6 +120,7 @@ fn a_word_starts_after_an_escape() {
         &matches,
         &["xA1042", "%41A1042", r"\qA1042", "[36mA1042", "2FA1042"],
     );
+    check("f", "-w", "ORD-1042", &["ORD-\x1b[01;31m\x1b[K1042\x1b[m", r"ORD-\u001b[1m1042"], &[]);
     check("f", "-w", "nancy", &[r"CORP\nancy"], &[]);
     check("f.csv", "--field id -w", "A1042", &["%2FA1042", "\x1b[1mA1042"], &["mA1042"]);
     check(

@@ -85,6 +85,7 @@ def test_a_misread_record_that_holds_the_key_is_an_error_and_a_candidate() -> No
     Path("d/a.csv").write_text("name,id\nSmith, Ann,7\n")
     with pytest.warns(fuzzyset.InputWarning):
         fuzzyset.index("d", field="id")
+    with pytest.warns(fuzzyset.InputWarning):
         assert [fuzzyset.candidates("d", [key], field="id") for key in (7, 8)] == [["d/a.csv"], []]
     with pytest.raises(fuzzyset.IncompleteError, match=r'a\.csv: line 2: "7" is here'):
         list(fuzzyset.find("d", [7], field="id"))

@@ -38,7 +38,15 @@ def number_keys(value: Any) -> list[str]:
     plain = f"{exact:f}"
     padded = plain + ("00" if "." in plain else ".00")
     trimmed = padded.rstrip("0").rstrip(".")
-    return [plain, padded, trimmed, f"{exact:e}", f"{-exact:f}", f"{exact * 10:f}", f"{exact + 1:f}"]
+    return [
+        plain,
+        padded,
+        trimmed,
+        f"{exact:e}",
+        f"{-exact:f}",
+        f"{exact * 10:f}",
+        f"{exact + 1:f}",
+    ]
 
 
 def moment(rng: random.Random, unit: int, zone: timezone | None = None) -> datetime:
@@ -75,7 +83,9 @@ def uuid_keys(value: bytes) -> list[str]:
 
 
 def a_float(rng: random.Random) -> float:
-    return rng.choice([rng.randrange(10**9), rng.randrange(-999, 999) / 10, rng.random() * 1e-9])
+    return rng.choice(
+        [float(rng.randrange(10**9)), rng.randrange(-999, 999) / 10, rng.random() * 1e-9]
+    )
 
 
 CASES = {
@@ -112,7 +122,7 @@ CASES = {
     "string": Case(
         pa.string(),
         lambda rng: rng.choice(["{}", "0{}", "{}.0", "{}.10", "a{}"]).format(rng.randrange(20)),
-        lambda text: [text, text.lstrip("0") or "0", f"{text}.0", text.upper()],
+        lambda text: [text, text.lstrip("0") or "0", f"{text}.0", text.replace("a", "b")],
         "varchar",
     ),
 }
@@ -180,7 +190,9 @@ def partitioned(writer: str, table: pa.Table) -> None:
         table.to_pandas().to_parquet("lake", partition_cols=["id"])
     else:
         form = writer.removeprefix("duckdb ")
-        duckdb.execute(f"copy (from query_table('table')) to 'lake' (format {form}, partition_by id)")
+        duckdb.execute(
+            f"copy (from query_table('table')) to 'lake' (format {form}, partition_by id)"
+        )
 
 
 @pytest.mark.parametrize("writer", ["pyarrow", "polars", "pandas", "duckdb parquet", "duckdb csv"])
@@ -200,7 +212,9 @@ def test_partitions(values: list[Any], writer: str) -> None:
     partitioned(writer, table)
     keys = {str(value) for value in values} | {"7"}
     query = "select n from query_table('table') where id::varchar = ?"
-    check({key: {n for (n,) in duckdb.execute(query, [key]).fetchall()} for key in keys}, field="id")
+    check(
+        {key: {n for (n,) in duckdb.execute(query, [key]).fetchall()} for key in keys}, field="id"
+    )
 
 
 @pytest.mark.parametrize("form", ["parquet", "csv", "jsonl"])

@@ -29,7 +29,7 @@ pub struct PlaceArgs {
     #[arg(short = 'F', long)]
     fixed_strings: bool,
 
-    /// ASCII letters match in either case; every index serves both ways
+    /// Letters match in either case; the same index serves a search with or without this
     #[arg(short, long)]
     pub ignore_case: bool,
 

@@ -7,6 +7,7 @@
 use fearless_simd::{Level, Simd, dispatch};
 
 use crate::records::vector::{each_block, has_any, positions};
+use crate::records::words::is_word_byte;
 
 /// The rounds of decoding. A colour inside JSON inside JSON takes three.
 const MAX_ROUNDS: usize = 3;
@@ -33,11 +34,28 @@ pub(crate) fn is_unreserved(byte: &u8) -> bool {
 /// [unreserved](is_unreserved) byte, in this round or a later one. If a line has no escape of that
 /// sort, every run of unreserved bytes in any of its views is also in the line itself.
 pub(crate) fn each_escape(text: &[u8], mut each: impl FnMut(usize, bool)) {
+    let mut done = 0;
     let each = |at: usize| {
-        if let Some((len, meaning)) = escape(&text[at..]) {
-            let hides = |byte| is_unreserved(&byte) || len > 2 && b"%\\".contains(&byte);
-            each(at, matches!(meaning, Meaning::Byte(byte) if hides(byte)));
-        }
+        let Some((len, meaning)) = escape(&text[at..]).filter(|_| at >= done) else { return };
+        let follows_run = text[..at].last().is_some_and(is_unreserved);
+        let hides = match meaning {
+            Meaning::Byte(ESC) => follows_run,
+            // These may start an escape for the next round.
+            Meaning::Byte(b'%' | b'\\') => len > 2,
+            // The long s and the Kelvin sign fold into ASCII, and have these bytes.
+            Meaning::Byte(0xc5 | 0x84) | Meaning::Character('\u{17f}' | '\u{212a}') => true,
+            Meaning::Byte(byte) => is_unreserved(&byte),
+            Meaning::Character(_) => false,
+            // Commands that are dropped join the text before them to the text after them.
+            Meaning::Nothing => {
+                done = at + len;
+                while let Some((len, Meaning::Nothing)) = escape(&text[done..]) {
+                    done += len;
+                }
+                follows_run && text.get(done).is_some_and(is_unreserved)
+            }
+        };
+        each(at, hides);
     };
     dispatch!(Level::new(), simd => each_start_with(simd, text, each));
 }
@@ -97,7 +115,7 @@ fn decode(mut text: &[u8], out: &mut Vec<u8>) -> bool {
             // A colour between two words still parts them.
             Meaning::Nothing => {
                 let parts =
-                    [out.last(), text.first()].iter().all(|is| is.is_some_and(is_unreserved));
+                    [out.last(), text.first()].iter().all(|is| is.is_some_and(is_word_byte));
                 out.extend(parts.then_some(b' '));
             }
         }

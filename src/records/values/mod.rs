@@ -72,7 +72,10 @@ impl Kind {
     pub(crate) fn plain(self, key: &[u8]) -> Option<Cow<'_, [u8]>> {
         match self {
             Self::Text => plain_uuid(key),
-            Self::Cell => whole_number(key).map(Cow::from).or_else(|| plain_uuid(key)),
+            Self::Cell => match key {
+                b"True" | b"TRUE" | b"False" | b"FALSE" => Some(key.to_ascii_lowercase().into()),
+                _ => whole_number(key).map(Cow::from).or_else(|| plain_uuid(key)),
+            },
             Self::Number | Self::Partition | Self::Int128 | Self::UInt128 | Self::Flag => {
                 self.rare_plain(key)
             }
@@ -86,7 +89,9 @@ impl Kind {
         }
         let plain = match (self, key) {
             (Self::Number, _) => spelling::plain_number(key)?,
-            (Self::Partition, _) if key.contains(&b':') => times::Moment::parse(key)?.local(),
+            (Self::Partition, _) if key.contains(&b':') => {
+                times::Moment::parse(key)?.in_utc().local()
+            }
             (Self::Partition, _) => return Self::Cell.plain(key),
             (Self::Int128, _) => i128::from_le_bytes(key.try_into().ok()?).to_string().into(),
             (Self::UInt128, _) => u128::from_le_bytes(key.try_into().ok()?).to_string().into(),

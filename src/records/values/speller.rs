@@ -93,7 +93,7 @@ impl Speller {
             _ if self.hex => each(key),
             Kind::Unread => unread(trimmed, self.has_fields, each),
             Kind::Undecoded => undecoded(trimmed, self.ignore_case, each),
-            Kind::Line if !self.words => normal_forms(key, each),
+            Kind::Line if !self.words => in_either_case(key, each),
             kind @ (Kind::Line | Kind::Text | Kind::Cell | Kind::Partition | Kind::Binary) => {
                 if trimmed.len() < key.len() {
                     self.text(key, kind, each);
@@ -119,14 +119,10 @@ impl Speller {
         if !self.words {
             return normal_forms(&kind.plain(key).unwrap_or(key.into()), each);
         }
-        normal_forms(key, each);
+        in_either_case(key, each);
         if trim(key).len() == key.len() && key.contains(&b' ') {
             // A form's fields have a plus sign for a space.
             normal_forms(&key.split(|&byte| byte == b' ').collect::<Vec<_>>().join(&b'+'), each);
-        }
-        if kind != Kind::Line && is_uuid(key) {
-            each(&key.to_ascii_lowercase());
-            each(&key.to_ascii_uppercase());
         }
     }
 
@@ -184,15 +180,11 @@ fn typed(key: &[u8], kind: Kind, each: Each) {
 fn unread(key: &[u8], has_fields: bool, each: Each) {
     // Such text is searched a line at a time.
     let key = key.split(|byte| b"\r\n".contains(byte)).max_by_key(|line| line.len()).unwrap_or(key);
-    normal_forms(key, each);
+    in_either_case(key, each);
     if !has_fields {
         return;
     }
     plain_number(key).inspect(|number| each(number));
-    if is_uuid(key) {
-        each(&key.to_ascii_lowercase());
-        each(&key.to_ascii_uppercase());
-    }
     if key.contains(&b'"') {
         each(&key.split(|&byte| byte == b'"').collect::<Vec<_>>().join(&b"\"\""[..]));
     }
@@ -208,6 +200,15 @@ fn undecoded(key: &[u8], ignore_case: bool, each: Each) {
                 each(&bytes);
             }
         }
+    }
+}
+
+/// The key's normal forms, and if it is a UUID its forms in lower and upper case.
+fn in_either_case(key: &[u8], each: Each) {
+    normal_forms(key, each);
+    if is_uuid(key) {
+        each(&key.to_ascii_lowercase());
+        each(&key.to_ascii_uppercase());
     }
 }
 

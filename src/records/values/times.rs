@@ -47,6 +47,11 @@ impl Moment {
         Some(Self { days, nanos: seconds * NANOS_A_SECOND + i128::from(time.nanosecond()), offset })
     }
 
+    /// The same moment on the clock of UTC.
+    pub(super) fn in_utc(self) -> Self {
+        Self { nanos: self.nanos - i128::from(self.offset) * NANOS_A_SECOND, offset: 0, ..self }
+    }
+
     /// Its plain spelling on its own clock, whatever its offset.
     pub(super) fn local(self) -> Vec<u8> {
         let mut text = Vec::new();
@@ -75,8 +80,7 @@ impl Moment {
             return;
         };
         if is_instant {
-            let nanos = moment.nanos - i128::from(moment.offset) * NANOS_A_SECOND;
-            return each(&[&Self { nanos, ..moment }.local()[..], b"Z"].concat());
+            return each(&[&moment.in_utc().local()[..], b"Z"].concat());
         }
         let text = moment.local();
         each(&text);

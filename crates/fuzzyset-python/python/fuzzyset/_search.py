@@ -57,7 +57,7 @@ def candidates(
     """The paths of the files that may hold any of `keys`, by the index alone.
 
     A file that is not indexed under these options, or has changed since, is always among them.
-    So is one that cannot be looked into, or in which a record that could not be read may hold a key.
+    So is one that cannot be looked into, or has an unreadable record that may hold a key.
     Options and problems are as for `index`; `ignore_case=True` lets letters match in either case.
     """
     paths, troubles = Directory(path, **options).candidates(keys)
