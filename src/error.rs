@@ -31,8 +31,7 @@ pub enum ErrorKind {
     Locked,
 }
 
-/// What a caller can supply to get past a failure. A program can word it in its own terms, such as
-/// the name of a flag.
+/// What a caller can supply to get past a failure. A program can word it in its own terms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Remedy {
@@ -40,7 +39,7 @@ pub enum Remedy {
     NameLuceneVersion,
     /// This release in place of an untested one, if the two are known to hash alike.
     AssumeLuceneVersion(&'static str),
-    /// A setting of a reader of keys or of a search, by its name with hyphens: `header-line`.
+    /// Another value for one of the call's settings. This is its name, with hyphens between words.
     Setting(&'static str),
 }
 
@@ -61,6 +60,8 @@ struct Details {
     remedy: Option<Remedy>,
 }
 
+// Which of these are used depends on the features.
+#[allow(dead_code)]
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {
         let message = message.to_string();
@@ -72,8 +73,11 @@ impl Error {
         self
     }
 
+    pub(crate) fn with_setting(self, name: &'static str) -> Self {
+        self.with_remedy(Remedy::Setting(name))
+    }
+
     /// Puts `subject` before the message.
-    #[cfg(feature = "search")]
     pub(crate) fn about(mut self, subject: impl fmt::Display) -> Self {
         self.0.message = format!("{subject}: {}", self.0.message);
         self

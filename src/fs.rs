@@ -50,33 +50,11 @@ pub fn publish_unsynced<T>(
     replace(path, false, None, write).map_err(|error| error.in_file(path))
 }
 
-/// Like [`publish`] or [`publish_unsynced`]. Whatever file it replaces, the new one has at most
-/// these permissions from its first moment.
-#[cfg(feature = "search")]
-pub(crate) fn publish_with<T>(
-    path: &Path,
-    sync: bool,
-    permissions: Permissions,
-    write: impl FnOnce(&mut dyn Write) -> Result<T>,
-) -> Result<T> {
-    replace(path, sync, Some(permissions), write).map_err(|error| error.in_file(path))
-}
-
-/// The permission bits that the umask leaves. It creates an empty file in `directory` to see them,
-/// since the system's own call changes the umask for all threads.
-#[cfg(feature = "search")]
-pub(crate) fn mode_after_umask(directory: &Path) -> io::Result<u32> {
-    use std::os::unix::fs::PermissionsExt;
-    let probe = locked_temporary(directory, Some(&Permissions::from_mode(0o777)))?;
-    Ok(probe.as_file().metadata()?.permissions().mode() & 0o777)
-}
-
 /// Refuses a URL, which the system would take for a path in a folder with a name such as `s3:`.
 ///
 /// # Errors
 ///
 /// If `path` starts with a URL's scheme.
-#[doc(hidden)]
 pub fn require_local(path: &Path) -> Result<()> {
     /// Python's `Path` turns `s3://bucket` into `s3:/bucket`, so these need only one slash.
     const STORES: [&str; 9] = ["s3", "s3a", "gs", "az", "abfs", "abfss", "hdfs", "http", "https"];
@@ -117,7 +95,8 @@ pub fn remove_dead_temporaries(directory: impl AsRef<Path>) -> Result<usize> {
     Ok(removed)
 }
 
-fn replace<T>(
+/// Publishes a file. With `permissions`, it has at most those from its first moment.
+pub(crate) fn replace<T>(
     path: &Path,
     sync: bool,
     permissions: Option<Permissions>,
@@ -150,7 +129,7 @@ fn replace<T>(
 /// The file is created with its permissions, because a user who opened it before they were set
 /// could go on to read all that is written.
 #[cfg_attr(not(unix), expect(unused_variables))]
-fn locked_temporary(
+pub(crate) fn locked_temporary(
     directory: &Path,
     permissions: Option<&Permissions>,
 ) -> io::Result<NamedTempFile> {

@@ -43,7 +43,7 @@
 //! | Feature | Default | Adds |
 //! |---|---|---|
 //! | `fs` | yes | Paths: mapping, atomic publishing, spilling, Lucene directories and `dedup` |
-//! | `search` | yes | The `records` and `search` modules, on Unix |
+//! | `search` | yes | The `records` and `search` modules. They are left out on Windows |
 //! | `parquet` | yes | Parquet files in both |
 //! | `cli` | yes | The `fuzzyset` binary; a library user can turn it off |
 
@@ -53,35 +53,27 @@
 mod answer;
 mod bloom;
 mod builder;
-mod cpu;
 #[cfg(feature = "fs")]
 pub mod dedup;
 mod error;
 mod format;
 #[cfg(feature = "fs")]
 pub mod fs;
-mod hash;
-mod ids;
+mod key;
 pub mod lucene;
-mod math;
-mod memory;
+mod machine;
 mod options;
-#[cfg(feature = "search")]
-#[doc(hidden)]
-pub mod overwrite;
-#[cfg(feature = "search")]
-mod parallel;
-mod partition;
-mod prefix;
 mod reader;
-#[cfg(feature = "search")]
+#[cfg(all(feature = "search", unix))]
 pub mod records;
 mod ribbon;
-#[cfg(feature = "search")]
+#[cfg(all(feature = "search", unix))]
 pub mod search;
 mod segments;
 mod sketch;
 mod stats;
+#[cfg(all(feature = "search", unix))]
+mod storage;
 mod target;
 
 pub use answer::Answer;
@@ -91,14 +83,17 @@ pub use builder::Builder;
 pub use builder::Joiner;
 pub use error::{Error, ErrorKind, Remedy, Result};
 pub use format::{Header, KeyCount, Layout, PageRequest};
-pub use hash::{HashBatch, HashFunction, Hasher, KeyHash};
-pub use ids::{KeySchema, SegmentId};
+pub use key::hash::{HashBatch, HashFunction, Hasher, KeyHash};
+pub use key::ids::{KeySchema, SegmentId};
+pub use key::prefix::Prefix;
+pub use machine::threads;
 pub use options::Options;
-pub use prefix::Prefix;
 pub use reader::{Damage, OpenOptions, Page, RangeSource, Reader};
 pub use segments::{BatchCandidates, Candidates, Catalog, CatalogBuilder, MultiGet, SegmentSet};
 pub use sketch::Sketch;
 pub use stats::Stats;
+#[cfg(all(feature = "search", unix))]
+pub use storage::local::overwrite;
 pub use target::Target;
 
 #[cfg(all(doctest, feature = "fs"))]

@@ -1,9 +1,9 @@
 //! What a caller chooses about a filter before it has any keys.
 
 use crate::format::Layout;
-use crate::hash::Hasher;
-use crate::ids::{KeySchema, SegmentId};
-use crate::prefix::Prefix;
+use crate::key::hash::Hasher;
+use crate::key::ids::{KeySchema, SegmentId};
+use crate::key::prefix::Prefix;
 use crate::target::Target;
 
 /// The parameters of a new filter. Values are checked when a [`Builder`](crate::Builder) or a

@@ -4,8 +4,8 @@ use std::f64::consts::LN_2;
 use std::fmt;
 
 use crate::error::Result;
-use crate::hash::{HashBatch, Hasher};
-use crate::ids::KeySchema;
+use crate::key::hash::{HashBatch, Hasher};
+use crate::key::ids::KeySchema;
 
 pub(crate) const PRECISION: u32 = 14;
 pub(crate) const REGISTERS: usize = 1 << PRECISION;

@@ -3,7 +3,7 @@
 use crate::bloom::kernels::Kernels;
 use crate::bloom::sizing::Model;
 use crate::format::{KeyCount, Shape};
-use crate::math::pow;
+use crate::machine::math::pow;
 use crate::stats::Stats;
 use crate::target::Target;
 

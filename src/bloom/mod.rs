@@ -8,7 +8,7 @@ mod set;
 mod sizing;
 
 pub(crate) use fill::Fill;
-pub(crate) use kernels::{Kernels, ShortCut};
+pub(crate) use kernels::{FastPath, Kernels};
 pub(crate) use plan::Plan;
 pub(crate) use set::Bits;
 pub use set::{ConcurrentSet, FuzzySet, SharedSet};

@@ -6,7 +6,7 @@
 use std::f64::consts::LN_2;
 
 use crate::format::{Layout, MAX_HASH_COUNT};
-use crate::math::{exp, ln, pow};
+use crate::machine::math::{exp, ln, pow};
 use crate::target::Target;
 
 /// The hash count for a rate. Filters of one rate can be united only while this stays as it is.

@@ -1,12 +1,12 @@
 //! A builder's hashes once they are counted, and how threads share them.
 
 use std::ops::Range;
-use std::thread;
 
 use super::repeats::Sieve;
 use super::store::Store;
 use crate::error::Result;
 use crate::format::{KeyCount, StatedPrefixes, overlapping};
+use crate::machine::threads::fan_out;
 use crate::options::Options;
 use crate::sketch::Sketch;
 
@@ -31,7 +31,7 @@ impl Counted {
         let (sketch, repeats) = (new_sketch(), Vec::new());
         let mut counted =
             Self { store, keys: 0, aliases: 0, prefixes: None, sketch, repeats, threads };
-        let shares = in_parallel(counted.shares(counted.store.slices() as u64), |slices| {
+        let shares = fan_out(threads, counted.shares(counted.store.slices() as u64), |slices| {
             let (mut room, mut sieve) = (Vec::new(), Sieve::default());
             let (mut keys, mut sketch, mut repeats) = (0, new_sketch(), Vec::new());
             for slice in slices {
@@ -42,7 +42,8 @@ impl Counted {
                 repeats.push(had_repeats);
             }
             Ok((keys, sketch, repeats))
-        })?;
+        });
+        let shares = shares.into_iter().collect::<Result<Vec<_>>>()?;
         for (keys, sketch, repeats) in shares {
             counted.keys += keys;
             counted.repeats.extend(repeats);
@@ -74,21 +75,4 @@ impl Counted {
         let over = |part| overlapping(part, parts, self.store.slices() as u64);
         over(range.start).start as usize..over(range.end - 1).end as usize
     }
-}
-
-/// Does the first share on this thread and each other on one of its own. Results are in order.
-pub(super) fn in_parallel<S: Send, T: Send>(
-    shares: Vec<S>,
-    work: impl Fn(S) -> Result<T> + Sync,
-) -> Result<Vec<T>> {
-    let mut shares = shares.into_iter();
-    let (first, work) = (shares.next(), &work);
-    thread::scope(|scope| {
-        let spawn = |share| thread::Builder::new().spawn_scoped(scope, move || work(share));
-        let others = shares.map(spawn).collect::<Result<Vec<_>, _>>()?;
-        let joined = others
-            .into_iter()
-            .map(|other| other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        first.map(work).into_iter().chain(joined).collect()
-    })
 }

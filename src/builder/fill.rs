@@ -1,8 +1,9 @@
 //! From counted hashes to a Bloom filter.
 
-use super::counted::{Counted, in_parallel};
+use super::counted::Counted;
 use crate::bloom::{Bits, Fill, Plan, sizes_up_from};
 use crate::error::Result;
+use crate::machine::threads::fan_out;
 
 /// The bits of the smallest size that was tried and meets the target, and their tally.
 pub(super) fn fill(counted: &Counted, plan: Plan) -> Result<(Bits, Fill)> {
@@ -14,14 +15,16 @@ pub(super) fn fill(counted: &Counted, plan: Plan) -> Result<(Bits, Fill)> {
             let len = (share.end - share.start) as usize * block_len;
             (share, rest.split_off_mut(..len).expect("the shares add up to the words"))
         });
-        in_parallel(shares.collect(), |(share, words)| {
+        let shares = Vec::from_iter(shares);
+        let outcomes = fan_out(shares.len(), shares, |(share, words)| {
             counted.slices_over(share.clone(), blocks).try_for_each(|slice| {
                 counted.store.replay(slice, |hashes| {
                     kernels.insert_within(words, share.start, hashes);
                     Ok(())
                 })
             })
-        })?;
+        });
+        outcomes.into_iter().collect::<Result<()>>()?;
         let fill = bits.fill();
         if fill.meets(plan.target) {
             return Ok((bits, fill));

@@ -31,7 +31,7 @@ use self::store::Store;
 use crate::bloom::{Fill, FuzzySet};
 use crate::error::{Error, Result};
 use crate::format::{Geometry, Shape};
-use crate::hash::{HashBatch, Hasher, KeyHash};
+use crate::key::hash::{HashBatch, Hasher, KeyHash};
 use crate::options::Options;
 use crate::stats::Stats;
 

@@ -5,8 +5,8 @@ use super::counted::Counted;
 use super::store::Store;
 use crate::error::Result;
 use crate::format::StatedPrefixes;
+use crate::key::prefix::{Prefix, PrefixRuns};
 use crate::options::Options;
-use crate::prefix::{Prefix, PrefixRuns};
 
 pub(super) struct PrefixStore {
     runs: PrefixRuns,

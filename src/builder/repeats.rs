@@ -8,7 +8,7 @@ use std::collections::HashSet;
 use std::hash::{BuildHasher, Hasher, RandomState};
 
 use crate::error::{Error, Result};
-use crate::memory::reserve;
+use crate::machine::memory::reserve;
 
 /// The memory for dropping repeats, which is kept from one batch to the next.
 #[derive(Default)]

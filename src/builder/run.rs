@@ -8,7 +8,7 @@ use super::sizing::Sizing;
 use crate::bloom::{Kernels, Plan};
 use crate::error::{Error, Result};
 use crate::format::{Shape, Span, part_of};
-use crate::memory::{Buffer, reserve};
+use crate::machine::memory::{Buffer, reserve};
 use crate::options::Options;
 use crate::ribbon::{BlockRun, RibbonPlan};
 use crate::sketch::{REGISTERS, Sketch};

@@ -9,7 +9,7 @@ use crate::error::Result;
 #[cfg(feature = "fs")]
 use crate::format::PAGE_LEN;
 use crate::format::Words;
-use crate::memory::reserve;
+use crate::machine::memory::reserve;
 
 /// The most bytes of words that go to the disk, or come back, at once.
 #[cfg(feature = "fs")]

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::ops::Range;
 
-use super::counted::{Counted, in_parallel};
+use super::counted::Counted;
 use super::repeats::Sieve;
 #[cfg(feature = "fs")]
 use super::shelf::PIECE_LEN;
@@ -12,6 +12,7 @@ use crate::error::Result;
 #[cfg(feature = "fs")]
 use crate::format::Header;
 use crate::format::{Draft, Kind, PAGE_LEN, Span, Words, overlapping, sections};
+use crate::machine::threads::fan_out;
 use crate::options::Options;
 use crate::ribbon::{BlockRun, RibbonPlan, Tally};
 use crate::stats::Stats;
@@ -30,7 +31,9 @@ impl Solved {
         let (mut span, mut misses) = (plan.first_try(counted.keys)?, 0);
         loop {
             let shares = counted.shares(span.blocks());
-            let runs = in_parallel(shares, |blocks| solve_run(&counted, plan, span, blocks))?;
+            let runs =
+                fan_out(shares.len(), shares, |blocks| solve_run(&counted, plan, span, blocks));
+            let runs = runs.into_iter().collect::<Result<Vec<_>>>()?;
             let mut tally = Tally::starting_at(span, 0);
             runs.iter().for_each(|(_, run)| tally.join(*run));
             let Some(larger) = plan.next_try(counted.keys, span, tally.fpp(), misses)? else {

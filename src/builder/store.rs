@@ -11,10 +11,10 @@ use super::repeats::Sieve;
 #[cfg(feature = "fs")]
 use super::spill::Spill;
 use crate::error::Result;
-use crate::memory::{Buffer, reserve};
+use crate::key::grouping::partition;
+use crate::machine::memory::{Buffer, reserve};
 #[cfg(feature = "fs")]
-use crate::memory::{bytes_of, bytes_of_mut};
-use crate::partition::partition;
+use crate::machine::memory::{bytes_of, bytes_of_mut};
 
 const SLICES: usize = 256;
 

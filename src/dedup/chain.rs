@@ -12,7 +12,7 @@ use super::manifest::{Manifest, Settings};
 use super::{HASHER, growth};
 use crate::answer::Answer;
 use crate::error::Result;
-use crate::hash::{HashBatch, KeyHash};
+use crate::key::hash::{HashBatch, KeyHash};
 
 /// The new keys of a batch, found by [`Dedup::select`](super::Dedup::select) and not yet recorded.
 #[derive(Debug)]

@@ -42,7 +42,7 @@ pub use snapshot::{FilterStats, Snapshot, StateStats, verify};
 
 use crate::answer::Answer;
 use crate::error::Result;
-use crate::hash::{HashBatch, HashFunction, Hasher};
+use crate::key::hash::{HashBatch, HashFunction, Hasher};
 
 /// Fixed by the format, since a log holds hashes and no keys.
 const HASHER: Hasher = Hasher::with_seed(HashFunction::Xxh3, 0x5a7a_f53e);
@@ -160,7 +160,6 @@ impl Dedup {
 
     /// The file that holds the directory's lock. A forked process shares the lock until it closes
     /// its copy of this file's descriptor, even after its parent has died.
-    #[doc(hidden)]
     pub fn lock_file(&self) -> &std::fs::File {
         &self.directory.lock
     }

@@ -12,7 +12,7 @@ use super::{DedupOptions, HASHER, directory};
 use crate::answer::Answer;
 use crate::error::{Error, Result};
 use crate::format::Layout;
-use crate::hash::{HashBatch, Hasher};
+use crate::key::hash::{HashBatch, Hasher};
 
 /// A state as of its last checkpoint, verified and copied into memory. It takes no lock and writes
 /// nothing, so it can be opened beside a running [`Dedup`](super::Dedup). Its keys still expire.

@@ -6,9 +6,9 @@ use super::prefixes::{self, StatedPrefixes};
 use super::{Geometry, HEADER_LEN};
 use super::{Layout, Shape};
 use crate::error::{Error, ErrorKind, Result};
-use crate::hash::{HashFunction, Hasher};
-use crate::ids::{KeySchema, SegmentId};
-use crate::prefix::Prefix;
+use crate::key::hash::{HashFunction, Hasher};
+use crate::key::ids::{KeySchema, SegmentId};
+use crate::key::prefix::Prefix;
 
 const CURRENT_VERSION: u16 = 1;
 

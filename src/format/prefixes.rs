@@ -2,7 +2,7 @@
 
 use byteorder::{ByteOrder, LE};
 
-use crate::prefix::Prefix;
+use crate::key::prefix::Prefix;
 
 /// The required-feature bit.
 pub(super) const FEATURE: u32 = 1;

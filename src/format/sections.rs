@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use super::{Header, bound_crc};
 use crate::error::{Error, Result};
-use crate::ids::SegmentId;
+use crate::key::ids::SegmentId;
 use crate::sketch::{MAX_RANK, PRECISION, REGISTERS, Sketch};
 
 const SKETCH: u32 = 1;

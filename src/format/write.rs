@@ -8,9 +8,9 @@ use super::sections::Section;
 use super::{Geometry, HEADER_LEN, Header, Kind, PAGE_LEN, bound_crc};
 use super::{KeyCount, Shape, StatedPrefixes};
 use crate::error::Result;
-use crate::hash::Hasher;
-use crate::ids::{KeySchema, SegmentId};
-use crate::memory::Buffer;
+use crate::key::hash::Hasher;
+use crate::key::ids::{KeySchema, SegmentId};
+use crate::machine::memory::Buffer;
 
 /// The hash of the content checksum: feed it the words, then each section.
 pub(crate) fn content_hasher() -> Xxh3Default {

@@ -12,7 +12,7 @@ use super::source::Source;
 use crate::error::{Error, Result};
 use crate::format::sections::{self, Known, Section};
 use crate::format::{Header, Kind, PageRequest, content_hasher};
-use crate::memory::Frozen;
+use crate::machine::memory::Frozen;
 
 /// The damage that lookups and verification have met so far.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

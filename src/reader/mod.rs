@@ -16,12 +16,12 @@ pub use source::RangeSource;
 pub(crate) use source::Source;
 
 use crate::answer::Answer;
-use crate::bloom::{Bits, Fill, FuzzySet, Kernels, ShortCut};
+use crate::bloom::{Bits, FastPath, Fill, FuzzySet, Kernels};
 use crate::error::Result;
 use crate::format::sections::Known;
 use crate::format::{Header, Layout};
-use crate::hash::{HashBatch, Hasher, KeyHash};
-use crate::memory::Frozen;
+use crate::key::hash::{HashBatch, Hasher, KeyHash};
+use crate::machine::memory::Frozen;
 use crate::ribbon::{StoredRibbon, Tally};
 use crate::sketch::Sketch;
 use crate::stats::Stats;
@@ -37,7 +37,7 @@ use crate::stats::Stats;
 pub struct Reader<'a> {
     /// [`Hasher::NONE`] unless the layout is `line`, so one comparison checks both.
     line_hasher: Hasher,
-    short_cut: ShortCut<'a>,
+    fast_path: FastPath<'a>,
     lookups: Lookups<'a>,
     file: Checked<'a>,
 }
@@ -70,20 +70,20 @@ impl<'a> Reader<'a> {
 
     fn new(file: Checked<'a>) -> Result<Self> {
         let (shape, named) = (file.header.shape, |error| file.named(error));
-        let (short_cut, lookups) = match file.memory() {
-            None => (ShortCut::none(), Lookups::Ranges),
+        let (fast_path, lookups) = match file.memory() {
+            None => (FastPath::none(), Lookups::Ranges),
             Some(bytes) if shape.layout() == Layout::Ribbon => {
-                (ShortCut::none(), Lookups::Ribbon(StoredRibbon::new(shape, bytes).map_err(named)?))
+                (FastPath::none(), Lookups::Ribbon(StoredRibbon::new(shape, bytes).map_err(named)?))
             }
             Some(bytes) => {
                 let (kernels, range) = (Kernels::new(shape), file.header.geometry().words());
                 let words = bytes.slice(range.start as usize..range.end as usize);
-                (ShortCut::new(&kernels, &words).map_err(named)?, Lookups::Bloom { kernels, words })
+                (FastPath::new(&kernels, &words).map_err(named)?, Lookups::Bloom { kernels, words })
             }
         };
         let line_hasher =
             if shape.layout() == Layout::Line { file.header.hasher } else { Hasher::NONE };
-        Ok(Self { line_hasher, short_cut, lookups, file })
+        Ok(Self { line_hasher, fast_path, lookups, file })
     }
 
     /// The filter's parameters.
@@ -107,13 +107,13 @@ impl<'a> Reader<'a> {
     #[inline]
     pub fn contains_hash(&self, hash: KeyHash) -> Answer {
         let quick = if hash.hasher == self.line_hasher {
-            self.short_cut.in_line(hash.value)
+            self.fast_path.in_line(hash.value)
         } else if hash.hasher != self.hasher() {
             Some(true)
         } else if let Lookups::Ribbon(ribbon) = &self.lookups {
             ribbon.contains_inline(hash.value)
         } else {
-            self.short_cut.in_page(hash.value)
+            self.fast_path.in_page(hash.value)
         };
         quick.map_or_else(|| self.answer(hash.value), Answer::maybe_if)
     }
@@ -164,7 +164,7 @@ impl<'a> Reader<'a> {
             Lookups::Ribbon(ribbon) => ribbon.memory_used(),
             _ => 0,
         };
-        size_of::<Self>() + self.file.memory_used() + self.short_cut.memory_used() + guides
+        size_of::<Self>() + self.file.memory_used() + self.fast_path.memory_used() + guides
     }
 
     /// The damage met so far. Lookups that met it answered MAYBE.
@@ -247,7 +247,7 @@ impl<'a> Reader<'a> {
     fn verify_with(&self, words: impl FnMut(&[u8])) -> Result<Known> {
         let outcome = self.file.verify(words);
         if self.file.is_distrusted() {
-            self.short_cut.bar();
+            self.fast_path.bar();
             if let Lookups::Ribbon(ribbon) = &self.lookups {
                 ribbon.bar();
             }
@@ -292,7 +292,7 @@ impl Reader<'_> {
         match &self.lookups {
             _ if !sound => {}
             Lookups::Ribbon(ribbon) => ribbon.admit(hash),
-            _ => self.short_cut.admit(hash),
+            _ => self.fast_path.admit(hash),
         }
         sound
     }
@@ -307,7 +307,7 @@ impl Reader<'_> {
                 let start = answers.len();
                 if self.file.all_sound() {
                     kernels.contains_all(words.get(), hashes, answers);
-                } else if !self.short_cut.contains_all(kernels, hashes, answers) {
+                } else if !self.fast_path.contains_all(kernels, hashes, answers) {
                     for (&hash, answer) in hashes.iter().zip(&mut answers[start..]) {
                         if !self.admit(hash) {
                             *answer = Answer::Maybe;

@@ -9,7 +9,7 @@ use super::checked::Checked;
 use super::source::{RangeSource, Source};
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::{Header, Kind};
-use crate::ids::{KeySchema, SegmentId};
+use crate::key::ids::{KeySchema, SegmentId};
 
 /// Opens filters, and refuses those of another segment or key schema.
 ///
@@ -60,7 +60,7 @@ impl OpenOptions {
             let (mut file, len) = crate::fs::open_regular(path)?;
             // A file that is no filter is refused before any memory is taken for it.
             drop(self.open_ranges(super::source::OpenFile { file: file.try_clone()?, len })?);
-            let mut bytes = crate::memory::Buffer::zeroed(len)?;
+            let mut bytes = crate::machine::memory::Buffer::zeroed(len)?;
             std::io::Seek::rewind(&mut file)?;
             std::io::Read::read_exact(&mut file, &mut bytes)?;
             Ok::<_, Error>(bytes)

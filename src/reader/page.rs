@@ -6,7 +6,7 @@ use crate::answer::Answer;
 use crate::bloom::Kernels;
 use crate::error::{Error, Result};
 use crate::format::{Header, Layout, PageRequest, Shape};
-use crate::hash::{Hasher, KeyHash};
+use crate::key::hash::{Hasher, KeyHash};
 use crate::ribbon::RibbonBlock;
 
 /// A page that has passed its checksum, from [`Header::check_page`].

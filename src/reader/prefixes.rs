@@ -3,8 +3,8 @@
 use super::{Page, Reader};
 use crate::answer::Answer;
 use crate::format::{Header, PageRequest};
-use crate::hash::KeyHash;
-use crate::prefix;
+use crate::key::hash::KeyHash;
+use crate::key::prefix;
 
 impl Reader<'_> {
     /// Answers whether any key starts with `start`. It is MAYBE if the file has no

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use crate::error::{Error, Result};
 #[cfg(feature = "fs")]
 use crate::fs::FileBytes;
-use crate::memory::Frozen;
+use crate::machine::memory::Frozen;
 
 /// Anything that serves byte ranges of one filter, such as a file that is not mapped. A cache
 /// should keep each checked [`Page`](crate::Page) instead.

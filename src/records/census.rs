@@ -4,16 +4,16 @@ use std::path::Path;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
-use super::problem::{Fault, Trouble};
+use super::problem::{Problem, ProblemKind, Problems};
 use super::rules::Rules;
-use crate::error::{Error, Remedy, Result};
+use crate::error::{Error, Result};
 
 /// The most field names that a message lists.
 pub(super) const MAX_NAMES: usize = 50;
 
 /// Which of the rules' fields a file has, as far as it has been read.
 #[derive(Clone, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
-pub(crate) struct Presence {
+pub(crate) struct FoundFields {
     /// A bit for each field, by its position.
     pub(crate) found: u64,
     /// A file without records lacks nothing.
@@ -24,7 +24,7 @@ pub(crate) struct Presence {
     pub(crate) arrays: Vec<String>,
 }
 
-impl Presence {
+impl FoundFields {
     pub(crate) fn join(&mut self, other: &Self) {
         self.found |= other.found;
         self.has_records |= other.has_records;
@@ -51,15 +51,36 @@ impl Presence {
         format!("fields found: {names}{more}{}", arrays_hint(&self.arrays))
     }
 
-    fn remedy(&self) -> Option<Remedy> {
-        if self.names.iter().any(|name| name.contains(char::REPLACEMENT_CHARACTER)) {
-            return Trouble::NotUtf8.remedy();
+    fn kind(&self) -> ProblemKind {
+        if self.arrays.is_empty() {
+            ProblemKind::MissingField
+        } else {
+            ProblemKind::MissingFieldInDocument
         }
-        self.trouble().remedy()
+    }
+}
+
+/// What reading a file or a part has shown, beside its keys.
+#[derive(Clone, Debug, Default, PartialEq, BorshSerialize, BorshDeserialize)]
+pub(crate) struct ReadSummary {
+    pub(crate) presence: FoundFields,
+    pub(crate) problems: Problems,
+}
+
+impl ReadSummary {
+    /// Takes in the summary of later text, whose lines are counted after `lines_before`.
+    pub(crate) fn append(&mut self, later: &Self, lines_before: u64) {
+        self.presence.join(&later.presence);
+        self.problems.append(&later.problems, lines_before);
     }
 
-    fn trouble(&self) -> Trouble {
-        if self.arrays.is_empty() { Trouble::MissingField } else { Trouble::MissingFieldInDocument }
+    /// What a reading for one field alone would have shown.
+    pub(crate) fn of_field(&self, field: usize) -> Self {
+        let presence = match self.presence.found >> field & 1 {
+            0 => FoundFields { found: 0, ..self.presence.clone() },
+            found => FoundFields { found, has_records: true, ..FoundFields::default() },
+        };
+        Self { presence, problems: self.problems.of_field(field) }
     }
 }
 
@@ -78,21 +99,21 @@ pub(super) fn arrays_hint(arrays: &[String]) -> String {
 }
 
 /// A file that has none of the fields is a problem. A field that no file has is an error.
-pub(crate) struct Census {
+pub(crate) struct FieldCensus {
     fields: Vec<String>,
-    all: Presence,
+    all: FoundFields,
     files: usize,
     last_path: std::path::PathBuf,
 }
 
-impl Census {
+impl FieldCensus {
     pub(crate) fn new(rules: &Rules) -> Self {
         let fields = rules.fields.clone();
-        Self { fields, all: Presence::default(), files: 0, last_path: Default::default() }
+        Self { fields, all: FoundFields::default(), files: 0, last_path: Default::default() }
     }
 
-    /// Counts a file. If it has none of the fields, that is its fault.
-    pub(crate) fn count(&mut self, path: &Path, presence: &Presence) -> Option<Fault> {
+    /// Counts a file. If it has none of the fields, that is its problem.
+    pub(crate) fn count(&mut self, path: &Path, presence: &FoundFields) -> Option<Problem> {
         self.all.join(presence);
         if !presence.has_records || self.missing(presence).count() == 0 {
             return None;
@@ -100,7 +121,7 @@ impl Census {
         self.files += 1;
         path.clone_into(&mut self.last_path);
         let message = format!("no field is named {}", self.explain(presence));
-        (presence.found == 0).then(|| Fault::of_file(presence.trouble(), message))
+        (presence.found == 0).then(|| Problem::of_file(presence.kind(), message))
     }
 
     /// Whether some file has one of the fields.
@@ -118,15 +139,17 @@ impl Census {
             1 => Error::invalid(format!("no field is named {cause}")).in_file(&self.last_path),
             _ => Error::invalid(format!("no file has a field named {cause}")),
         };
-        Err(self.all.remedy().into_iter().fold(error, Error::with_remedy))
+        let is_garbled =
+            self.all.names.iter().any(|name| name.contains(char::REPLACEMENT_CHARACTER));
+        Err(if is_garbled { ProblemKind::NotUtf8 } else { self.all.kind() }.explain(error))
     }
 
-    fn missing(&self, presence: &Presence) -> impl Iterator<Item = usize> + use<> {
+    fn missing(&self, presence: &FoundFields) -> impl Iterator<Item = usize> + use<> {
         let found = presence.found;
         (0..self.fields.len()).filter(move |field| found >> field & 1 == 0)
     }
 
-    fn explain(&self, presence: &Presence) -> String {
+    fn explain(&self, presence: &FoundFields) -> String {
         let names: Vec<_> =
             self.missing(presence).map(|at| format!("\"{}\"", self.fields[at])).collect();
         format!("{}; {}", names.join(" or "), presence.listing())

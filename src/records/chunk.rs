@@ -5,14 +5,14 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::buffer::{LONG_LEN, TextBuffer};
 use super::doubts::{Doubt, Doubts};
-use super::header::TableHeader;
-use super::lines::line_spans;
-use super::problem::{Faults, Problem, Trouble};
+use super::problem::{Problem, ProblemKind, Problems};
 use super::rules::Rules;
+use super::table::header::TableHeader;
+use super::text::buffer::{LONG_LEN, TextBuffer};
+use super::text::lines::line_spans;
+use super::text::vector::positions;
 use super::values::{Kind, Kinds, case};
-use super::vector::positions;
 
 pub(super) const NOT_UTF8: &str =
     "a key is not UTF-8 and is kept as bytes; name the file's encoding, such as windows-1252";
@@ -32,8 +32,9 @@ pub struct Chunk {
     pub(super) input_bytes: u64,
     /// How many lines the reader had passed before this chunk.
     pub(crate) lines_before: u64,
-    pub(crate) faults: Faults,
-    pub(super) problems: Vec<Problem>,
+    pub(crate) problems: Problems,
+    /// The problems that [`Chunk::problems`] gives: those that are new to the input, with its name.
+    pub(super) news: Vec<Problem>,
 }
 
 impl Chunk {
@@ -68,7 +69,6 @@ impl Chunk {
 
     /// The chunk's text, if each line is a record and its own key. The keys are slices of it.
     #[inline]
-    #[doc(hidden)]
     pub fn plain_lines(&self) -> Option<&[u8]> {
         self.is_plain.then(|| &self.buffer[..self.len])
     }
@@ -86,7 +86,7 @@ impl Chunk {
     /// The problems that came to light with this chunk. An input's later problems of the same
     /// kind are not listed again.
     pub fn problems(&self) -> &[Problem] {
-        &self.problems
+        &self.news
     }
 
     /// Puts the ASCII letters of the keys in lower case, unless that would change their values.
@@ -127,8 +127,8 @@ impl Chunk {
         self.parsed.truncate_keys(0);
         self.parsed.doubts.clear();
         (self.parsed.kinds, self.parsed.is_broken) = Default::default();
-        self.faults.0.clear();
-        self.problems.clear();
+        self.problems.0.clear();
+        self.news.clear();
         (self.len, self.input_bytes, self.is_plain, self.header) = (0, 0, is_plain, None);
     }
 }
@@ -292,7 +292,7 @@ impl Parsed {
 pub(super) struct Sink<'a> {
     pub(super) rules: &'a Rules,
     pub(super) parsed: &'a mut Parsed,
-    pub(super) faults: &'a mut Faults,
+    pub(super) problems: &'a mut Problems,
 }
 
 impl Sink<'_> {
@@ -305,13 +305,13 @@ impl Sink<'_> {
         match self.rules.key(text) {
             Ok(key) => {
                 if !text.is_ascii() && str::from_utf8(text).is_err() {
-                    self.report(Some(field), Trouble::NotUtf8, line, text, NOT_UTF8);
+                    self.report(Some(field), ProblemKind::NotUtf8, line, text, NOT_UTF8);
                 }
                 self.exact_key(&key, if self.rules.hex { Kind::Binary } else { kind }, field);
             }
             Err(cause) => {
                 let message = format!("a key is left out: {cause}");
-                self.report(Some(field), Trouble::NotHex, line, text, message);
+                self.report(Some(field), ProblemKind::NotHex, line, text, message);
             }
         }
     }
@@ -329,28 +329,28 @@ impl Sink<'_> {
     pub(super) fn report(
         &mut self,
         field: Option<u8>,
-        trouble: Trouble,
+        kind: ProblemKind,
         line: u64,
         text: &[u8],
         message: impl Into<Cow<'static, str>>,
     ) {
         let message = message.into();
-        self.faults.report_in(field, trouble, line, &message);
-        self.doubt(field, trouble, line, text, message);
+        self.problems.report_in(field, kind, line, &message);
+        self.doubt(field, kind, line, text, message);
     }
 
-    /// Keeps text as a doubt, for a trouble that has been reported.
+    /// Keeps text as a doubt, for a kind that has been reported.
     pub(super) fn doubt(
         &mut self,
         field: Option<u8>,
-        trouble: Trouble,
+        kind: ProblemKind,
         line: u64,
         text: &[u8],
         message: impl Into<Cow<'static, str>>,
     ) {
         self.parsed.doubts.push(
             field,
-            trouble,
+            kind,
             (line, self.parsed.records.len()),
             text,
             message.into(),
@@ -360,30 +360,24 @@ impl Sink<'_> {
     /// Reports a record that gets no key, not even from its folders. Their values join its doubt.
     pub(super) fn report_keyless(
         &mut self,
-        trouble: Trouble,
+        kind: ProblemKind,
         line: u64,
         text: &[u8],
         message: impl Into<Cow<'static, str>>,
     ) {
         let values = self.rules.partition_keys().map(|(value, _)| value);
-        self.report(
-            None,
-            trouble,
-            line,
-            &Vec::from_iter(values.chain([text])).join(&b' '),
-            message,
-        );
+        self.report(None, kind, line, &Vec::from_iter(values.chain([text])).join(&b' '), message);
     }
 
     /// Reports that the next record does not parse.
     pub(super) fn report_broken(
         &mut self,
-        trouble: Trouble,
+        kind: ProblemKind,
         line: u64,
         text: &[u8],
         message: String,
     ) {
-        self.report_keyless(trouble, line, text, message);
+        self.report_keyless(kind, line, text, message);
         self.parsed.is_broken = true;
     }
 

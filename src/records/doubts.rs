@@ -4,12 +4,12 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::problem::Trouble;
+use super::problem::ProblemKind;
 use super::values::{Kind, Kinds};
 
 /// One record, or a run of lines, that could not be read as asked.
 pub(crate) struct Doubt {
-    pub(crate) trouble: Trouble,
+    pub(crate) kind: ProblemKind,
     /// The position of the field that it concerns, unless it concerns all.
     pub(crate) field: Option<u8>,
     /// The line that it starts on.
@@ -41,7 +41,7 @@ impl Doubts {
     pub(super) fn push(
         &mut self,
         field: Option<u8>,
-        trouble: Trouble,
+        kind: ProblemKind,
         (line, records_before): (u64, usize),
         text: &[u8],
         message: Cow<'static, str>,
@@ -50,7 +50,7 @@ impl Doubts {
         self.text.extend_from_slice(text);
         self.text.push(b'\n');
         // Text that is only in another encoding has had its ASCII read properly.
-        if trouble != Trouble::NotUtf8 {
+        if kind != ProblemKind::NotUtf8 {
             kinds.insert(Kind::Unread);
         }
         if str::from_utf8(text).is_err() {
@@ -58,7 +58,7 @@ impl Doubts {
         }
         self.kinds = self.kinds.union(kinds);
         self.list.push(Doubt {
-            trouble,
+            kind,
             field,
             line,
             records_before,

@@ -2,23 +2,23 @@
 
 use std::collections::{HashSet, VecDeque};
 use std::fmt;
-use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::buffer::LONG_LEN;
-use super::census::Census;
+use super::census::FieldCensus;
 use super::chunk::Chunk;
 use super::format::{Compression, Format};
 use super::parquet::ParquetFile;
-use super::problem::{Fatal, Problem, Trouble};
+use super::problem::{Problem, ProblemKind};
 use super::reader::{RecordReader, Want};
 use super::rules::Rules;
-use super::stream::Stream;
-use super::text::TextReader;
-use crate::error::{Error, Remedy, Result};
-use crate::parallel::{Ordered, Outlet};
+use super::text::buffer::LONG_LEN;
+use super::text::stream::Stream;
+use super::text_reader::TextReader;
+use crate::error::{Error, Result};
+use crate::machine::ordered::{Ordered, Outlet};
+use crate::storage::{self, Entry};
 
 /// How many chunks [`Inputs::map`] reads ahead for each worker.
 const CHUNKS_AHEAD: usize = 2;
@@ -33,7 +33,7 @@ struct QueuedInput {
 struct OpenInput {
     name: PathBuf,
     reader: Box<dyn RecordReader>,
-    reported: HashSet<Trouble>,
+    reported: HashSet<ProblemKind>,
 }
 
 /// A reader of the records and keys of files and streams, in the order in which they are added.
@@ -46,7 +46,7 @@ pub struct Inputs {
     current: Option<OpenInput>,
     total_bytes: Option<u64>,
     keys_only: bool,
-    census: Census,
+    census: FieldCensus,
     /// The inputs that lack the fields. They are problems once another has them, and else one error.
     lacking: Vec<Problem>,
     ended: bool,
@@ -61,7 +61,7 @@ impl Inputs {
     pub fn new(rules: &Rules) -> Result<Self> {
         let rules = Arc::new(rules.checked()?);
         Ok(Self {
-            census: Census::new(&rules),
+            census: FieldCensus::new(&rules),
             rules,
             waiting: VecDeque::new(),
             current: None,
@@ -85,16 +85,19 @@ impl Inputs {
     /// If it does not exist or is a directory, or if keys come from fields and its type has none.
     pub fn add_file(&mut self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
-        let metadata = fs::metadata(path).map_err(|cause| Error::from(cause).in_file(path))?;
-        if metadata.is_dir() {
+        let entry =
+            storage::at(path)?.entry(path).map_err(|cause| Error::from(cause).in_file(path))?;
+        if entry == Entry::Folder {
             let message = "is a directory, not a file of keys";
             return Err(
                 Error::from(io::Error::new(io::ErrorKind::IsADirectory, message)).in_file(path)
             );
         }
         self.add(path, self.rules.format_of(path), None)?;
-        let total = self.total_bytes.filter(|_| metadata.is_file());
-        self.total_bytes = total.map(|total| total.saturating_add(metadata.len()));
+        self.total_bytes = match entry {
+            Entry::File { len } => self.total_bytes.map(|total| total.saturating_add(len)),
+            _ => None,
+        };
         Ok(())
     }
 
@@ -127,7 +130,7 @@ impl Inputs {
     ) -> Result<()> {
         let format = format.ok_or_else(|| {
             let message = format!("fields need a {} file, or a format", Format::EXTENSIONS);
-            Error::invalid(message).with_remedy(Remedy::Setting("format")).in_file(name)
+            Error::invalid(message).with_setting("format").in_file(name)
         })?;
         self.waiting.push_back(QueuedInput { name: name.to_owned(), format, stream });
         Ok(())
@@ -154,17 +157,17 @@ impl Inputs {
         let want = if self.keys_only { Want::Keys } else { Want::Records };
         loop {
             if let Some(OpenInput { name, reader, reported }) = &mut self.current {
-                if reader.read(chunk, want).map_err(|fatal| fatal.in_file(name, 0))? {
+                if reader.read(chunk, want).map_err(|error| Problem::locate(error, name, 0))? {
                     let new =
-                        chunk.faults.0.drain(..).filter(|fault| reported.insert(fault.trouble));
-                    chunk.problems.extend(new.map(|fault| fault.in_file(name)));
+                        chunk.problems.0.drain(..).filter(|problem| reported.insert(problem.kind));
+                    chunk.news.extend(new.map(|problem| problem.in_file(name)));
                     return Ok(true);
                 }
                 let lacks = self.census.count(name, &reader.presence());
-                self.lacking.extend(lacks.map(|fault| fault.in_file(name)));
+                self.lacking.extend(lacks.map(|problem| problem.in_file(name)));
                 self.current = None;
                 if self.census.found_any() && !self.lacking.is_empty() {
-                    chunk.problems.append(&mut self.lacking);
+                    chunk.news.append(&mut self.lacking);
                     return Ok(true);
                 }
             }
@@ -172,7 +175,7 @@ impl Inputs {
                 return self.census.require_fields().map(|()| false);
             };
             let name = input.name.clone();
-            let reader = self.open(input).map_err(|fatal| fatal.in_file(&name, 0))?;
+            let reader = self.open(input).map_err(|error| Problem::locate(error, &name, 0))?;
             self.current = Some(OpenInput { name, reader, reported: HashSet::new() });
         }
     }
@@ -180,16 +183,15 @@ impl Inputs {
     fn open(
         &self,
         QueuedInput { name, format, stream }: QueuedInput,
-    ) -> Result<Box<dyn RecordReader>, Fatal> {
+    ) -> Result<Box<dyn RecordReader>> {
         let rules = if stream.is_none() { self.rules.for_file(&name) } else { self.rules.clone() };
         let source = match stream {
             Some(stream) => stream,
             None if format == Format::Parquet => {
-                let (file, len) = crate::fs::open_regular(&name)?;
-                let parquet = ParquetFile::open(Arc::new(file), len, &rules)?;
+                let parquet = ParquetFile::open(storage::at(&name)?.open_path(&name)?, &rules)?;
                 return Ok(parquet.reader(0..parquet.row_groups()));
             }
-            None => Box::new(File::open(&name)?),
+            None => storage::at(&name)?.stream(&name)?,
         };
         Ok(Box::new(TextReader::new(source, format, Compression::of_path(&name), &rules)?))
     }
@@ -201,7 +203,6 @@ impl Inputs {
     /// # Errors
     ///
     /// If there is no worker, or no thread can be started.
-    #[doc(hidden)]
     pub fn map<T: Send + 'static>(
         mut self,
         workers: Vec<impl FnMut(&mut Chunk) -> T + Send + 'static>,

@@ -21,55 +21,40 @@
 //! Nothing is left out in silence. What cannot be read at all is an error, and what may have been
 //! misread is a [`Problem`]. `docs/keys.md` has the rules for each format.
 
-mod binary;
-mod buffer;
 mod census;
 mod chunk;
-mod decoders;
-mod document;
 mod doubts;
-mod exponents;
 mod format;
-mod header;
 mod inputs;
 mod json;
-mod lines;
-mod objects;
+mod json_output;
 #[cfg_attr(not(feature = "parquet"), path = "no_parquet.rs")]
 mod parquet;
 mod parts;
 mod problem;
 mod reader;
-mod regular;
-mod row;
-mod rows;
 mod rules;
-mod stream;
 mod table;
 #[cfg(test)]
 mod tests;
 mod text;
+mod text_reader;
 pub(crate) mod values;
-mod vector;
-mod words;
 
-#[doc(hidden)]
-pub use self::values::spelling;
-#[doc(hidden)]
-pub use crate::parallel::Ordered;
 pub use chunk::{Chunk, Record, Value};
 pub use format::Format;
 pub use inputs::Inputs;
-pub use problem::Problem;
+pub use problem::{Problem, ProblemKind};
 pub use rules::Rules;
+pub use values::spelling;
 
-pub(crate) use census::{Census, Presence};
+pub(crate) use census::{FieldCensus, ReadSummary};
 pub(crate) use doubts::Doubt;
-pub(crate) use exponents::each_exponent;
 pub(crate) use format::{Compression, is_marker};
-pub(crate) use lines::{count_lines, line_around};
-pub(crate) use objects::ObjectWriter;
+pub(crate) use json::exponents::each_exponent;
+pub(crate) use json_output::ObjectWriter;
 pub(crate) use parts::{DataFile, Digest, PART_LEN};
-pub(crate) use problem::{Fatal, Fault, Faults, Trouble, printable};
+pub(crate) use problem::{Problems, printable};
 pub(crate) use reader::{Extent, KeySieve, Want};
-pub(crate) use words::{NOT_ASCII, each_token, stands_alone};
+pub(crate) use text::lines::{count_lines, line_around};
+pub(crate) use text::words::{NOT_ASCII, each_token, stands_alone};

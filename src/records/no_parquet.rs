@@ -1,20 +1,19 @@
 //! What stands for Parquet in a build without it: a refusal.
 
-use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
 
 use xxhash_rust::xxh3::Xxh3;
 
-use super::problem::Fatal;
 use super::reader::RecordReader;
 use super::rules::Rules;
-use crate::error::Error;
+use crate::error::{Error, Result};
+use crate::storage::Blob;
 
 pub(super) enum ParquetFile {}
 
 impl ParquetFile {
-    pub(super) fn open(_: Arc<File>, _: u64, _: &Arc<Rules>) -> Result<Arc<Self>, Fatal> {
+    pub(super) fn open(_: Arc<dyn Blob>, _: &Arc<Rules>) -> Result<Arc<Self>> {
         Err(Error::unsupported("it is Parquet, and this build lacks the feature `parquet`").into())
     }
 
@@ -22,7 +21,7 @@ impl ParquetFile {
         match *self {}
     }
 
-    pub(super) fn hash(&self, _: Range<u64>, _: &mut Xxh3) -> Result<(), Fatal> {
+    pub(super) fn hash(&self, _: Range<u64>, _: &mut Xxh3) -> Result<()> {
         match *self {}
     }
 

@@ -5,28 +5,28 @@
 //! A line break in a table may be inside quotes, so there a slot's first line is only a guess at
 //! its first record: the part before it tells where it really starts.
 
-use std::fs::File;
 use std::io::{self, Read};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_8};
 use xxhash_rust::xxh3::Xxh3;
 
-use super::binary::SIGNATURE_LEN;
-use super::buffer::READ_LEN;
 use super::chunk::Chunk;
 use super::format::{Compression, Format};
-use super::header::TableHeader;
-use super::lines::debris;
 use super::parquet::ParquetFile;
-use super::problem::{Fatal, Faults, Trouble};
+use super::problem::{ProblemKind, Problems};
 use super::reader::{Extent, RecordReader, Want};
 use super::rules::Rules;
-use super::stream::is_plain;
-use super::text::TextReader;
+use super::table::header::TableHeader;
+use super::text::buffer::READ_LEN;
+use super::text::lines::debris;
+use super::text::signatures::SIGNATURE_LEN;
+use super::text::stream::is_plain;
+use super::text_reader::TextReader;
+use crate::error::Result;
+use crate::storage::Blob;
 
 pub(crate) const PART_LEN: u64 = 4 << 20;
 
@@ -51,7 +51,7 @@ enum Cut {
 
 /// A regular file of records. A *span* of it is a range of bytes, or of Parquet's row groups.
 pub(crate) struct DataFile {
-    file: Arc<File>,
+    file: Arc<dyn Blob>,
     len: u64,
     format: Format,
     /// The compression that the file's name suggests.
@@ -68,18 +68,16 @@ impl DataFile {
 
     /// Takes the first `len` bytes of `file`, whatever is appended meanwhile.
     pub(crate) fn new(
-        file: File,
+        file: Arc<dyn Blob>,
         path: &Path,
-        len: u64,
         format: Format,
         rules: &Arc<Rules>,
         part_len: u64,
-    ) -> Result<Self, Fatal> {
-        let (file, rules, named) =
-            (Arc::new(file), rules.for_file(path), Compression::of_path(path));
+    ) -> Result<Self> {
+        let (len, rules, named) = (file.len(), rules.for_file(path), Compression::of_path(path));
         let mut data = Self { file, len, format, named, rules, cut: Cut::None };
         if format == Format::Parquet {
-            data.cut = Cut::AtRowGroups(ParquetFile::open(data.file.clone(), len, &data.rules)?);
+            data.cut = Cut::AtRowGroups(ParquetFile::open(data.file.clone(), &data.rules)?);
         } else if !Self::is_one_part(len, format, part_len) {
             // Whatever is wrong with the top is met again when the file is read.
             data.cut = data.cut_by_top(part_len).unwrap_or(Cut::None);
@@ -118,8 +116,9 @@ impl DataFile {
         &self.rules
     }
 
-    pub(crate) fn file(&self) -> &File {
-        &self.file
+    /// Whether the file is still as it was listed.
+    pub(crate) fn is_unchanged(&self) -> bool {
+        self.file.is_unchanged()
     }
 
     pub(crate) fn slots(&self) -> u64 {
@@ -175,7 +174,7 @@ impl DataFile {
         span: &Range<u64>,
         seed: u64,
         copy: &mut Vec<u8>,
-    ) -> Result<Digest, Fatal> {
+    ) -> Result<Digest> {
         let mut hasher = Xxh3::with_seed(seed);
         let is_cut = matches!(self.cut, Cut::AtLines { .. });
         let place = u8::from(is_cut) + u8::from(is_cut && span.start > 0);
@@ -219,7 +218,7 @@ impl DataFile {
         &'a self,
         span: &Range<u64>,
         copy: &'a [u8],
-    ) -> Result<Box<dyn RecordReader + 'a>, Fatal> {
+    ) -> Result<Box<dyn RecordReader + 'a>> {
         // Files such as those of /proc have text and no length.
         let end = if self.len == 0 { u64::MAX } else { self.len };
         let source = copy.chain(self.bytes(span.start + copy.len() as u64..end));
@@ -249,21 +248,26 @@ impl DataFile {
 
     /// Whether the keys of a part follow from its span alone. To find a quote unclosed, or to close
     /// one, its reader may have looked further. After a second header it reads to the file's end.
-    pub(crate) fn is_self_contained(&self, span: &Range<u64>, end: u64, faults: &Faults) -> bool {
-        let reaching = [Trouble::OpenQuote, Trouble::OpenEscapedQuote, Trouble::SecondHeader];
+    pub(crate) fn is_self_contained(
+        &self,
+        span: &Range<u64>,
+        end: u64,
+        problems: &Problems,
+    ) -> bool {
+        let reaching =
+            [ProblemKind::OpenQuote, ProblemKind::EscapedQuote, ProblemKind::SecondHeader];
         !matches!(self.cut, Cut::AtLines { .. })
-            || end == span.end && !reaching.into_iter().any(|trouble| faults.has(trouble))
+            || end == span.end && !reaching.into_iter().any(|kind| problems.has(kind))
     }
 
     fn bytes(&self, range: Range<u64>) -> FileRange<'_> {
-        FileRange { file: &self.file, file_len: self.len, range, most: usize::MAX, cut: false }
+        FileRange { file: &*self.file, range, most: usize::MAX, cut: false }
     }
 }
 
 /// Reads without a position in the file, which threads could not share.
 struct FileRange<'a> {
-    file: &'a File,
-    file_len: u64,
+    file: &'a dyn Blob,
     range: Range<u64>,
     /// The most that one read gives.
     most: usize,
@@ -279,10 +283,6 @@ impl Read for FileRange<'_> {
         }
         let len = (buffer.len().min(self.most) as u64).min(left) as usize;
         let len = self.file.read_at(&mut buffer[..len], self.range.start)?;
-        // Some files of the system are shorter than they say, and stay as long as they said.
-        if len == 0 && self.file.metadata()?.len() < self.file_len {
-            return Err(io::Error::other("it was truncated before it could be read; try again"));
-        }
         self.range.start += len as u64;
         Ok(len)
     }

@@ -2,21 +2,21 @@
 
 use std::ops::Range;
 
-use super::census::Presence;
+use super::census::FoundFields;
 use super::chunk::Chunk;
-use super::problem::Fatal;
 use super::values::Kind;
+use crate::error::Result;
 
 /// Reads one input, or one part of it. Lines count from where it starts.
 pub(crate) trait RecordReader: Send {
-    /// Replaces `chunk` with the next records and their faults; `false` at the end.
-    fn read(&mut self, chunk: &mut Chunk, want: Want<'_>) -> Result<bool, Fatal>;
+    /// Replaces `chunk` with the next records and their problems; `false` at the end.
+    fn read(&mut self, chunk: &mut Chunk, want: Want<'_>) -> Result<bool>;
 
     /// How far it has come.
     fn extent(&self) -> Extent;
 
     /// Which fields it has met.
-    fn presence(&self) -> Presence;
+    fn presence(&self) -> FoundFields;
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -36,7 +36,7 @@ pub(crate) enum Want<'a> {
     Records,
     /// The records that pass a sieve.
     Matches(&'a dyn KeySieve),
-    /// The same, and the faults of every record.
+    /// The same, and the problems of every record.
     MatchesAndFaults(#[cfg_attr(not(feature = "parquet"), expect(dead_code))] &'a dyn KeySieve),
 }
 

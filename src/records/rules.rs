@@ -1,16 +1,16 @@
 //! The settings that decide what a key is.
 
 use std::borrow::Cow;
-use std::fs::File;
 use std::path::Path;
 use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_8};
 
-use super::binary::is_parquet;
 use super::format::Format;
+use super::text::signatures::is_parquet_start;
 use super::values::partitions::Partition;
-use crate::error::{Error, Remedy, Result};
+use crate::error::{Error, Result};
+use crate::storage;
 
 /// A set of fields is a word of bits.
 const MAX_FIELDS: usize = 64;
@@ -69,7 +69,7 @@ impl Rules {
     ///
     /// # Errors
     ///
-    /// [`InvalidParameter`](crate::ErrorKind::InvalidParameter), whose [`Remedy`] names a setting.
+    /// [`InvalidParameter`](crate::ErrorKind::InvalidParameter), whose [`Remedy`](crate::Remedy) names a setting.
     pub fn check(&self) -> Result<()> {
         let needs_field = |(name, _): &(&str, String)| !["encoding", "hex"].contains(name);
         let unfit =
@@ -97,7 +97,7 @@ impl Rules {
         } else {
             return self.decoder().map(drop);
         };
-        Err(Error::invalid(message).with_remedy(Remedy::Setting(setting)))
+        Err(Error::invalid(message).with_setting(setting))
     }
 
     /// The key that `text` spells: itself, or under [`Rules::hex`] the bytes of its digits.
@@ -120,13 +120,13 @@ impl Rules {
 
     /// The format of the file at `path`: the one that is set, or its extension's, or Parquet by its
     /// content. `None` if keys come from fields and the file's type has none.
-    #[doc(hidden)]
     pub fn format_of(&self, path: &Path) -> Option<Format> {
-        // Opening a FIFO would wait for a writer, and reading it would use up its start.
-        let parquet = || {
-            path.is_file() && File::open(path).and_then(|file| is_parquet(&file)).unwrap_or(false)
+        let by_content = || {
+            let mut start = [0; 8];
+            let len = storage::at(path).ok()?.open_path(path).ok()?.read_at(&mut start, 0).ok()?;
+            is_parquet_start(&start[..len]).then_some(Format::Parquet)
         };
-        self.format_by_name(path).or_else(|| parquet().then_some(Format::Parquet))
+        self.format_by_name(path).or_else(by_content)
     }
 
     pub(super) fn format_by_name(&self, name: &Path) -> Option<Format> {
@@ -171,14 +171,13 @@ impl Rules {
         let encoding = Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(|| {
             let known = "utf-8, utf-16le, windows-1252, latin1, shift_jis and gbk";
             Error::invalid(format!("unknown encoding {name}; known names include {known}"))
-                .with_remedy(Remedy::Setting("encoding"))
+                .with_setting("encoding")
         })?;
         Ok(Some(encoding).filter(|&encoding| encoding != UTF_8))
     }
 
     /// The name and value of each setting that is not the default, in a fixed order and spelling.
     /// Names have hyphens, and a switch has an empty value.
-    #[doc(hidden)]
     pub fn settings(&self) -> Vec<(&'static str, String)> {
         let switch = |on: bool| on.then(String::new);
         let character = |byte: Option<u8>| byte.map(|byte| char::from(byte).to_string());

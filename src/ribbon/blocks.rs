@@ -5,11 +5,11 @@ use std::ops::Range;
 use super::sizing::RibbonPlan;
 use super::solve::Solver;
 use super::tally::Tally;
-use crate::cpu::Cpu;
 use crate::error::Result;
 use crate::format::Span;
-use crate::memory::reserve;
-use crate::partition::partition;
+use crate::key::grouping::partition;
+use crate::machine::cpu::Cpu;
+use crate::machine::memory::reserve;
 
 /// Some of a filter's blocks, on their way to being words. Runs share nothing.
 pub(crate) struct BlockRun {

@@ -3,7 +3,7 @@
 //! Each row in turn takes its lowest slot, and is XORed into every other row that has that slot.
 //! There is no search for a pivot and no branch on the data, so all the rows change side by side.
 
-use crate::cpu::Cpu;
+use crate::machine::cpu::Cpu;
 
 pub(super) const SLOTS: usize = 32;
 

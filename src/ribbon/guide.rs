@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicI16, AtomicU8, AtomicU16};
 use super::equation::{class, turned, unturned_start};
 use super::kernels::Window;
 use crate::format::{COLUMN_LEN, FirstWord};
-use crate::memory::Atomic;
+use crate::machine::memory::Atomic;
 
 // What `starts` is while the other fields are not to be read. It is zero before both.
 const BEING_SET: i16 = -1;

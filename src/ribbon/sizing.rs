@@ -10,7 +10,7 @@ use super::solve::slots_for;
 use super::tally::block_rate;
 use crate::error::{Error, Result};
 use crate::format::{COLUMN_LEN, FirstWord, MAX_COLUMNS, PAGE_LEN, Shape, Span};
-use crate::math::{ln, pow};
+use crate::machine::math::{ln, pow};
 use crate::options::Options;
 use crate::target::Target;
 

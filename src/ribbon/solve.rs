@@ -3,9 +3,9 @@
 use super::eliminate::{ROWS, Rows, SLOTS};
 use super::equation::{coefficients, result, start};
 use super::turns::Counts;
-use crate::cpu::Cpu;
 use crate::format::{COLUMN_LEN, FirstWord, MAX_COLUMNS, MAX_STARTS};
-use crate::partition::scatter;
+use crate::key::grouping::scatter;
+use crate::machine::cpu::Cpu;
 
 /// How many sets of turns are tried before a block gets more groups.
 const ATTEMPTS: usize = 12;

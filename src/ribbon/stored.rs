@@ -3,10 +3,10 @@
 use super::guide::Guide;
 use super::kernels::{Chosen, LEAD_LEN, Lookup, Parities, Window};
 use crate::answer::Answer;
-use crate::cpu::Cpu;
 use crate::error::Result;
 use crate::format::{FirstWord, Geometry, Header, PAGE_LEN, Shape, Span};
-use crate::memory::{CACHED_LEN, Frozen, prefetch, prefetch_nearest, zeroed_atomics};
+use crate::machine::cpu::Cpu;
+use crate::machine::memory::{CACHED_LEN, Frozen, prefetch, prefetch_nearest, zeroed_atomics};
 
 const _: () = assert!(LEAD_LEN <= Header::LEN);
 

@@ -6,9 +6,9 @@ use super::equation::{coefficients, result, start};
 use super::solve::Solver;
 use super::*;
 use crate::answer::Answer;
-use crate::cpu::Cpu;
 use crate::format::{FirstWord, Header, MAX_COLUMNS, Span};
-use crate::memory::Frozen;
+use crate::machine::cpu::Cpu;
+use crate::machine::memory::Frozen;
 
 /// The first column in which the equation of `hash` fails.
 fn failing_column(block: &[u8], hash: u64) -> Option<usize> {

@@ -2,9 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::listing::ListedFile;
 use crate::error::Error;
-use crate::records::{Census, Faults, Presence, Problem, Trouble};
+use crate::records::{FieldCensus, Problem, ProblemKind};
 
 /// What could not be read, and what may have been misread.
 #[derive(Debug, Default)]
@@ -25,51 +24,34 @@ impl Diagnostics {
         self.errors.is_empty() && !self.problems.iter().any(Problem::is_loss)
     }
 
-    pub(super) fn has(&self, trouble: Trouble) -> bool {
-        self.problems.iter().any(|problem| problem.fault.trouble == trouble)
-    }
-
-    /// Takes in what a segment's parts have shown.
-    pub(super) fn add(&mut self, segment: &ListedFile, findings: Findings, census: &mut Census) {
-        let Findings { presence, faults: Faults(mut faults) } = findings;
-        faults.extend(census.count(&segment.path, &presence));
-        // The listing has said that such a file is left out.
-        faults.retain(|fault| !segment.lacks_format || fault.trouble.hides_file());
-        self.problems.extend(faults.into_iter().map(|fault| fault.in_file(&segment.path)));
-    }
-
     /// Turns the problems that `is_error` picks into errors, in place of the problems of their files
     /// that they explain.
-    pub(super) fn escalate(&mut self, suspects: Vec<Problem>, is_error: impl Fn(Trouble) -> bool) {
-        let picked = self.problems.extract_if(.., |problem| is_error(problem.fault.trouble));
+    pub(super) fn escalate(
+        &mut self,
+        suspects: Vec<Problem>,
+        is_error: impl Fn(ProblemKind) -> bool,
+    ) {
+        let picked = self.problems.extract_if(.., |problem| is_error(problem.kind));
         let mut errors: Vec<_> = picked.chain(suspects).collect();
         errors.sort_by(|a, b| (a.path(), a.line()).cmp(&(b.path(), b.line())));
-        let explained = errors.iter().flat_map(|is| {
-            [is.fault.trouble, Trouble::OtherType].map(|trouble| (is.path(), trouble))
-        });
+        let explained = errors
+            .iter()
+            .flat_map(|is| [is.kind, ProblemKind::OtherType].map(|kind| (is.path(), kind)));
         let explained: HashSet<_> = explained.collect();
-        self.problems
-            .retain(|problem| !explained.contains(&(problem.path(), problem.fault.trouble)));
+        self.problems.retain(|problem| !explained.contains(&(problem.path(), problem.kind)));
         self.errors.extend(errors.into_iter().map(Problem::into_error));
     }
 
     /// Orders the problems. A field that no file has is one error, and not a problem of each.
-    pub(super) fn conclude(&mut self, census: &Census) {
+    pub(super) fn conclude(&mut self, census: &FieldCensus) {
         if let Err(error) = census.require_fields() {
-            let lacks = [Trouble::MissingField, Trouble::MissingFieldInDocument];
-            self.problems.retain(|problem| !lacks.contains(&problem.fault.trouble));
+            let lacks = [ProblemKind::MissingField, ProblemKind::MissingFieldInDocument];
+            self.problems.retain(|problem| !lacks.contains(&problem.kind));
             self.errors.push(error);
         }
         let mut kinds = HashSet::new();
         let (first, rest): (Vec<_>, _) =
-            self.problems.drain(..).partition(|problem| kinds.insert(problem.fault.trouble));
+            self.problems.drain(..).partition(|problem| kinds.insert(problem.kind));
         self.problems = [first, rest].concat();
     }
-}
-
-/// What reading a segment has shown, beside its keys.
-#[derive(Clone, Default)]
-pub(super) struct Findings {
-    pub(super) presence: Presence,
-    pub(super) faults: Faults,
 }

@@ -3,8 +3,11 @@
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, Remedy, Result};
+use super::listing::Listing;
+use super::store::{IndexFolder, LOCAL_NAME, is_index_name};
+use crate::error::{Error, Result};
 use crate::records::{PART_LEN, Rules};
+use crate::storage::{self, Entry, Scope, Selection};
 
 /// A directory of files to index and search, or one such file.
 ///
@@ -67,28 +70,68 @@ impl Directory {
         Self { follow_links, ..self }
     }
 
-    /// Names the file that results are written to, which a search would never finish reading. It is
-    /// left out, and that is an error unless it was empty.
-    #[doc(hidden)]
+    /// Leaves out the file that results are written to, since a search would never finish reading
+    /// it. If that file is in the directory and `file` shows that it was not empty, that is an error.
     pub fn output(self, file: Metadata) -> Self {
         Self { output: Some(file), ..self }
     }
 
-    /// The folder that the files' names are relative to.
-    pub(super) fn root(&self) -> &Path {
-        self.path.parent().filter(|_| self.path.is_file()).unwrap_or(&self.path)
+    /// The folder of its index: the one that was named, or else whichever exists of `.fuzzyset` in
+    /// the directory and the directory's folder in the user's cache. If neither exists, it is
+    /// `.fuzzyset`, though an update may choose the cache.
+    pub fn index_path(&self) -> PathBuf {
+        self.index_dir.clone().unwrap_or_else(|| {
+            let local = self.root().join(LOCAL_NAME);
+            let storage = storage::at(&self.path).ok().filter(|storage| !storage.is_folder(&local));
+            let cached = storage
+                .and_then(|is| is.cache_folder(self.root()).ok().filter(|path| is.is_folder(path)));
+            cached.unwrap_or(local)
+        })
     }
 
-    /// Fails if the directory or the folder of its index is given as a URL.
-    pub(super) fn require_local(&self) -> Result<()> {
-        self.index_dir.iter().chain([&self.path]).try_for_each(|is| crate::fs::require_local(is))
+    /// Whether there is a folder for its index.
+    pub fn is_indexed(&self) -> bool {
+        self.index_folder().is_ok_and(|folder| folder.exists())
+    }
+
+    pub(super) fn index_folder(&self) -> Result<IndexFolder> {
+        storage::at(&self.path).and_then(|_| IndexFolder::at(self.index_path()))
+    }
+
+    /// The folder that the files' names are relative to.
+    pub(super) fn root(&self) -> &Path {
+        let is_file = storage::at(&self.path).is_ok_and(|storage| storage.is_file(&self.path));
+        self.path.parent().filter(|_| is_file).unwrap_or(&self.path)
+    }
+
+    pub(super) fn list(&self, rules: &Rules) -> Result<Listing> {
+        let (path, storage) = (self.path.clone(), storage::at(&self.path)?);
+        let scope = match storage.entry(&path).map_err(|cause| Error::from(cause).in_file(&path))? {
+            Entry::File { .. } => Scope::File(path.file_name().unwrap_or_default().into()),
+            Entry::Folder => Scope::of_globs(&self.globs)
+                .map_err(|cause| Error::invalid(cause).with_setting("glob"))?,
+            Entry::Other => {
+                return Err(
+                    Error::invalid("is neither a directory nor a regular file").in_file(path)
+                );
+            }
+        };
+        let selection = Selection {
+            path,
+            root: self.root().to_owned(),
+            scope,
+            follows_links: self.follow_links,
+            index_dir: self.index_dir.clone(),
+            output: self.output.clone(),
+            is_reserved: is_index_name,
+        };
+        Listing::of(storage, selection, rules)
     }
 
     pub(super) fn checked_rules(&self) -> Result<Rules> {
-        self.require_local()?;
         if self.words && self.rules.hex {
             let error = Error::invalid("binary keys have no words");
-            return Err(error.with_remedy(Remedy::Setting("words")));
+            return Err(error.with_setting("words"));
         }
         self.rules.checked()
     }

@@ -1,17 +1,13 @@
-//! What a store knows of each file: its stamp, its parts and their faults. `spec/index.md` has the
+//! What a store knows of each file: its stamp, its parts and their problems. `spec/index.md` has the
 //! bytes.
-
-use std::io::Read;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
-use super::diagnostics::Findings;
-use super::listing::ListedFile;
-use super::stamp::Stamp;
 use super::store::{FieldStore, KeySettings, MANIFEST, OPTIONS};
 use crate::error::{Error, Result};
 use crate::records::values::Kinds;
-use crate::records::{Digest, Faults, Presence};
+use crate::records::{Digest, ReadSummary};
+use crate::storage::Version;
 
 const MAGIC: &[u8; 8] = b"\x89FZP\r\n\x1a\n";
 const VERSION: u32 = 2;
@@ -37,8 +33,9 @@ pub(super) struct StoreManifest {
 #[derive(Clone, Debug, PartialEq, BorshSerialize, BorshDeserialize)]
 pub(super) struct IndexedFile {
     pub(super) name: Vec<u8>,
-    pub(super) stamp: Stamp,
-    pub(super) inode: u64,
+    pub(super) stamp: Version,
+    /// Tells a renamed file from a deleted one.
+    pub(super) lineage: u64,
     pub(super) parts: Vec<Part>,
 }
 
@@ -51,9 +48,8 @@ pub(super) struct Part {
     pub(super) digest: Digest,
     /// The kinds of its values, and of its doubts.
     pub(super) kinds: Kinds,
-    pub(super) presence: Presence,
-    /// Their lines count from the part's first.
-    pub(super) faults: Faults,
+    /// The lines of its problems count from the part's first.
+    pub(super) summary: ReadSummary,
 }
 
 impl StoreManifest {
@@ -66,8 +62,7 @@ impl StoreManifest {
                 )));
             }
             let manifest = Self::try_from_slice(rest).map_err(malformed)?;
-            let is_ours = FieldStore::new("".as_ref(), &manifest.settings).schema == store.schema;
-            is_ours.then_some(manifest).ok_or_else(of_other_keys)
+            store.is_current_for(&manifest.settings).then_some(manifest).ok_or_else(of_other_keys)
         })
     }
 
@@ -103,11 +98,15 @@ impl StoreManifest {
         store.publish(file_name, |out| Ok(out.write_all(&bytes)?))
     }
 
-    /// The position of what is known of a segment, if that is of its present state.
-    pub(super) fn current(&self, segment: &ListedFile) -> Option<usize> {
-        let at = self.files.binary_search_by(|file| file.name[..].cmp(segment.key())).ok()?;
-        (Some(self.files[at].stamp) == segment.stamp && !self.files[at].parts.is_empty())
-            .then_some(at)
+    /// The position of the file of this name.
+    pub(super) fn position(&self, name: &[u8]) -> Option<usize> {
+        self.files.binary_search_by(|file| file.name[..].cmp(name)).ok()
+    }
+
+    /// The position of the file of this name, if the manifest knows it with this stamp.
+    pub(super) fn current(&self, name: &[u8], stamp: Option<Version>) -> Option<usize> {
+        self.position(name)
+            .filter(|&at| Some(self.files[at].stamp) == stamp && !self.files[at].parts.is_empty())
     }
 
     pub(super) fn parts(&self) -> impl Iterator<Item = &Part> {
@@ -123,8 +122,9 @@ fn read(
 ) -> Result<StoreManifest> {
     let path = store.dir.join(file_name);
     let read = || {
-        let mut bytes = Vec::new();
-        crate::fs::open_regular(&path)?.0.read_to_end(&mut bytes)?;
+        let file = store.storage.open_path(&path)?;
+        let mut bytes = vec![0; file.len() as usize];
+        file.read_exact_at(&mut bytes, 0)?;
         let (checked, _) = (bytes.split_last_chunk())
             .filter(|(checked, sum)| crc32fast::hash(checked) == u32::from_le_bytes(**sum))
             .ok_or_else(|| Error::corrupt("the manifest fails its checksum"))?;
@@ -147,19 +147,19 @@ fn of_other_keys() -> Error {
 }
 
 /// What reading a file under several fields shows, given what each field's store knows of it.
-pub(super) fn recall<'a>(stores: impl Iterator<Item = Option<&'a IndexedFile>>) -> Findings {
-    let mut findings = Findings::default();
+pub(super) fn recall<'a>(stores: impl Iterator<Item = Option<&'a IndexedFile>>) -> ReadSummary {
+    let mut summary = ReadSummary::default();
     for (field, file) in stores.enumerate() {
-        let (mut faults, mut lines) = (Faults::default(), 0u64);
+        let (mut own, mut lines) = (ReadSummary::default(), 0u64);
         for part in file.iter().flat_map(|file| &file.parts) {
-            let found = (part.presence.found & 1) << field;
-            findings.presence.join(&Presence { found, ..part.presence.clone() });
-            faults.append(&part.faults, lines);
+            own.append(&part.summary, lines);
             lines = lines.saturating_add(part.lines);
         }
-        // What concerns no one field is in every store.
-        faults.0.retain(|fault| !findings.faults.0.contains(fault));
-        findings.faults.0.extend(faults.0);
+        own.presence.found = (own.presence.found & 1) << field;
+        summary.presence.join(&own.presence);
+        // A problem that concerns no one field is in every store.
+        own.problems.0.retain(|problem| !summary.problems.0.contains(problem));
+        summary.problems.0.extend(own.problems.0);
     }
-    findings
+    summary
 }

@@ -27,36 +27,22 @@
 //! they were, and anything in doubt is scanned, so no state of the index changes which records are
 //! found. `docs/search.md` has the details.
 
-mod access;
-mod catalogs;
 mod diagnostics;
 mod directory;
-mod feed;
-mod find;
-mod found;
-mod indexes;
+mod index;
 mod listing;
-mod location;
 mod manifest;
-mod matcher;
-mod narrowing;
 mod pass;
 mod query;
-mod renewal;
-mod scan;
-mod skip;
-mod stamp;
 mod store;
 #[cfg(test)]
 mod tests;
-mod update;
-mod writer;
 
 pub use diagnostics::Diagnostics;
 pub use directory::Directory;
-pub use find::{Search, SearchOutcome};
-pub use found::{Batch, Match};
-pub use indexes::IndexInfo;
-pub use query::Query;
-pub use renewal::UpdateOptions;
-pub use update::Update;
+pub use index::info::IndexInfo;
+pub use index::store_update::UpdateOptions;
+pub use index::update::Update;
+pub use query::find::{Search, SearchOutcome};
+pub use query::found::{Batch, Match};
+pub use query::wanted::Query;

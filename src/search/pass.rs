@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use super::listing::ListedFile;
 use crate::error::{Error, Result};
-use crate::parallel::{Ordered, Outlet, affordable_workers};
-use crate::records::{Chunk, DataFile, Extent, Fatal, Rules};
+use crate::machine::ordered::{Ordered, Outlet};
+use crate::records::{Chunk, DataFile, Extent, Problem, Rules};
+use crate::storage::Storage;
 
 /// The longest wait for a job before the caller gets a turn.
 const TICK: Duration = Duration::from_millis(100);
@@ -37,7 +38,7 @@ pub(super) trait Work: Send + Sync + 'static {
         job: &Job,
         scratch: &mut Scratch,
         send: &mut dyn FnMut(Self::Item) -> bool,
-    ) -> Result<Extent, Fatal>;
+    ) -> Result<Extent>;
 }
 
 /// A thread's memory, kept from one part to the next.
@@ -48,14 +49,15 @@ pub(super) struct Scratch {
 }
 
 /// The segments of a pass, and how they are read.
-pub(super) struct Corpus {
+pub(super) struct FileSet {
+    pub(super) storage: Arc<dyn Storage>,
     pub(super) list: Vec<ListedFile>,
     pub(super) rules: Arc<Rules>,
     pub(super) part_len: u64,
 }
 
 /// What is to be read of a segment.
-pub(super) enum Portion {
+pub(super) enum Task {
     /// All of it, cut as it is met.
     Whole,
     /// One part that an index knows.
@@ -64,26 +66,24 @@ pub(super) enum Portion {
 
 /// A segment's file, opened by the first job that needs it and closed after the last.
 struct LazyFile {
-    segments: Arc<Corpus>,
+    segments: Arc<FileSet>,
     segment: usize,
     opened: Mutex<Option<Arc<DataFile>>>,
 }
 
 impl LazyFile {
-    fn new(segments: &Arc<Corpus>, segment: usize) -> Arc<Self> {
+    fn new(segments: &Arc<FileSet>, segment: usize) -> Arc<Self> {
         Arc::new(Self { segments: segments.clone(), segment, opened: Mutex::new(None) })
     }
 
-    fn open(&self) -> Result<Arc<DataFile>, Fatal> {
+    fn open(&self) -> Result<Arc<DataFile>> {
         let mut opened = self.opened.lock().unwrap_or_else(PoisonError::into_inner);
-        let Corpus { list, rules, part_len } = &*self.segments;
-        let segment @ ListedFile { path, format, metadata, .. } = &list[self.segment];
+        let FileSet { storage, list, rules, part_len } = &*self.segments;
+        let ListedFile { object, format, .. } = &list[self.segment];
         let data = match opened.take() {
             Some(data) => data,
-            None => {
-                DataFile::new(segment.open()?, path, metadata.len(), *format, rules, *part_len)?
-                    .into()
-            }
+            None => DataFile::new(storage.open(object)?, &object.path, *format, rules, *part_len)?
+                .into(),
         };
         Ok(opened.insert(data).clone())
     }
@@ -105,27 +105,26 @@ impl Job {
         &self.file.segments.list[self.file.segment]
     }
 
-    pub(super) fn open(&self) -> Result<Arc<DataFile>, Fatal> {
+    pub(super) fn open(&self) -> Result<Arc<DataFile>> {
         self.file.open()
     }
 }
 
 /// A job as it is handed out.
-enum Order {
+enum Assignment {
     Slot { file: Arc<LazyFile>, slot: u64, start: Option<u64> },
     Part { job: Job, lines_before: u64 },
-    Failed { segment: usize, fatal: Fatal },
+    Failed { segment: usize, error: Error },
 }
 
-impl Order {
+impl Assignment {
     /// The length of its file, if it is for all of a file that is not cut.
     fn small_len(&self) -> Option<u64> {
         let (Self::Slot { file, .. } | Self::Part { job: Job { file, .. }, .. }) = self else {
             return None;
         };
-        let ListedFile { format, metadata, .. } = &file.segments.list[file.segment];
-        DataFile::is_one_part(metadata.len(), *format, file.segments.part_len)
-            .then_some(metadata.len())
+        let ListedFile { format, object, .. } = &file.segments.list[file.segment];
+        DataFile::is_one_part(object.len, *format, file.segments.part_len).then_some(object.len)
     }
 }
 
@@ -153,7 +152,7 @@ struct Message<T> {
 
 enum Content<T> {
     Item(T),
-    End(Result<Extent, Fatal>),
+    End(Result<Extent>),
 }
 
 /// What happened next.
@@ -172,15 +171,15 @@ pub(super) enum Step<T> {
     Idle,
 }
 
-struct Crew<W> {
+struct Workers<W> {
     work: W,
-    segments: Arc<Corpus>,
+    segments: Arc<FileSet>,
     /// The segments of which no more is wanted.
     abandoned: Vec<AtomicBool>,
 }
 
 pub(super) struct Pass<W: Work> {
-    crew: Arc<Crew<W>>,
+    workers: Arc<Workers<W>>,
     messages: Ordered<Vec<Message<W::Item>>>,
     /// A slot that is being read again, from where its first record really starts.
     again: Option<Ordered<Vec<Message<W::Item>>>>,
@@ -194,26 +193,27 @@ impl<W: Work> Pass<W> {
     /// Starts on `tasks`, each with its segment's position, in the order of those.
     pub(super) fn start(
         work: W,
-        segments: &Arc<Corpus>,
-        tasks: Vec<(usize, Portion)>,
+        segments: &Arc<FileSet>,
+        tasks: Vec<(usize, Task)>,
     ) -> Result<Self> {
         // glibc gives freed memory back to the kernel until it has seen a larger block freed.
         // Without this, the memory of each builder, and of each Parquet page, would be faulted anew.
         drop(std::hint::black_box(Vec::<u8>::with_capacity(16 << 20)));
 
         let abandoned = segments.list.iter().map(|_| AtomicBool::new(false)).collect();
-        let crew = Arc::new(Crew { work, segments: segments.clone(), abandoned });
+        let workers = Arc::new(Workers { work, segments: segments.clone(), abandoned });
+        let segments_in_flight = segments.storage.reads_in_flight();
         let (segments, mut last_file) = (segments.clone(), None::<Arc<LazyFile>>);
-        let orders = tasks.into_iter().flat_map(move |(segment, task)| {
+        let assignments = tasks.into_iter().flat_map(move |(segment, task)| {
             let file = last_file.take().filter(|file| file.segment == segment);
-            orders_of(
+            assignments_of(
                 last_file.insert(file.unwrap_or_else(|| LazyFile::new(&segments, segment))).clone(),
                 task,
             )
         });
-        let messages = crew.start(orders, affordable_workers())?;
+        let messages = workers.start(assignments, segments_in_flight)?;
         Ok(Self {
-            crew,
+            workers,
             messages,
             again: None,
             waiting: Default::default(),
@@ -222,17 +222,18 @@ impl<W: Work> Pass<W> {
     }
 
     pub(super) fn work(&self) -> &W {
-        &self.crew.work
+        &self.workers.work
     }
 
     /// Drops all that is still to come of a segment.
     pub(super) fn abandon(&self, segment: usize) {
-        self.crew.abandoned[segment].store(true, Relaxed);
+        self.workers.abandoned[segment].store(true, Relaxed);
     }
 
-    fn fail(&self, segment: usize, fatal: Fatal, lines_before: u64) -> Step<W::Item> {
+    fn fail(&self, segment: usize, error: Error, lines_before: u64) -> Step<W::Item> {
         self.abandon(segment);
-        let error = fatal.in_file(&self.crew.segments.list[segment].path, lines_before);
+        let error =
+            Problem::locate(error, &self.workers.segments.list[segment].object.path, lines_before);
         Step::Failed { segment, error }
     }
 }
@@ -256,7 +257,7 @@ impl<W: Work> Iterator for Pass<W> {
             }
             let Extent { end: next_start, lines } = self.current.1;
             let is_covered = matches!(origin, Origin::Slot { end, .. } if next_start >= end);
-            if is_covered || self.crew.abandoned[segment].load(Relaxed) {
+            if is_covered || self.workers.abandoned[segment].load(Relaxed) {
                 if !is_bundled {
                     messages.skip_job();
                 }
@@ -267,11 +268,11 @@ impl<W: Work> Iterator for Pass<W> {
                 Origin::Slot { start, .. } if start == next_start => lines,
                 Origin::Slot { slot, .. } => {
                     messages.skip_job();
-                    let file = LazyFile::new(&self.crew.segments, segment);
-                    let order = Order::Slot { file, slot, start: Some(next_start) };
-                    match self.crew.start([order].into_iter(), 1) {
+                    let file = LazyFile::new(&self.workers.segments, segment);
+                    let assignment = Assignment::Slot { file, slot, start: Some(next_start) };
+                    match self.workers.start([assignment].into_iter(), 1) {
                         Ok(again) => self.again = Some(again),
-                        Err(error) => return Some(self.fail(segment, error.into(), 0)),
+                        Err(error) => return Some(self.fail(segment, error, 0)),
                     }
                     continue;
                 }
@@ -281,93 +282,100 @@ impl<W: Work> Iterator for Pass<W> {
                 Content::End(Ok(read)) => {
                     self.current.1 = Extent { lines: lines + read.lines, ..read }
                 }
-                Content::End(Err(fatal)) => return Some(self.fail(segment, fatal, lines_before)),
+                Content::End(Err(error)) => return Some(self.fail(segment, error, lines_before)),
             }
         }
     }
 }
 
-fn orders_of(file: Arc<LazyFile>, task: Portion) -> Box<dyn Iterator<Item = Order> + Send> {
-    let ListedFile { format, metadata, .. } = &file.segments.list[file.segment];
+fn assignments_of(file: Arc<LazyFile>, task: Task) -> Box<dyn Iterator<Item = Assignment> + Send> {
+    let ListedFile { format, object, .. } = &file.segments.list[file.segment];
     let slots = match task {
-        Portion::Part { part, span, lines_before } => {
+        Task::Part { part, span, lines_before } => {
             let job = Job { file, part: Some(part), span };
-            return Box::new([Order::Part { job, lines_before }].into_iter());
+            return Box::new([Assignment::Part { job, lines_before }].into_iter());
         }
-        _ if DataFile::is_one_part(metadata.len(), *format, file.segments.part_len) => 1,
-        Portion::Whole => match file.open() {
+        _ if DataFile::is_one_part(object.len, *format, file.segments.part_len) => 1,
+        Task::Whole => match file.open() {
             Ok(data) => data.slots(),
-            Err(fatal) => {
-                return Box::new([Order::Failed { segment: file.segment, fatal }].into_iter());
+            Err(error) => {
+                return Box::new([Assignment::Failed { segment: file.segment, error }].into_iter());
             }
         },
     };
-    Box::new((0..slots).map(move |slot| Order::Slot { file: file.clone(), slot, start: None }))
+    Box::new((0..slots).map(move |slot| Assignment::Slot { file: file.clone(), slot, start: None }))
 }
 
-impl<W: Work> Crew<W> {
+impl<W: Work> Workers<W> {
     fn start(
         self: &Arc<Self>,
-        orders: impl Iterator<Item = Order> + Send + 'static,
-        workers: usize,
+        assignments: impl Iterator<Item = Assignment> + Send + 'static,
+        count: usize,
     ) -> Result<Ordered<Vec<Message<W::Item>>>> {
-        let crew = self.clone();
-        let worker = move |orders: Vec<Order>, scratch: &mut Scratch, outlet: &Outlet<_>| {
-            let (is_bundled, mut held, mut held_len) = (orders.len() > 1, Vec::new(), 0);
-            let mut send = |segment, origin, content| {
-                if let Content::Item(item) = &content {
-                    held_len += W::memory_used(item);
+        let workers = self.clone();
+        let worker =
+            move |assignments: Vec<Assignment>, scratch: &mut Scratch, outlet: &Outlet<_>| {
+                let (is_bundled, mut held, mut held_len) = (assignments.len() > 1, Vec::new(), 0);
+                let mut send = |segment, origin, content| {
+                    if let Content::Item(item) = &content {
+                        held_len += W::memory_used(item);
+                    }
+                    held.push(Message { segment, origin, content, is_bundled });
+                    if is_bundled && held_len < MAX_BUNDLE_LEN as usize {
+                        return true;
+                    }
+                    held_len = 0;
+                    outlet.send(std::mem::take(&mut held))
+                };
+                assignments
+                    .into_iter()
+                    .for_each(|assignment| workers.carry_out(assignment, scratch, &mut send));
+                if !held.is_empty() {
+                    outlet.send(held);
                 }
-                held.push(Message { segment, origin, content, is_bundled });
-                if is_bundled && held_len < MAX_BUNDLE_LEN as usize {
-                    return true;
-                }
-                held_len = 0;
-                outlet.send(std::mem::take(&mut held))
             };
-            orders.into_iter().for_each(|order| crew.carry_out(order, scratch, &mut send));
-            if !held.is_empty() {
-                outlet.send(held);
-            }
-        };
-        let mut orders = orders.peekable();
+        let mut assignments = assignments.peekable();
         let next_bundle = move |_: &mut Scratch| {
             let (mut bundle, mut room) = (Vec::new(), MAX_BUNDLE_LEN);
-            let mut fits = |order: &Order| {
-                order
+            let mut fits = |assignment: &Assignment| {
+                assignment
                     .small_len()
                     .and_then(|len| room.checked_sub(len))
                     .map(|left| room = left)
                     .is_some()
             };
             while bundle.len() < MAX_BUNDLED_FILES
-                && let Some(order) = orders.next_if(&mut fits)
+                && let Some(assignment) = assignments.next_if(&mut fits)
             {
-                bundle.push(order);
+                bundle.push(assignment);
             }
-            if bundle.is_empty() { orders.next().map(|order| vec![order]) } else { Some(bundle) }
+            if bundle.is_empty() {
+                assignments.next().map(|assignment| vec![assignment])
+            } else {
+                Some(bundle)
+            }
         };
-        Ordered::start(W::WINDOW, next_bundle, vec![worker; workers])
+        Ordered::start(W::WINDOW, next_bundle, vec![worker; count])
     }
 
     fn carry_out(
         &self,
-        order: Order,
+        assignment: Assignment,
         scratch: &mut Scratch,
         send: &mut dyn FnMut(usize, Origin, Content<W::Item>) -> bool,
     ) {
-        let (segment, placed) = match order {
-            Order::Part { job, lines_before } => {
+        let (segment, placed) = match assignment {
+            Assignment::Part { job, lines_before } => {
                 (job.position(), Ok((job, Origin::Known { lines_before })))
             }
-            Order::Slot { file, slot, start } => (file.segment, place(file, slot, start)),
-            Order::Failed { segment, fatal } => (segment, Err(fatal)),
+            Assignment::Slot { file, slot, start } => (file.segment, place(file, slot, start)),
+            Assignment::Failed { segment, error } => (segment, Err(error)),
         };
         let mut send = |origin, content| send(segment, origin, content);
         let (job, origin) = match placed {
             Ok(placed) => placed,
-            Err(fatal) => {
-                send(Origin::Known { lines_before: 0 }, Content::End(Err(fatal)));
+            Err(error) => {
+                send(Origin::Known { lines_before: 0 }, Content::End(Err(error)));
                 return;
             }
         };
@@ -385,7 +393,7 @@ impl<W: Work> Crew<W> {
     }
 }
 
-fn place(file: Arc<LazyFile>, slot: u64, start: Option<u64>) -> Result<(Job, Origin), Fatal> {
+fn place(file: Arc<LazyFile>, slot: u64, start: Option<u64>) -> Result<(Job, Origin)> {
     let data = file.open()?;
     if slot >= data.slots() {
         return Err(io::Error::other("it changed while it was read; try again").into());

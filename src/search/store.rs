@@ -2,16 +2,16 @@
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
-use std::fs::{self, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 use crate::error::{Error, Result};
 use crate::records::{Digest, Rules};
-use crate::{KeySchema, OpenOptions, SegmentId};
+use crate::storage::{self, Audience, Storage};
+use crate::{Catalog, KeySchema, OpenOptions, Reader, SegmentId};
 
 /// Raised by any change that takes other keys from the same file, so that filters made under the
 /// old rules are not trusted.
@@ -19,6 +19,11 @@ const RULES_VERSION: u32 = 3;
 
 /// The first version of the rules whose stores record their settings.
 const OLDEST_RULES_VERSION: u32 = 2;
+
+/// The name of an index that is kept in its directory.
+pub(super) const LOCAL_NAME: &str = ".fuzzyset";
+
+const LOCK: &str = ".fuzzyset-lock";
 
 pub(super) const MANIFEST: &str = "parts.fzp";
 
@@ -39,9 +44,78 @@ pub(super) fn settings_of(rules: &Rules, words: bool) -> Vec<KeySettings> {
     (0..rules.fields.len().max(1)).map(|field| alone(rules.fields.get(field))).collect()
 }
 
+/// The key schemas that these settings have under each version of the rules, from the current one.
+pub(super) fn schemas_of(settings: &KeySettings) -> impl Iterator<Item = KeySchema> + use<> {
+    let listed: String =
+        settings.iter().map(|(name, value)| format!("\0{name}\0{value}")).collect();
+    let versions = (OLDEST_RULES_VERSION..=RULES_VERSION).rev();
+    versions.map(move |version| KeySchema(xxh3_64(format!("keys {version}{listed}").as_bytes())))
+}
+
+/// The folder of a directory's index, which has a store for each set of settings.
+#[derive(Clone, Debug)]
+pub(super) struct IndexFolder {
+    pub(super) storage: Arc<dyn Storage>,
+    pub(super) path: PathBuf,
+}
+
+impl IndexFolder {
+    pub(super) fn at(path: PathBuf) -> Result<Self> {
+        Ok(Self { storage: storage::at(&path)?, path })
+    }
+
+    pub(super) fn exists(&self) -> bool {
+        self.storage.is_folder(&self.path)
+    }
+
+    /// The store that serves these settings.
+    pub(super) fn store(&self, settings: &KeySettings) -> FieldStore {
+        self.store_of(schemas_of(settings).next().unwrap_or_default())
+    }
+
+    /// The stores that these settings have under each version of the rules, from the current one.
+    pub(super) fn versions(&self, settings: &KeySettings) -> impl Iterator<Item = FieldStore> {
+        schemas_of(settings).map(|schema| self.store_of(schema))
+    }
+
+    /// Every store that it has.
+    pub(super) fn stores(&self) -> io::Result<Vec<FieldStore>> {
+        let mut schemas =
+            Vec::from_iter(self.storage.names(&self.path)?.iter().filter_map(|is| schema_in(is)));
+        schemas.sort_unstable();
+        Ok(schemas.into_iter().map(|schema| self.store_of(KeySchema(schema))).collect())
+    }
+
+    fn store_of(&self, schema: KeySchema) -> FieldStore {
+        let dir = self.path.join(format!("keys-{:016x}.fuzzyset", schema.0));
+        FieldStore { storage: self.storage.clone(), dir, schema }
+    }
+
+    /// Waits for any other update. Two updates would remove each other's new filters, which only
+    /// costs scans, so an update goes on where there are no locks.
+    pub(super) fn lock(&self) -> Option<Box<dyn Send>> {
+        self.storage.lock(&self.path.join(LOCK)).ok()
+    }
+
+    /// Removes the lock of an index that has no store, and if `with_folder` its folder too.
+    pub(super) fn remove_if_unused(&self, with_folder: bool) {
+        if self.stores().is_ok_and(|stores| stores.is_empty()) {
+            let _ = self.storage.remove(&self.path.join(LOCK));
+            let _ = with_folder.then(|| self.storage.remove(&self.path));
+        }
+    }
+
+    /// The error for a folder of the index that could not be created.
+    pub(super) fn cannot_keep(&self, cause: io::Error) -> Error {
+        let error = Error::from(cause).about("cannot keep the index here; name another place");
+        error.with_setting("index-dir").in_file(&self.path)
+    }
+}
+
 /// A folder with the manifest, filters and catalogs of one key schema.
 #[derive(Clone, Debug)]
 pub(super) struct FieldStore {
+    pub(super) storage: Arc<dyn Storage>,
     pub(super) dir: PathBuf,
     pub(super) schema: KeySchema,
 }
@@ -62,70 +136,58 @@ impl StoreFiles {
 }
 
 impl FieldStore {
-    pub(super) fn new(index_dir: &Path, settings: &KeySettings) -> Self {
-        Self::under_rules(RULES_VERSION, index_dir, settings)
-    }
-
-    /// The stores that these settings have under each version of the rules, from the current one.
-    pub(super) fn versions(index_dir: &Path, settings: &KeySettings) -> impl Iterator<Item = Self> {
-        let versions = (OLDEST_RULES_VERSION..=RULES_VERSION).rev();
-        versions.map(|version| Self::under_rules(version, index_dir, settings))
+    pub(super) fn exists(&self) -> bool {
+        self.storage.is_folder(&self.dir)
     }
 
     /// Whether it is the store of these settings, under any version of the rules.
     pub(super) fn is_of(&self, settings: &KeySettings) -> bool {
-        Self::versions("".as_ref(), settings).any(|store| store.schema == self.schema)
+        schemas_of(settings).any(|schema| schema == self.schema)
     }
 
-    fn under_rules(version: u32, index_dir: &Path, settings: &KeySettings) -> Self {
-        let listed = settings.iter().map(|(name, value)| format!("\0{name}\0{value}"));
-        let description = format!("keys {version}{}", listed.collect::<String>());
-        Self::within(index_dir, xxh3_64(description.as_bytes()))
+    /// Whether it is the store of these settings under the current rules.
+    pub(super) fn is_current_for(&self, settings: &KeySettings) -> bool {
+        schemas_of(settings).next() == Some(self.schema)
     }
 
-    fn within(index_dir: &Path, schema: u64) -> Self {
-        Self {
-            dir: index_dir.join(format!("keys-{schema:016x}.fuzzyset")),
-            schema: KeySchema(schema),
-        }
-    }
-
-    /// Every store of an index directory.
-    pub(super) fn all_in(index_dir: &Path) -> io::Result<Vec<Self>> {
-        let mut schemas = Vec::new();
-        for entry in fs::read_dir(index_dir)? {
-            schemas.extend(schema_in(&entry?.file_name()));
-        }
-        schemas.sort_unstable();
-        Ok(schemas.into_iter().map(|schema| Self::within(index_dir, schema)).collect())
-    }
-
-    /// Opens only filters of this store's key schema.
-    pub(super) fn opener(&self) -> OpenOptions {
-        OpenOptions::new().key_schema(self.schema)
-    }
-
-    pub(super) fn filter_path(&self, digest: &Digest) -> PathBuf {
-        self.dir.join(filter_name(digest))
-    }
-
-    /// Creates or replaces one of the store's files, which is no more readable than the folder.
-    /// Only the options are synced, since the rest can be rebuilt from them.
-    pub(super) fn publish<T>(
+    /// Opens a filter for `lookups` keys, if it has the store's key schema and any `id` that is given.
+    pub(super) fn open_filter(
         &self,
-        file_name: &str,
-        write: impl FnOnce(&mut dyn Write) -> Result<T>,
-    ) -> Result<T> {
-        let folder = fs::metadata(&self.dir).map_err(|is| Error::from(is).in_file(&self.dir))?;
-        let permissions = Permissions::from_mode(folder.permissions().mode() & 0o666);
-        crate::fs::publish_with(&self.dir.join(file_name), file_name == OPTIONS, permissions, write)
+        name: &str,
+        id: Option<SegmentId>,
+        lookups: usize,
+    ) -> Result<Reader<'static>> {
+        let demands = id
+            .into_iter()
+            .fold(OpenOptions::new().key_schema(self.schema), OpenOptions::segment_id);
+        self.storage.open_filter(&self.dir.join(name), &demands, lookups)
+    }
+
+    /// Opens a catalog, if it has the store's key schema.
+    pub(super) fn open_catalog(&self, name: &str) -> Result<Catalog<'static>> {
+        let catalog = self.storage.open_catalog(&self.dir.join(name))?;
+        self.schema.require(catalog.key_schema()).map(|()| catalog)
+    }
+
+    /// Creates or replaces one of the store's files. Only the options are made durable, since the
+    /// rest can be rebuilt from them.
+    pub(super) fn publish(
+        &self,
+        name: &str,
+        write: impl FnOnce(&mut dyn Write) -> Result<()>,
+    ) -> Result<()> {
+        let path = self.dir.join(name);
+        self.storage
+            .publish(&path, name == OPTIONS, Box::new(write))
+            .map_err(|error| error.in_file(path))
     }
 
     pub(super) fn files(&self) -> Result<StoreFiles> {
-        let (mut files, named) =
-            (StoreFiles::default(), |cause| Error::from(cause).in_file(&self.dir));
-        for entry in fs::read_dir(&self.dir).map_err(named)? {
-            match entry.map_err(named)?.file_name().into_string() {
+        let mut files = StoreFiles::default();
+        for name in
+            self.storage.names(&self.dir).map_err(|is| Error::from(is).in_file(&self.dir))?
+        {
+            match name.into_string() {
                 Ok(name) if is_ours(&name, ".fzs") => drop(files.filters.insert(name)),
                 Ok(name) if is_ours(&name, ".fzc") => files.catalogs.push(name),
                 _ => {}
@@ -135,27 +197,41 @@ impl FieldStore {
         Ok(files)
     }
 
-    /// Removes one of the store's files, unless another run has.
-    pub(super) fn remove(&self, file_name: &str) -> Result<()> {
-        let path = self.dir.join(file_name);
-        match fs::remove_file(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            outcome => {
-                outcome.map_err(|cause| Error::from(cause).about("cannot remove").in_file(path))
-            }
-        }
+    /// Closes the store to all who are not in `audience`. Call it before writing about their files.
+    pub(super) fn narrow(&self, audience: Audience) -> Result<()> {
+        let refusal =
+            |cause| Error::from(cause).about("cannot make the index as private as its data");
+        self.storage
+            .narrow(&self.dir, is_store_file, audience)
+            .map_err(|is| refusal(is).in_file(&self.dir))
+    }
+
+    /// Opens the store to `audience`, who must be allowed to read every file that it knows. If that
+    /// fails, the store stays private, which only costs other users a scan.
+    pub(super) fn widen(&self, audience: Audience) {
+        let _ = self.storage.widen(&self.dir, is_store_file, audience);
+    }
+
+    pub(super) fn remove(&self, name: &str) -> Result<()> {
+        let path = self.dir.join(name);
+        self.storage
+            .remove(&path)
+            .map_err(|is| Error::from(is).about("cannot remove").in_file(path))
     }
 
     /// Removes the store, if there is one. A file that is not ours stays, with its folder.
     pub(super) fn discard(&self) -> Result<()> {
-        if !self.dir.is_dir() {
-            return Ok(());
+        if self.exists() {
+            self.files()?.all().try_for_each(|name| self.remove(name))?;
+            self.storage.tidy(&self.dir)?;
+            let _ = self.storage.remove(&self.dir);
         }
-        self.files()?.all().try_for_each(|name| self.remove(name))?;
-        crate::fs::remove_dead_temporaries(&self.dir)?;
-        let _ = fs::remove_dir(&self.dir);
         Ok(())
     }
+}
+
+fn is_store_file(name: &str) -> bool {
+    [MANIFEST, OPTIONS].contains(&name) || is_ours(name, ".fzs") || is_ours(name, ".fzc")
 }
 
 pub(super) fn filter_name(digest: &Digest) -> String {
@@ -183,7 +259,7 @@ pub(super) fn catalog_name(members: &[[u8; 16]]) -> String {
 /// temporary file.
 pub(super) fn is_index_name(name: &OsStr) -> bool {
     let name_bytes = name.as_encoded_bytes();
-    name == ".fuzzyset" || name_bytes.starts_with(b".fuzzyset-") || schema_in(name).is_some()
+    name == LOCAL_NAME || name_bytes.starts_with(b".fuzzyset-") || schema_in(name).is_some()
 }
 
 fn schema_in(name: &OsStr) -> Option<u64> {
@@ -191,12 +267,13 @@ fn schema_in(name: &OsStr) -> Option<u64> {
     u64::from_str_radix(digits, 16).ok().filter(|_| is_hex(digits, 16))
 }
 
-/// A part's filter has its digest for a name, and a catalog has a label and a hash.
+/// A filter is named by its part's digest, and a catalog by a hash of its members.
 fn is_ours(name: &str, extension: &str) -> bool {
-    name.strip_suffix(extension).is_some_and(|stem| match stem.rsplit_once('.') {
-        Some((_, hash)) => is_hex(hash, 32),
-        None => is_hex(stem, 2 * size_of::<Digest>()),
-    })
+    let (start, digits) =
+        if extension == ".fzc" { ("catalog.", 32) } else { ("", 2 * size_of::<Digest>()) };
+    name.strip_prefix(start)
+        .and_then(|rest| rest.strip_suffix(extension))
+        .is_some_and(|is| is_hex(is, digits))
 }
 
 fn is_hex(digits: &str, len: usize) -> bool {

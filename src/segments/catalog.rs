@@ -9,9 +9,9 @@ use super::columns::{BlockSpan, Columns};
 use crate::error::{Error, Result};
 use crate::format::sections::Member;
 use crate::format::{Header, Kind, Layout, PAGE_LEN};
-use crate::hash::{Hasher, KeyHash};
-use crate::ids::{KeySchema, SegmentId};
-use crate::memory::{Frozen, prefetch};
+use crate::key::hash::{Hasher, KeyHash};
+use crate::key::ids::{KeySchema, SegmentId};
+use crate::machine::memory::{Frozen, prefetch};
 use crate::reader::{Checked, Damage, Source};
 
 /// A copy of many filters, arranged so that a lookup reads a few rows of bits in place of a block

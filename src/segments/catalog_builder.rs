@@ -8,8 +8,8 @@ use crate::bloom::Bits;
 use crate::error::{Error, Result};
 use crate::format::sections::{Member, Members};
 use crate::format::{Draft, Header, KeyCount, Kind, Layout, overlapping};
-use crate::ids::SegmentId;
-use crate::memory::Buffer;
+use crate::key::ids::SegmentId;
+use crate::machine::memory::Buffer;
 use crate::reader::Reader;
 
 /// Makes a [`Catalog`](crate::Catalog) from `line` filters of one hash, seed, hash count and key

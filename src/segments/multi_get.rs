@@ -7,7 +7,7 @@ use super::cursor::{Cursor, End, Sifted, Visit};
 use super::routes::Routes;
 use super::slots::{Segments, Slot};
 use crate::answer::Answer;
-use crate::hash::{HashBatch, Hasher};
+use crate::key::hash::{HashBatch, Hasher};
 use crate::reader::Reader;
 
 /// From this many keys on, a filter answers a batch sooner than it answers them one by one.

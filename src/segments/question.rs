@@ -3,8 +3,8 @@
 use super::cursor::Sifted;
 use super::routes::Routes;
 use super::slots::Slot;
-use crate::hash::{Hasher, KeyHash};
-use crate::prefix::Prefix;
+use crate::key::hash::{Hasher, KeyHash};
+use crate::key::prefix::Prefix;
 use crate::reader::Reader;
 
 #[derive(Clone, Copy)]

@@ -7,8 +7,8 @@ use super::columns::BlockSpan;
 use super::cursor::{End, Sifted, WINDOW};
 use crate::format::Header;
 use crate::format::sections::Member;
-use crate::hash::KeyHash;
-use crate::prefix::Prefix;
+use crate::key::hash::KeyHash;
+use crate::key::prefix::Prefix;
 
 /// Turning to the catalog takes about as long as asking this many filters.
 pub(super) const MIN_FILTERS: usize = 24;

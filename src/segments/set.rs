@@ -11,8 +11,8 @@ use super::multi_get::{BatchCandidates, MultiGet};
 use super::question::Question;
 use super::slots::{Segments, Slot};
 use crate::format::Layout;
-use crate::hash::{Hasher, KeyHash};
-use crate::ids::KeySchema;
+use crate::key::hash::{Hasher, KeyHash};
+use crate::key::ids::KeySchema;
 use crate::reader::Reader;
 
 /// The filters of many segments, under ids of the caller's. They may differ in hash, layout and

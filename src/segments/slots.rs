@@ -5,8 +5,8 @@ use std::sync::{Arc, OnceLock};
 use super::catalog::Catalog;
 use super::cursor::Cursor;
 use super::routes::{MIN_FILTERS, RouteTable, Routes};
-use crate::hash::Hasher;
-use crate::ids::KeySchema;
+use crate::key::hash::Hasher;
+use crate::key::ids::KeySchema;
 use crate::reader::Reader;
 
 /// How many segments a lookup asks one by one before it turns to the catalog. Recent keys are the

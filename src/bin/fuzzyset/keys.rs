@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
-use fuzzyset::records::{Chunk, Format, Inputs, Ordered, Problem, Rules};
+use fuzzyset::records::{Chunk, Format, Inputs, Problem, Rules};
+use fuzzyset::threads::{Ordered, cores};
 use indicatif::ProgressBar;
 
 use crate::{stdout, ui};
@@ -134,7 +135,7 @@ pub fn inputs(rules: &Rules, paths: &[PathBuf]) -> Result<Inputs> {
 
 /// How many workers [`Reading::start`] can keep busy.
 pub fn workers() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from).min(MAX_WORKERS)
+    cores().min(MAX_WORKERS)
 }
 
 /// Locks a mutex that workers share. A panic in one of them fails the run anyway.

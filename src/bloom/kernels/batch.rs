@@ -3,7 +3,7 @@
 use super::{Kernel, Task};
 use crate::answer::Answer;
 use crate::format::{Layout, part_of};
-use crate::memory::{CACHED_LEN, prefetch, prefetch_nearest};
+use crate::machine::memory::{CACHED_LEN, prefetch, prefetch_nearest};
 
 /// Calls `visit` with the index of each hash, the hash, and the number of its block in `len` bytes.
 #[inline(always)]

@@ -8,8 +8,8 @@
 use std::arch::asm;
 
 use super::Lanes;
-use crate::cpu::Cpu;
 use crate::format::{Layout, Shape};
+use crate::machine::cpu::Cpu;
 
 /// A test that this CPU can run: only [`Inline::of`] chooses one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,11 +4,11 @@
 //! `p / 8`, which is the file's little-endian words on any platform.
 
 mod batch;
+mod fast_path;
 mod inline;
 #[cfg(all(target_arch = "aarch64", target_endian = "little", target_feature = "neon"))]
 mod neon;
 mod portable;
-mod short_cut;
 #[cfg(test)]
 mod tests;
 #[cfg(target_arch = "x86_64")]
@@ -16,13 +16,13 @@ mod x86;
 #[cfg(target_arch = "x86_64")]
 mod x86_page;
 
-pub(crate) use short_cut::ShortCut;
+pub(crate) use fast_path::FastPath;
 
 use self::inline::Inline;
 use crate::answer::Answer;
 use crate::bloom::positions::SALTS;
-use crate::cpu::Cpu;
 use crate::format::{Layout, Shape};
+use crate::machine::cpu::Cpu;
 
 /// One instruction set's way with a block.
 ///

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::*;
-use crate::memory::Frozen;
+use crate::machine::memory::Frozen;
 
 fn shapes() -> impl Iterator<Item = Shape> {
     let small = (1..=32).flat_map(|hash_count| {
@@ -95,18 +95,18 @@ fn every_kernel_gives_the_portable_answers() {
                 kernels.contains_all(words, &hashes, &mut batched);
                 assert_eq!(batched, expected, "{cpu:?} {shape:?}");
                 let frozen = Frozen::new(Arc::new(&bytes)).slice(skew..bytes.len());
-                let short_cut = ShortCut::new(&kernels, &frozen).unwrap();
+                let fast_path = FastPath::new(&kernels, &frozen).unwrap();
                 assert!(
                     hashes
                         .iter()
-                        .all(|&hash| short_cut.in_line(hash).or(short_cut.in_page(hash)).is_none())
+                        .all(|&hash| fast_path.in_line(hash).or(fast_path.in_page(hash)).is_none())
                 );
                 for admitted in [count == 0, true] {
                     batched.clear();
-                    let all = short_cut.contains_all(&kernels, &hashes, &mut batched);
+                    let all = fast_path.contains_all(&kernels, &hashes, &mut batched);
                     assert_eq!(all, admitted, "{cpu:?} {shape:?}");
                     assert!(batched == expected, "{cpu:?} {shape:?}");
-                    hashes.iter().for_each(|&hash| short_cut.admit(hash));
+                    hashes.iter().for_each(|&hash| fast_path.admit(hash));
                 }
                 for (&value, expected) in hashes.iter().zip(&expected) {
                     assert_eq!(
@@ -114,7 +114,7 @@ fn every_kernel_gives_the_portable_answers() {
                         expected.is_maybe(),
                         "{cpu:?} {shape:?} {value}"
                     );
-                    let short = short_cut.in_line(value).or(short_cut.in_page(value));
+                    let short = fast_path.in_line(value).or(fast_path.in_page(value));
                     let has_test = kernels.inline.is_some() || kernels.page_test().is_some();
                     let inlined = has_test.then_some(expected.is_maybe());
                     assert_eq!(short, inlined, "{cpu:?} {shape:?} {value}");

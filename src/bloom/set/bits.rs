@@ -4,7 +4,7 @@ use crate::bloom::fill::Fill;
 use crate::bloom::kernels::Kernels;
 use crate::error::Result;
 use crate::format::{Shape, overlapping};
-use crate::memory::Buffer;
+use crate::machine::memory::Buffer;
 
 pub(crate) struct Bits {
     pub(crate) kernels: Kernels,

@@ -19,10 +19,10 @@ use crate::bloom::fill::Fill;
 use crate::bloom::plan::Plan;
 use crate::error::{Error, Result};
 use crate::format::{Header, KeyCount, Layout, StatedPrefixes};
-use crate::hash::{HashBatch, Hasher, KeyHash};
-use crate::ids::{KeySchema, SegmentId};
+use crate::key::hash::{HashBatch, Hasher, KeyHash};
+use crate::key::ids::{KeySchema, SegmentId};
+use crate::key::prefix::PrefixRuns;
 use crate::options::Options;
-use crate::prefix::PrefixRuns;
 use crate::sketch::{REGISTERS, Sketch};
 use crate::target::Target;
 

@@ -4,9 +4,9 @@ use super::FuzzySet;
 use crate::answer::Answer;
 use crate::bloom::fill::Fill;
 use crate::error::Result;
-use crate::hash::Hasher;
-use crate::ids::KeySchema;
-use crate::prefix::{self, Prefix, PrefixRuns};
+use crate::key::hash::Hasher;
+use crate::key::ids::KeySchema;
+use crate::key::prefix::{self, Prefix, PrefixRuns};
 use crate::sketch::Sketch;
 
 /// What a set with a rule keeps beside its bits.

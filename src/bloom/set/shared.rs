@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use super::FuzzySet;
 use crate::answer::Answer;
 use crate::format::Shape;
-use crate::hash::Hasher;
-use crate::memory::{as_atomic, prefetch};
-use crate::prefix::{Prefix, PrefixRuns};
+use crate::key::hash::Hasher;
+use crate::key::prefix::{Prefix, PrefixRuns};
+use crate::machine::memory::{as_atomic, prefetch};
 use crate::sketch::register_and_rank;
 
 /// A [`FuzzySet`] on loan to many threads, from [`FuzzySet::share`]. The set ends with the bytes

@@ -163,7 +163,6 @@ impl<'a> Place<'a> {
 
 #[cfg(test)]
 mod tests {
-    use std::fs::File;
 
     use super::super::footer::Footer;
     use super::super::thrift::survey_footer;
@@ -173,7 +172,8 @@ mod tests {
     fn open(name: &str) -> (Footer, Vec<u8>) {
         let path = format!("{}/testdata/parquet/{name}.parquet", env!("CARGO_MANIFEST_DIR"));
         let bytes = std::fs::read(&path).unwrap();
-        (Footer::read(&File::open(path).unwrap(), bytes.len() as u64).unwrap(), bytes)
+        let (path, storage) = (path.as_ref(), crate::storage::at(path.as_ref()).unwrap());
+        (Footer::read(&*storage.open_path(path).unwrap()).unwrap(), bytes)
     }
 
     #[test]

@@ -8,7 +8,7 @@ use parquet::basic::CompressionCodec;
 
 use super::damaged;
 use crate::error::{Error, Result};
-use crate::records::decoders::{HadoopBlocks, lz4_block, snappy_block};
+use crate::records::text::decoders::{HadoopBlocks, lz4_block, snappy_block};
 
 /// Room is made at once for a page up to this long. A longer one must prove its length.
 const TRUSTED_LEN: usize = 8 << 20;

@@ -5,9 +5,9 @@ use std::io;
 use super::schema::{Nesting, Node, Schema};
 use crate::error::{Error, Result};
 use crate::records::census::{MAX_NAMES, note};
-use crate::records::problem::{Faults, Trouble, printable};
-use crate::records::row::trim;
+use crate::records::problem::{ProblemKind, Problems, printable};
 use crate::records::rules::Rules;
+use crate::records::text::lines::trim;
 use crate::records::values::names::{columns_named, splits};
 
 const VARIANT: &str = "is a VARIANT, whose values are not read; cast them to a type";
@@ -40,7 +40,7 @@ pub(super) struct Choice {
     /// The file's fields, unless all were found.
     pub(super) names: Vec<String>,
     /// What is wrong with the whole file.
-    pub(super) faults: Faults,
+    pub(super) problems: Problems,
 }
 
 impl Choice {
@@ -70,7 +70,7 @@ impl Choice {
             }
             Nesting::Variant(_) => {
                 let message = format!("the column \"{}\" {VARIANT}", printable(name.as_bytes()));
-                self.faults.report(Trouble::Variant, 0, message);
+                self.problems.report(ProblemKind::Variant, 0, message);
             }
             Nesting::List(_, inner) | Nesting::Map(_, inner) => self.take_all(inner, name),
         }
@@ -89,7 +89,7 @@ impl Choice {
             (pick.field, pick.object, keys)
         });
         let columns: Vec<_> = self.columns().map(|column| &schema.columns[column]).collect();
-        borsh::to_vec(&(Vec::from_iter(picks), columns, self.found, &self.names, &self.faults))
+        borsh::to_vec(&(Vec::from_iter(picks), columns, self.found, &self.names, &self.problems))
     }
 }
 

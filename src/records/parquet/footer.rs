@@ -1,8 +1,6 @@
 //! The end of a file, which says where its columns are. Every figure in it is checked before use.
 
-use std::fs::File;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 
 use parquet::basic::CompressionCodec;
 use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
@@ -12,6 +10,7 @@ use super::arrow::{ArrowType, arrow_types};
 use super::thrift::survey_footer;
 use super::{damaged, unwrapped};
 use crate::error::{Error, Result};
+use crate::storage::Blob;
 
 const MAGIC: [u8; 4] = *b"PAR1";
 const ENCRYPTED_MAGIC: [u8; 4] = *b"PARE";
@@ -35,7 +34,8 @@ pub(super) struct Footer {
 }
 
 impl Footer {
-    pub(super) fn read(file: &File, file_len: u64) -> Result<Self> {
+    pub(super) fn read(file: &dyn Blob) -> Result<Self> {
+        let file_len = file.len();
         let encrypted = || Error::unsupported("it is encrypted Parquet; decrypt it first");
         let mut tail = [[0; 4]; 2];
         let room = file_len.checked_sub(MAGIC.len() as u64 + TAIL_LEN);

@@ -11,7 +11,7 @@ use parquet::schema::types::ColumnDescriptor;
 use super::damaged;
 use super::schema::Storage;
 use crate::error::{Error, Result};
-use crate::records::objects::write_string;
+use crate::records::json_output::write_string;
 use crate::records::values::Kind;
 use crate::records::values::spelling::{self, MAX_SCALE};
 

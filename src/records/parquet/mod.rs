@@ -20,9 +20,7 @@ mod source;
 mod thrift;
 
 use std::fmt::Display;
-use std::fs::File;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
 use parquet::errors::ParquetError;
@@ -32,15 +30,15 @@ use self::fields::Choice;
 use self::footer::Footer;
 use self::rows::RowReader;
 use self::schema::Schema;
-use super::buffer::READ_LEN;
-use super::problem::Fatal;
 use super::reader::RecordReader;
 use super::rules::Rules;
-use crate::error::Error;
+use super::text::buffer::READ_LEN;
+use crate::error::{Error, Result};
+use crate::storage::Blob;
 
 /// A file's footer, and the columns that the rules choose in it.
 pub(super) struct ParquetFile {
-    file: Arc<File>,
+    file: Arc<dyn Blob>,
     footer: Footer,
     schema: Schema,
     choice: Choice,
@@ -48,8 +46,8 @@ pub(super) struct ParquetFile {
 }
 
 impl ParquetFile {
-    pub(super) fn open(file: Arc<File>, len: u64, rules: &Arc<Rules>) -> Result<Arc<Self>, Fatal> {
-        let footer = Footer::read(&file, len)?;
+    pub(super) fn open(file: Arc<dyn Blob>, rules: &Arc<Rules>) -> Result<Arc<Self>> {
+        let footer = Footer::read(&*file)?;
         let schema = Schema::of(&footer)?;
         let choice = Choice::of(&schema, rules)?;
         Ok(Arc::new(Self { file, footer, schema, choice, rules: rules.clone() }))
@@ -59,8 +57,8 @@ impl ParquetFile {
         self.footer.row_groups()
     }
 
-    /// Hashes all that decides the keys and faults of these row groups, wherever in a file they are.
-    pub(super) fn hash(&self, groups: Range<u64>, hasher: &mut Xxh3) -> Result<(), Fatal> {
+    /// Hashes all that decides the keys and problems of these row groups, wherever in a file they are.
+    pub(super) fn hash(&self, groups: Range<u64>, hasher: &mut Xxh3) -> Result<()> {
         // A hash names a filter in each field's store, so it tells which column is whose.
         hasher.update(&borsh::to_vec(&self.rules.fields)?);
         hasher.update(&self.choice.fingerprint(&self.schema)?);

@@ -5,7 +5,7 @@ use super::cursor::{ColumnCursor, rows_disagree};
 use super::pages::Meter;
 use super::schema::{LeafColumn, Nesting, Node};
 use crate::error::Result;
-use crate::records::objects::write_string;
+use crate::records::json_output::write_string;
 use crate::records::problem::MAX_RECORD_LEN;
 use crate::records::values::partitions::Partition;
 

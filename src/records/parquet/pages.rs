@@ -1,9 +1,7 @@
 //! The pages of one column of one row group, which are decompressed only on demand.
 
-use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
@@ -20,6 +18,7 @@ use super::schema::Levels;
 use super::thrift::page_len;
 use super::{ParquetFile, damaged, unwrapped};
 use crate::error::{Error, Result};
+use crate::storage::Blob;
 
 /// The longest page, stored or decompressed. Writers aim at 1 MiB, and DuckDB at 100.
 const MAX_PAGE_LEN: usize = 1 << 30;
@@ -152,7 +151,7 @@ pub(super) fn sized_section(rest: &mut Bytes) -> Result<Bytes> {
 /// The file up to a column's end, as the crate reads it: each header as a stream, and each page
 /// whole. No read moves the file's position, which threads could not share.
 struct StoredPage {
-    file: Arc<File>,
+    file: Arc<dyn Blob>,
     end: u64,
     /// The decompressed length that the last header claims.
     page_len: AtomicUsize,
@@ -194,7 +193,7 @@ impl ChunkReader for StoredPage {
 }
 
 struct HeaderBytes {
-    file: Arc<File>,
+    file: Arc<dyn Blob>,
     range: Range<u64>,
 }
 

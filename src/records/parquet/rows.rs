@@ -8,11 +8,12 @@ use super::object::Assembler;
 use super::pages::Meter;
 use super::source::KeySource;
 use super::{ParquetFile, damaged};
-use crate::records::buffer::READ_LEN;
-use crate::records::census::Presence;
+use crate::error::{Error, Result};
+use crate::records::census::FoundFields;
 use crate::records::chunk::{Chunk, Sink};
-use crate::records::problem::{Fatal, MAX_RECORD_LEN};
+use crate::records::problem::{MAX_RECORD_LEN, Problem, ProblemKind};
 use crate::records::reader::{Extent, KeySieve, RecordReader, Want};
+use crate::records::text::buffer::READ_LEN;
 
 /// The most rows that are taken apart for one chunk.
 const CHUNK_ROWS: u64 = 4096;
@@ -29,7 +30,7 @@ pub(super) struct RowReader {
     meter: Meter,
     text: Vec<u8>,
     /// What ended the last chunk early. The rows before it still count.
-    failure: Option<Fatal>,
+    failure: Option<Error>,
 }
 
 /// The row group that is being read.
@@ -59,7 +60,7 @@ impl RowReader {
         }
     }
 
-    fn fill(&mut self, want: Want<'_>, sink: &mut Sink) -> Result<(), Fatal> {
+    fn fill(&mut self, want: Want<'_>, sink: &mut Sink) -> Result<()> {
         let (file, meter) = (&*self.file, &self.meter);
         let group = match &mut self.group {
             Some(group) => group,
@@ -79,21 +80,22 @@ impl RowReader {
 }
 
 impl RecordReader for RowReader {
-    fn read(&mut self, chunk: &mut Chunk, want: Want<'_>) -> Result<bool, Fatal> {
+    fn read(&mut self, chunk: &mut Chunk, want: Want<'_>) -> Result<bool> {
         chunk.clear(false);
         self.failure.take().map_or(Ok(()), Err)?;
         if self.groups.is_empty() {
             return Ok(false);
         }
         if !std::mem::replace(&mut self.has_begun, true) {
-            chunk.faults.append(&self.file.choice.faults, 0);
+            chunk.problems.append(&self.file.choice.problems, 0);
         }
         chunk.lines_before = self.extent().lines;
         let rules = self.file.rules.clone();
-        let mut sink = Sink { rules: &rules, parsed: &mut chunk.parsed, faults: &mut chunk.faults };
-        if let Err(fatal) = self.fill(want, &mut sink) {
+        let mut sink =
+            Sink { rules: &rules, parsed: &mut chunk.parsed, problems: &mut chunk.problems };
+        if let Err(error) = self.fill(want, &mut sink) {
             sink.forget_keys();
-            (self.failure, self.groups.end) = (Some(fatal), self.groups.start);
+            (self.failure, self.groups.end) = (Some(error), self.groups.start);
         }
         if !self.text.is_empty() {
             chunk.buffer.restart_with(&self.text);
@@ -109,9 +111,9 @@ impl RecordReader for RowReader {
         Extent { end: self.groups.start, lines }
     }
 
-    fn presence(&self) -> Presence {
+    fn presence(&self) -> FoundFields {
         let (has_records, names) = (self.extent().lines > 0, self.file.choice.names.clone());
-        Presence { found: self.found, has_records, names, ..Presence::default() }
+        FoundFields { found: self.found, has_records, names, ..FoundFields::default() }
             .settled(&self.file.rules)
     }
 }
@@ -123,10 +125,10 @@ impl OpenGroup {
         lines_before: u64,
         want: Want<'_>,
         meter: &Meter,
-    ) -> Result<Self, Fatal> {
+    ) -> Result<Self> {
         let rows = file.footer.rows(position);
         if rows > 0 && file.schema.columns.is_empty() {
-            return Err(damaged("it has rows but no columns").into());
+            return Err(damaged("it has rows but no columns"));
         }
         // A search has no use for a column whose type no key can have.
         let picks = file.choice.picks.iter().filter(|pick| match want {
@@ -143,7 +145,7 @@ impl OpenGroup {
 
     /// Goes on to a row that may be wanted. A column that is past it has given `sink` its key, or has
     /// none that is wanted.
-    fn skip_unwanted(&mut self, sieve: &dyn KeySieve, sink: &mut Sink) -> Result<(), Fatal> {
+    fn skip_unwanted(&mut self, sieve: &dyn KeySieve, sink: &mut Sink) -> Result<()> {
         if let [source] = &mut self.sources[..]
             && source.give_first_wanted(sieve, self.rows, self.lines_before, sink)?
         {
@@ -163,7 +165,7 @@ impl OpenGroup {
         meter: &Meter,
         sink: &mut Sink,
         text: &mut Vec<u8>,
-    ) -> Result<(), Fatal> {
+    ) -> Result<()> {
         let wants_every_row = match want {
             Want::Keys => file.rules.partition_keys().next().is_some(),
             _ => matches!(want, Want::Records),
@@ -180,7 +182,7 @@ impl OpenGroup {
                 break;
             }
             let (row, line) = (self.row, self.lines_before + self.row + 1);
-            let too_long = || Fatal::too_long(line, "", None);
+            let too_long = || Problem::too_long(ProblemKind::TooLong, line, "");
             let limit = sink.keys_len() + MAX_RECORD_LEN;
             for source in self.sources.iter_mut().filter(|source| source.row() == row) {
                 source.give_row(line, limit, sink)?;

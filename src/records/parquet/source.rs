@@ -10,7 +10,7 @@ use super::pages::Meter;
 use super::schema::Storage;
 use crate::error::{Error, Result};
 use crate::records::chunk::Sink;
-use crate::records::problem::{MAX_RECORD_LEN, Trouble};
+use crate::records::problem::{MAX_RECORD_LEN, ProblemKind};
 use crate::records::reader::KeySieve;
 use crate::records::values::{Kind, caseless_piece, is_uuid};
 
@@ -141,7 +141,7 @@ impl KeySource {
                     if let Some(value) = value {
                         let Speller { kind, compared_as, room, .. } = &mut self.speller;
                         let text = compared_as.text(kind.spell(value, room)?);
-                        sink.doubt(Some(field), Trouble::NotAValue, line, &text, OBJECT);
+                        sink.doubt(Some(field), ProblemKind::NotAValue, line, &text, OBJECT);
                     }
                 }
                 _ => {}
@@ -151,7 +151,7 @@ impl KeySource {
             }
         }
         if has_object {
-            sink.faults.report_in(Some(field), Trouble::NotAValue, line, OBJECT);
+            sink.problems.report_in(Some(field), ProblemKind::NotAValue, line, OBJECT);
         }
         Ok(())
     }

@@ -6,8 +6,8 @@
 
 use fearless_simd::{Level, Simd, dispatch};
 
-use crate::records::vector::{each_block, has_any, positions};
-use crate::records::words::is_word_byte;
+use crate::records::text::vector::{each_block, has_any, positions};
+use crate::records::text::words::is_word_byte;
 
 /// The rounds of decoding. A colour inside JSON inside JSON takes three.
 const MAX_ROUNDS: usize = 3;

@@ -19,7 +19,7 @@ use borsh::{BorshDeserialize, BorshSerialize};
 
 pub(crate) use speller::Speller;
 
-use super::vector::positions;
+use super::text::vector::positions;
 
 /// How a value compares with a key. An index stores these numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,7 +6,7 @@ use unicode_normalization::UnicodeNormalization;
 use super::spelling::{self, plain_number};
 use super::times::Moment;
 use super::{Kind, case, is_uuid};
-use crate::records::row::trim;
+use crate::records::text::lines::trim;
 
 /// The encodings in which a key is looked for in text that is not UTF-8.
 const LEGACY_ENCODINGS: [&Encoding; 19] = {

@@ -10,8 +10,8 @@ mod neon;
 mod x86;
 
 use super::equation::{coefficients, result, start};
-use crate::cpu::Cpu;
 use crate::format::{COLUMN_LEN, FirstWord, MAX_COLUMNS};
+use crate::machine::cpu::Cpu;
 
 /// How far before a block a kernel may read.
 pub(super) const LEAD_LEN: usize = MAX_COLUMNS * COLUMN_LEN;

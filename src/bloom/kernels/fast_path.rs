@@ -1,0 +1,152 @@
+//! The quick way into a stored Bloom filter, whether or not all its pages have passed.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+
+use super::{Inline, Kernels, LANES, Lanes, PageTest};
+use crate::answer::Answer;
+use crate::error::Result;
+use crate::format::{Geometry, Header, PAGE_LEN, part_of};
+use crate::machine::memory::{CACHED_LEN, Frozen, zeroed_atomics};
+
+const LINE_LEN: usize = 64;
+const PAGE_LINES: usize = PAGE_LEN as usize / LINE_LEN;
+
+/// The `lead` of the `line` layout.
+const LINE_LEAD: usize = Header::LEN / LINE_LEN;
+
+// A page's mark is zero at first. Once it has passed, it is `ADMITTED` and the test to use: the
+// number of an inline one, or one of the two below.
+const ADMITTED: u8 = 0x80;
+const PAGE_TEST: u8 = ADMITTED | 0x10;
+const NO_TEST: u8 = ADMITTED | 0x20;
+const BARRED: u8 = 1;
+
+/// The words of a filter, and a mark for each page that holds any.
+///
+/// One comparison of the mark stands for every condition: a page that has passed, and a shape and
+/// CPU that a test serves.
+pub(crate) struct FastPath<'a> {
+    /// The number of 64-byte lines in `words`. In either layout, a hash's block holds its line.
+    lines: u64,
+    /// The lines of the first page that come before the words.
+    lead: usize,
+    words: Frozen<'a>,
+    lanes: &'static Lanes,
+    /// Never empty.
+    marks: Box<[AtomicU8]>,
+    admitted: u8,
+    page_test: Option<PageTest>,
+}
+
+impl<'a> FastPath<'a> {
+    pub(crate) fn new(kernels: &Kernels, words: &Frozen<'a>) -> Result<Self> {
+        let (len, page_test) = (words.get().len(), kernels.page_test());
+        assert_eq!(len as u64, kernels.shape.words_len());
+        let lead = Geometry::of(kernels.shape).words().start as usize / LINE_LEN % PAGE_LINES;
+        let inline = Inline::ALL.iter().position(|&test| Some(test) == kernels.inline);
+        let called = if page_test.is_some() { PAGE_TEST } else { NO_TEST };
+        Ok(Self {
+            lines: (len / LINE_LEN) as u64,
+            lead,
+            words: words.clone(),
+            lanes: kernels.lanes,
+            marks: zeroed_atomics(
+                (lead.max(LINE_LEAD) + len / LINE_LEN).div_ceil(PAGE_LINES) as u64
+            )?,
+            admitted: inline.map_or(called, |test| ADMITTED | test as u8),
+            page_test,
+        })
+    }
+
+    /// A short cut that never opens.
+    pub(crate) fn none() -> Self {
+        let (words, marks) = (Frozen::new(Arc::new([])), Box::new([AtomicU8::new(BARRED)]));
+        let lanes = &LANES[0];
+        Self { lines: 0, lead: 0, words, lanes, marks, admitted: BARRED, page_test: None }
+    }
+
+    /// Lets the hashes of the page of `hash`, which has passed, take the short cut from now on.
+    #[inline]
+    pub(crate) fn admit(&self, hash: u64) {
+        let mark = &self.marks[(part_of(hash, self.lines) as usize + self.lead) / PAGE_LINES];
+        if mark.load(Relaxed) == 0 {
+            let _ = mark.compare_exchange(0, self.admitted, Relaxed, Relaxed);
+        }
+    }
+
+    /// Ends the short cut for good, even if another thread is about to admit a page.
+    pub(crate) fn bar(&self) {
+        self.marks.iter().for_each(|mark| mark.store(BARRED, Relaxed));
+    }
+
+    /// Whether all the bits of `hash` are set, if its page is admitted to the test of a page.
+    #[inline(always)]
+    pub(crate) fn in_page(&self, hash: u64) -> Option<bool> {
+        let (test, page) = (self.page_test?, part_of(hash, self.lines) as usize / PAGE_LINES);
+        (self.marks.get(page)?.load(Relaxed) == PAGE_TEST).then(|| {
+            // SAFETY: `Kernels::page_test` has seen the CPU, and that the words are pages. This is
+            // the page of one of their lines.
+            unsafe {
+                test(self.lanes, self.words.get().as_ptr().add(page * PAGE_LEN as usize), hash)
+            }
+        })
+    }
+
+    /// Whether all the bits of `hash` are set, if its page is admitted to an inline test.
+    #[inline(always)]
+    pub(crate) fn in_line(&self, hash: u64) -> Option<bool> {
+        let line = part_of(hash, self.lines) as usize;
+        // SAFETY: there are marks for all the lines with this lead, and one even with no lines.
+        let mark =
+            unsafe { self.marks.get_unchecked((line + LINE_LEAD) / PAGE_LINES) }.load(Relaxed);
+        // Written out, since the compiler turns a loop into a jump on the kind of test.
+        self.through::<0>(mark, line, hash)
+            .or_else(
+                #[inline(always)]
+                || self.through::<1>(mark, line, hash),
+            )
+            .or_else(
+                #[inline(always)]
+                || self.through::<2>(mark, line, hash),
+            )
+    }
+
+    #[inline(always)]
+    fn through<const TEST: usize>(&self, mark: u8, line: usize, hash: u64) -> Option<bool> {
+        let test = Inline::ALL.get(TEST).filter(|_| mark == ADMITTED | TEST as u8)?;
+        // SAFETY: only `admit` stores the number of a test: that which `Inline::of` chose, and only
+        // if there are lines, of which this is one.
+        Some(unsafe { test.test(self.lanes, self.words.get().as_ptr().add(line * LINE_LEN), hash) })
+    }
+
+    /// Appends an answer for each hash from `kernels`, which are the short cut's own. The answers
+    /// stand only if this says that all their pages were admitted.
+    pub(crate) fn contains_all(
+        &self,
+        kernels: &Kernels,
+        hashes: &[u64],
+        answers: &mut Vec<Answer>,
+    ) -> bool {
+        let (marks, lead) = (&*self.marks, self.lead);
+        let mark_at = move |line: usize| {
+            // SAFETY: the line is in the words, and the page of every line has a mark.
+            unsafe { marks.get_unchecked((line + lead) / PAGE_LINES) }.load(Relaxed)
+        };
+        let words = self.words.get();
+        let seen = if words.len() <= CACHED_LEN {
+            kernels.contains_all_watching(words, hashes, answers, mark_at)
+        } else {
+            // Between the lookups, the marks would compete with their prefetches.
+            kernels.contains_all(words, hashes, answers);
+            let mark_of = |&hash| mark_at(part_of(hash, self.lines) as usize);
+            hashes.iter().map(mark_of).fold(ADMITTED, |seen, mark| seen & mark)
+        };
+        seen & ADMITTED != 0
+    }
+
+    /// The bytes of memory that it holds besides the words.
+    pub(crate) fn memory_used(&self) -> usize {
+        self.marks.len()
+    }
+}

@@ -1,0 +1,183 @@
+//! An update's work on one part: recognising it, or else writing its filters.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use xxhash_rust::xxh3::xxh3_128_with_seed;
+
+use super::filter_input::FilterInput;
+use crate::error::Result;
+use crate::records::{
+    Chunk, DataFile, Digest, Extent, Problem, Problems, ReadSummary, Rules, Want,
+};
+use crate::search::manifest::Part;
+use crate::search::pass::{Job, Scratch, Work};
+use crate::search::store::{FieldStore, filter_id, filter_name};
+use crate::storage::Storage;
+use crate::{Builder, Options};
+
+/// The memory in which one worker keeps a part's hashes; the rest go to the disk.
+const BUILDER_BUDGET: usize = 64 << 20;
+
+/// One field's store, and the parts that have a sound filter in it, with that filter's length.
+pub(super) struct StoreWriter {
+    pub(super) store: FieldStore,
+    pub(super) fpp: f64,
+    pub(super) options: Options,
+    pub(super) known: HashMap<Digest, (Part, u64)>,
+}
+
+impl StoreWriter {
+    /// Writes a part's filter, and returns its length.
+    fn publish(&self, builder: Builder, digest: &Digest) -> Result<u64> {
+        let builder = builder.with_segment_id(filter_id(digest, self.fpp));
+        let mut len = 0;
+        let write =
+            |out: &mut dyn std::io::Write| builder.flush(out).map(|stats| len = stats.file_len);
+        self.store.publish(&filter_name(digest), write).map(|()| len)
+    }
+}
+
+pub(super) struct PartWriter {
+    pub(super) writers: Vec<StoreWriter>,
+    pub(super) rules: Arc<Rules>,
+    pub(super) words: bool,
+    pub(super) seed: u64,
+    pub(super) storage: Arc<dyn Storage>,
+}
+
+/// Either progress, or a whole part.
+#[derive(Default)]
+pub(super) struct WrittenPart {
+    pub(super) stored_bytes: u64,
+    /// For each field, the part and the length of its filter. `None` is left to a pass for that
+    /// field alone: a table that lacks it in this header may have it in a later one.
+    pub(super) parts: Vec<Option<(Part, u64)>>,
+    pub(super) was_known: bool,
+    pub(super) file_has_changed: bool,
+}
+
+impl Work for PartWriter {
+    type Item = WrittenPart;
+
+    const WINDOW: usize = 1024;
+
+    fn run(
+        &self,
+        job: &Job,
+        Scratch { chunk, bytes: copy }: &mut Scratch,
+        send: &mut dyn FnMut(WrittenPart) -> bool,
+    ) -> Result<Extent> {
+        let (segment, span, data) = (job.segment(), &job.span, job.open()?);
+        self.storage.settle(&segment.object);
+        let digest = data.digest(span, self.seed, copy)?;
+        let known = self.writers.iter().map(|writer| writer.known.get(&digest).cloned());
+        let mut written =
+            WrittenPart { parts: known.collect(), was_known: true, ..WrittenPart::default() };
+        if let Some(Some((part, _))) =
+            written.parts.first().filter(|_| written.parts.iter().all(Option::is_some))
+        {
+            let extent = Extent { end: span.start.saturating_add(part.len), lines: part.lines };
+            let stored_bytes = segment.object.len / data.slots();
+            send(WrittenPart { stored_bytes, file_has_changed: !data.is_unchanged(), ..written });
+            return Ok(extent);
+        }
+
+        let mut inputs = Vec::new();
+        for writer in &self.writers {
+            let builder = Builder::new(&writer.options)?;
+            inputs.push(FilterInput::new(
+                builder.spill_to(&writer.store.dir, BUILDER_BUDGET / self.writers.len()),
+                self.words,
+            ));
+        }
+        let mut progress = |bytes| {
+            written.stored_bytes += bytes;
+            written.stored_bytes < 2 * crate::records::PART_LEN
+                || send(WrittenPart {
+                    stored_bytes: std::mem::take(&mut written.stored_bytes),
+                    ..WrittenPart::default()
+                })
+        };
+        let (extent, summary) = match self.read(&data, job, copy, chunk, &mut inputs, &mut progress)
+        {
+            Ok(Some(read)) => read,
+            Ok(None) => return Ok(Extent::default()),
+            Err(error) => {
+                let summary = ReadSummary {
+                    problems: Problems(vec![Problem::of_refusal(error)?]),
+                    ..ReadSummary::default()
+                };
+                (Extent { end: span.end, lines: 0 }, summary)
+            }
+        };
+
+        // A digest stands for a filter only if the filter was made from just the bytes hashed.
+        written.file_has_changed = !data.is_unchanged();
+        let is_what_was_hashed = data.is_copy(span, copy) || !written.file_has_changed;
+        let is_reusable =
+            is_what_was_hashed && data.is_self_contained(span, extent.end, &summary.problems);
+        let digest = if is_reusable { digest } else { self.digest_of_this_state(job, &digest) };
+        for (field, (writer, feed)) in self.writers.iter().zip(inputs).enumerate() {
+            let part = Part {
+                len: extent.end - span.start,
+                lines: extent.lines,
+                digest,
+                kinds: feed.kinds,
+                summary: summary.of_field(field),
+            };
+            let is_deferred = segment.format.is_table()
+                && summary.presence.found != 0
+                && part.summary.presence.found == 0;
+            if !(is_reusable && written.parts[field].is_some()) {
+                written.parts[field] = (!is_deferred)
+                    .then(|| writer.publish(feed.builder, &digest))
+                    .transpose()?
+                    .map(|len| (part, len));
+            }
+        }
+        send(WrittenPart { was_known: false, ..written });
+        Ok(extent)
+    }
+}
+
+impl PartWriter {
+    /// Gives each feed the keys of its field. Returns `None` if the pass has been dropped.
+    fn read(
+        &self,
+        data: &DataFile,
+        job: &Job,
+        copy: &[u8],
+        chunk: &mut Chunk,
+        inputs: &mut [FilterInput],
+        progress: &mut dyn FnMut(u64) -> bool,
+    ) -> Result<Option<(Extent, ReadSummary)>> {
+        let (mut reader, mut problems) = (data.reader(&job.span, copy)?, Problems::default());
+        while reader.read(chunk, Want::Keys)?
+            && inputs.iter().all(|feed| feed.builder.failure().is_none())
+        {
+            problems.append(&chunk.problems, 0);
+            FilterInput::add_chunk(inputs, chunk);
+            if !progress(chunk.input_bytes()) {
+                return Ok(None);
+            }
+        }
+        if let Some(error) = inputs.iter().find_map(|feed| feed.builder.failure()) {
+            return Err(
+                std::io::Error::other(format!("cannot keep its keys' hashes: {error}")).into()
+            );
+        }
+        Ok(Some((
+            data.extent(&job.span, reader.extent()),
+            ReadSummary { presence: reader.presence(), problems },
+        )))
+    }
+
+    /// A name for a filter that speaks only for this place in this state of the file.
+    fn digest_of_this_state(&self, job: &Job, digest: &Digest) -> Digest {
+        let state =
+            borsh::to_vec(&(job.segment().stamp, job.span.start, digest, &self.rules.fields));
+        let hash = xxh3_128_with_seed(&state.unwrap_or_default(), self.seed).to_le_bytes();
+        std::array::from_fn(|at| hash[at])
+    }
+}

@@ -1,0 +1,270 @@
+//! A search from its start to its outcome.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::found::{Batch, Hits};
+use super::scan::{Depth, Scanner};
+use super::skip::Skipper;
+use super::wanted::{Query, Wanted};
+use crate::error::Result;
+use crate::records::{FieldCensus, ProblemKind, Problems, ReadSummary};
+use crate::search::diagnostics::Diagnostics;
+use crate::search::directory::Directory;
+use crate::search::listing::Listing;
+use crate::search::manifest::recall;
+use crate::search::pass::{FileSet, Pass, Step, Task};
+use crate::search::store::settings_of;
+
+/// With this many false positives a part expected, 95% of the parts are read.
+const HOPELESS_FALSE_POSITIVES: f64 = 3.0;
+
+/// With this many, 90% are skipped.
+const USEFUL_FALSE_POSITIVES: f64 = 0.1;
+
+impl Directory {
+    /// Starts a search for the records that have any of a query's keys, on all cores.
+    ///
+    /// # Errors
+    ///
+    /// If the settings are wrong or the directory is missing. A file that cannot be read does not
+    /// stop the others: it is in the [outcome](Search::finish).
+    pub fn find(&self, query: Query) -> Result<Search> {
+        let depth = if query.first_only { Depth::FirstMatch } else { Depth::AllMatches };
+        Search::start(self, query, depth)
+    }
+
+    /// The paths of the files that may hold any of a query's keys, as they would be opened, by the
+    /// index alone. They include every file that is not indexed or cannot be looked into, every
+    /// link to a file, and every file in which a record that could not be read may hold a key.
+    ///
+    /// # Errors
+    ///
+    /// As for [`Directory::find`].
+    pub fn candidates(&self, query: Query) -> Result<(Vec<PathBuf>, SearchOutcome)> {
+        let mut search = Search::start(self, query, Depth::Candidates)?;
+        search.by_ref().for_each(drop);
+        let mut paths = Vec::new();
+        for (at, (segment, file)) in search.segments.list.iter().zip(&search.files).enumerate() {
+            let is_hidden = search.summary(at).problems.0.iter().any(|is| is.kind.hides_file());
+            let may_match =
+                if segment.lacks_format { !file.suspects.0.is_empty() } else { file.is_scanned };
+            paths.extend((may_match || is_hidden).then(|| segment.object.path.clone()));
+        }
+        let links = search.diagnostics.problems.iter().filter(|is| is.kind == ProblemKind::Link);
+        paths.extend(
+            links
+                .map(|link| link.path().to_owned())
+                .filter(|path| search.segments.storage.is_file(path)),
+        );
+        search.has_found = !paths.is_empty();
+        Ok((paths, search.finish()))
+    }
+}
+
+/// A search at work: an iterator over its matches, by the byte order of their paths and then in
+/// file order. Dropping it stops the work.
+///
+/// [`Search::finish`] tells whether anything was left out.
+#[must_use]
+pub struct Search {
+    segments: Arc<FileSet>,
+    pass: Pass<Scanner>,
+    files: Vec<FileState>,
+    /// Whether each key has been met.
+    met: Vec<bool>,
+    has_found: bool,
+    diagnostics: Diagnostics,
+    scanned_bytes: u64,
+    /// Whether some records were passed over because a match was enough.
+    left_early: bool,
+}
+
+#[derive(Clone, Default)]
+struct FileState {
+    is_scanned: bool,
+    has_damaged_filter: bool,
+    summary: ReadSummary,
+    suspects: Problems,
+}
+
+/// How a search went.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct SearchOutcome {
+    /// What could not be read, and what may have been misread.
+    pub diagnostics: Diagnostics,
+    /// The files that were not read at all.
+    pub skipped: usize,
+    /// The files that were read, in whole or in part.
+    pub scanned: usize,
+    /// Those of the scanned files whose index is missing, stale or damaged.
+    pub unindexed: usize,
+    /// The size of all the files, as stored.
+    pub bytes: u64,
+    /// How much of that was read.
+    pub scanned_bytes: u64,
+    /// Whether an update would make the next search faster.
+    pub index_is_behind: bool,
+    /// Why the index could not be used, if the system refused to open one of its files.
+    pub index_refusal: Option<String>,
+    /// A key with no word in it, because of which no index could skip anything.
+    pub wordless_key: Option<Vec<u8>>,
+    /// A rate at which the index would skip most files, if at its own the keys are too many for it.
+    pub better_fpp: Option<f64>,
+}
+
+impl Search {
+    fn start(directory: &Directory, query: Query, depth: Depth) -> Result<Self> {
+        let rules = Arc::new(directory.checked_rules()?);
+        let folder = directory.index_folder()?;
+        let Listing { storage, segments: list, diagnostics, .. } = directory.list(&rules)?;
+        let thorough = query.thorough;
+        let wanted = Arc::new(Wanted::new(query, &rules, directory.words)?);
+        let stores =
+            settings_of(&rules, directory.words).iter().map(|is| folder.store(is)).collect();
+        let skipper = Skipper::new(stores, &list, wanted.clone(), storage.open_cost());
+
+        let (mut tasks, mut files) = (Vec::new(), vec![FileState::default(); list.len()]);
+        for (segment, file) in files.iter_mut().enumerate() {
+            file.is_scanned = skipper.indexed(segment).is_none();
+            skipper.plan(segment, &mut tasks);
+        }
+        tasks.retain(|(at, task)| {
+            depth != Depth::Candidates || list[*at].lacks_format || !matches!(task, Task::Whole)
+        });
+        let met = vec![false; wanted.keys.len()];
+        let segments =
+            Arc::new(FileSet { storage, list, rules: rules.clone(), part_len: directory.part_len });
+        let pass =
+            Pass::start(Scanner { wanted, skipper, rules, depth, thorough }, &segments, tasks)?;
+        Ok(Self {
+            segments,
+            pass,
+            files,
+            met,
+            has_found: false,
+            diagnostics,
+            scanned_bytes: 0,
+            left_early: false,
+        })
+    }
+
+    /// The distinct keys that no match so far has had, in the order in which they were given.
+    pub fn unmatched_keys(&self) -> impl Iterator<Item = &[u8]> {
+        let keys = self.pass.work().wanted.keys.iter().map(Vec::as_slice);
+        // Of equal keys, a match names only the first.
+        let met = keys.clone().zip(&self.met).filter(|(_, met)| **met).map(|(key, _)| key);
+        let mut settled: HashSet<_> = met.collect();
+        keys.filter(move |key| !key.is_empty() && settled.insert(key))
+    }
+
+    /// What the index remembers of the file at this position, or else what its scan has shown.
+    fn summary(&self, at: usize) -> ReadSummary {
+        let remembered = self.pass.work().skipper.indexed(at).map(|files| recall(files.map(Some)));
+        remembered.unwrap_or_else(|| self.files[at].summary.clone())
+    }
+
+    /// Runs the search to its end, dropping any matches that have not been taken, and tells how it
+    /// went.
+    pub fn finish(mut self) -> SearchOutcome {
+        self.by_ref().for_each(drop);
+        let Scanner { wanted, skipper, rules, depth, .. } = self.pass.work();
+        let (mut census, mut diagnostics) =
+            (FieldCensus::new(rules), std::mem::take(&mut self.diagnostics));
+        let (mut skipped, mut scanned, mut unindexed, mut unstamped, mut bytes) = (0, 0, 0, 0, 0);
+        let mut suspects = Vec::new();
+        for (at, (segment, file)) in self.segments.list.iter().zip(&self.files).enumerate() {
+            diagnostics.problems.extend(segment.problems(self.summary(at), &mut census));
+            suspects
+                .extend(file.suspects.0.iter().map(|is| is.clone().in_file(&segment.object.path)));
+            if !segment.lacks_format {
+                *(if file.is_scanned { &mut scanned } else { &mut skipped }) += 1;
+                unindexed += usize::from(skipper.indexed(at).is_none() || file.has_damaged_filter);
+                unstamped += usize::from(segment.stamp.is_none());
+                bytes += segment.object.len;
+            }
+        }
+        // A candidate's reader meets what is wrong with it, so that is no error here.
+        let reads_records = *depth != Depth::Candidates;
+        suspects.retain(|_| reads_records);
+        diagnostics.escalate(suspects, |kind| {
+            reads_records && kind.hides_file() || kind == ProblemKind::Link && !self.has_found
+        });
+        // What was not read may have had a field.
+        if self.left_early || *depth == Depth::Candidates && unindexed > 0 {
+            census = FieldCensus::new(rules);
+        }
+        diagnostics.conclude(&census);
+
+        let keys = wanted.keys.len() as f64;
+        let is_hopeless = skipper.fpp().is_some_and(|fpp| keys * fpp >= HOPELESS_FALSE_POSITIVES);
+        let read_most = scanned > skipped && (self.scanned_bytes > bytes / 2 || skipped == 0);
+        let better_fpp = 1.0 / 10f64.powf((keys / USEFUL_FALSE_POSITIVES).log10().ceil());
+        SearchOutcome {
+            diagnostics,
+            skipped,
+            scanned,
+            unindexed,
+            bytes,
+            scanned_bytes: self.scanned_bytes.min(bytes),
+            index_is_behind: unindexed > unstamped || skipper.met_damaged_catalog,
+            index_refusal: skipper.refusal.get().cloned(),
+            wordless_key: skipper.wordless_key().map(|key| wanted.keys[key as usize].clone()),
+            better_fpp: (is_hopeless && read_most).then_some(better_fpp),
+        }
+    }
+}
+
+impl Iterator for Search {
+    type Item = Batch;
+
+    fn next(&mut self) -> Option<Batch> {
+        let step = self.pass.next()?;
+        let (segments, wanted) = (self.segments.clone(), self.pass.work().wanted.clone());
+        let idle = Batch {
+            segments,
+            wanted,
+            segment: 0,
+            lines_before: 0,
+            hits: Hits::default(),
+            scanned_bytes: 0,
+        };
+        Some(match step {
+            Step::Idle => idle,
+            Step::Failed { error, .. } => {
+                self.diagnostics.errors.push(error);
+                idle
+            }
+            Step::Item { segment, lines_before, item } => {
+                let file = &mut self.files[segment];
+                file.is_scanned = true;
+                file.has_damaged_filter |= item.has_damaged_filter;
+                file.summary.append(&item.summary, lines_before);
+                file.suspects.append(&item.suspects, lines_before);
+                item.hits.keys.iter().for_each(|&key| self.met[key as usize] = true);
+                self.has_found |= !item.hits.is_empty();
+                self.scanned_bytes += item.scanned_bytes;
+                if self.pass.work().depth == Depth::FirstMatch && !item.hits.is_empty() {
+                    self.pass.abandon(segment);
+                    self.left_early = true;
+                }
+                Batch {
+                    segment,
+                    lines_before,
+                    hits: item.hits,
+                    scanned_bytes: item.scanned_bytes,
+                    ..idle
+                }
+            }
+        })
+    }
+}
+
+impl fmt::Debug for Search {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Search").field("scanned_bytes", &self.scanned_bytes).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,9 @@
+//! Answers a query: asks the index which parts to read, and then reads them.
+
+pub(super) mod find;
+pub(super) mod found;
+mod matcher;
+mod narrowing;
+mod scan;
+mod skip;
+pub(super) mod wanted;

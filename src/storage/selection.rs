@@ -1,0 +1,64 @@
+//! Which files a listing takes.
+
+use std::ffi::OsStr;
+use std::fs::Metadata;
+use std::path::{Path, PathBuf};
+
+use ignore::Match;
+use ignore::overrides::{Override, OverrideBuilder};
+
+/// A request for a listing.
+pub(crate) struct Selection {
+    /// The directory, or the one file.
+    pub(crate) path: PathBuf,
+    /// The folder that the files' names are relative to.
+    pub(crate) root: PathBuf,
+    pub(crate) scope: Scope,
+    pub(crate) follows_links: bool,
+    /// The folder of the index, if it is known. It must hold no data.
+    pub(crate) index_dir: Option<PathBuf>,
+    /// The local file that results are written to.
+    pub(crate) output: Option<Metadata>,
+    /// Whether a name belongs to an index, and so is never listed.
+    pub(crate) is_reserved: fn(&OsStr) -> bool,
+}
+
+pub(crate) enum Scope {
+    /// One file, by its name.
+    File(PathBuf),
+    /// The files that match some globs, or all of them.
+    Globs { globs: Option<Override>, name_folders: bool },
+}
+
+impl Scope {
+    pub(crate) fn of_globs(globs: &[String]) -> Result<Self, ignore::Error> {
+        let mut builder = OverrideBuilder::new(".");
+        globs.iter().try_for_each(|glob| builder.add(glob).map(drop))?;
+        let name_folders = globs.iter().any(|glob| glob.contains('/'));
+        let globs = (!globs.is_empty()).then(|| builder.build()).transpose()?;
+        Ok(Self::Globs { globs, name_folders })
+    }
+}
+
+impl Selection {
+    /// Whether an entry is taken, if its folder is. As in ripgrep, a hidden file or folder is taken
+    /// only if a glob matches it.
+    pub(super) fn admits(&self, name: &Path, is_dir: bool) -> bool {
+        let globs = match &self.scope {
+            Scope::File(only) => return name == only,
+            Scope::Globs { globs, .. } => globs,
+        };
+        let last = name.file_name().unwrap_or_default();
+        !(self.is_reserved)(last)
+            && match globs.as_ref().map_or(Match::None, |globs| globs.matched(name, is_dir)) {
+                Match::None => !last.as_encoded_bytes().starts_with(b"."),
+                matched => matched.is_whitelist(),
+            }
+    }
+
+    /// Whether a file of this name would have been listed.
+    pub(crate) fn covers(&self, name: &Path) -> bool {
+        let mut folders = name.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
+        self.admits(name, false) && folders.all(|folder| self.admits(folder, true))
+    }
+}
