@@ -31,15 +31,15 @@ pub enum ErrorKind {
     Locked,
 }
 
-/// What a caller can supply to get past a failure. A program can word it in its own terms.
+/// What a caller can supply to get past a failure, so that a program can name its own flag for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Remedy {
     /// The Lucene release that wrote the file.
     NameLuceneVersion,
-    /// This release in place of an untested one, if the two are known to hash alike.
+    /// A tested release to assume, if the untested release is known to hash the same way.
     AssumeLuceneVersion(&'static str),
-    /// Another value for one of the call's settings. This is its name, with hyphens between words.
+    /// A different value for the named setting. The name has hyphens between its words.
     Setting(&'static str),
 }
 
@@ -60,7 +60,7 @@ struct Details {
     remedy: Option<Remedy>,
 }
 
-// Which of these are used depends on the features.
+// Some of these constructors are used only under certain features.
 #[allow(dead_code)]
 impl Error {
     pub(crate) fn new(kind: ErrorKind, message: impl fmt::Display) -> Self {

@@ -1,9 +1,9 @@
 //! Files: atomic publishing, and the clean-up after a writer that died.
 //!
 //! A file is written under a temporary name in its own directory and then renamed, so a reader
-//! finds the old file or the new one, whole. The writer holds a lock on the temporary file, which
-//! the system releases when the writer dies: that is how [`remove_dead_temporaries`] tells the
-//! two apart.
+//! finds either the whole old file or the whole new one. The writer locks the temporary file, and
+//! the system releases the lock when the writer dies. [`remove_dead_temporaries`] therefore removes
+//! only the files that are not locked.
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Read, Write};
@@ -26,8 +26,8 @@ const MAX_UNMAPPED_LEN: u64 = 64 << 10;
 ///
 /// # Errors
 ///
-/// Those of `write`, and I/O errors; each names `path`. Only a regular file is ever replaced.
-/// After an error the old file is whole, or the new one if only the directory's sync failed.
+/// Fails if `write` or any I/O fails, or if `path` is not a regular file. Errors name `path`. The
+/// old file is left intact, unless only the directory's sync failed after the rename.
 pub fn publish<T>(
     path: impl AsRef<Path>,
     write: impl FnOnce(&mut dyn Write) -> Result<T>,
@@ -36,12 +36,12 @@ pub fn publish<T>(
     replace(path, true, None, write).map_err(|error| error.in_file(path))
 }
 
-/// Like [`publish`], without the syncs. After a power failure the file may be missing, torn or
-/// the old one, so this suits only filters that can be rebuilt and whose segment id is demanded.
+/// Like [`publish`], without the syncs. A power failure may leave the file missing, torn or stale,
+/// so use this only for filters that you can rebuild and whose segment id you check on opening.
 ///
 /// # Errors
 ///
-/// As for [`publish`].
+/// Fails in the same cases as [`publish`].
 pub fn publish_unsynced<T>(
     path: impl AsRef<Path>,
     write: impl FnOnce(&mut dyn Write) -> Result<T>,
@@ -56,7 +56,7 @@ pub fn publish_unsynced<T>(
 ///
 /// If `path` starts with a URL's scheme.
 pub fn require_local(path: &Path) -> Result<()> {
-    /// Python's `Path` turns `s3://bucket` into `s3:/bucket`, so these need only one slash.
+    /// Python's `Path` turns `s3://bucket` into `s3:/bucket`, so one slash after these is a URL.
     const STORES: [&str; 9] = ["s3", "s3a", "gs", "az", "abfs", "abfss", "hdfs", "http", "https"];
     let is_url = path.to_string_lossy().split_once(":/").is_some_and(|(scheme, rest)| {
         // One letter is a drive on Windows.
@@ -71,7 +71,7 @@ pub fn require_local(path: &Path) -> Result<()> {
 }
 
 /// Removes the temporary files that killed writers left in `directory`, and returns how many.
-/// Those of live writers stay. It lists the directory, so call it once, at start-up.
+/// Files of live writers stay. This lists the whole directory, so call it once, at start-up.
 ///
 /// # Errors
 ///
@@ -95,7 +95,7 @@ pub fn remove_dead_temporaries(directory: impl AsRef<Path>) -> Result<usize> {
     Ok(removed)
 }
 
-/// Publishes a file. With `permissions`, it has at most those from its first moment.
+/// Publishes a file. If `permissions` are given, the file never has wider ones, even briefly.
 pub(crate) fn replace<T>(
     path: &Path,
     sync: bool,
@@ -110,7 +110,7 @@ pub(crate) fn replace<T>(
     let kept = old.filter(|_| permissions.is_none()).map(|old| old.permissions());
     let temporary = locked_temporary(directory, permissions.as_ref().or(kept.as_ref()))?;
     if let Some(kept) = kept {
-        // The umask may have taken some away.
+        // The umask may have removed some of the permissions.
         temporary.as_file().set_permissions(kept)?;
     }
     let mut writer = BufWriter::new(temporary.as_file());
@@ -126,8 +126,8 @@ pub(crate) fn replace<T>(
     Ok(written)
 }
 
-/// The file is created with its permissions, because a user who opened it before they were set
-/// could go on to read all that is written.
+/// Creates and locks a temporary file. Permissions are set at creation, because a user who opened
+/// the file before they were set could go on to read everything that is written.
 #[cfg_attr(not(unix), expect(unused_variables))]
 pub(crate) fn locked_temporary(
     directory: &Path,

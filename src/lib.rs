@@ -1,8 +1,9 @@
 //! Bloom and ribbon filter files that let a storage engine skip segments.
 //!
-//! Each segment gets one small, checksummed filter. A lookup asks it and gets [`Answer::No`] (skip
-//! the segment) or [`Answer::Maybe`] (read it). A key that was added never gets NO: a damaged page
-//! answers MAYBE, and a damaged header does not open.
+//! A segment is an immutable piece of an engine's data, such as an SSTable. Each segment gets one
+//! small, checksummed filter, which answers [`Answer::No`] (skip the segment) or [`Answer::Maybe`]
+//! (read it). A key that was added never gets NO: a damaged page answers MAYBE, and a file with a
+//! damaged header does not open.
 //!
 //! ```
 //! use fuzzyset::{Builder, Options, Reader};
@@ -23,11 +24,11 @@
 //! | To | Use |
 //! |---|---|
 //! | Write a filter of exactly the right size | [`Builder`], with [`Options`] |
-//! | Build one on many machines | [`Joiner`] |
-//! | Add and ask in fixed memory; downsize; unite | [`FuzzySet`] |
+//! | Build one filter on many machines | [`Joiner`] |
+//! | Add and look up keys in fixed memory; downsize or unite filters | [`FuzzySet`] |
 //! | Ask a stored filter | [`Reader`], or [`OpenOptions`] to demand a segment id |
 //! | Skip segments in a prefix scan | [`Prefix`] |
-//! | Ask one through I/O of your own | [`RangeSource`], or [`Header::request`] |
+//! | Ask a filter through your own I/O | [`RangeSource`], or [`Header::request`] |
 //! | Ask many segments at once | [`SegmentSet`], and a [`Catalog`] for hundreds or more |
 //! | Count distinct keys across filters | [`Sketch`] |
 //! | Remember keys across restarts | the `dedup` module |
@@ -44,7 +45,7 @@
 //! |---|---|---|
 //! | `fs` | yes | Paths: mapping, atomic publishing, spilling, Lucene directories and `dedup` |
 //! | `search` | yes | The `records` and `search` modules. They are left out on Windows |
-//! | `parquet` | yes | Parquet files in both |
+//! | `parquet` | yes | Parquet input for `records` and `search` |
 //! | `cli` | yes | The `fuzzyset` binary; a library user can turn it off |
 
 // The docs link to items of the `fs` feature.

@@ -19,7 +19,7 @@ use crate::target::Target;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Options {
-    /// A rate or bits per key. It decides the hash count even where a saturation decides the size.
+    /// The rate or bits per key. It decides the hash count even when `saturation` decides the size.
     pub(crate) quality: Target,
     pub(crate) saturation: Option<f64>,
     pub(crate) hash_count: Option<u32>,
@@ -64,18 +64,18 @@ impl Options {
     }
 
     /// Sizes so that at most this share of the bits is set, between 0 and 1. The rate or the bits
-    /// per key then choose only the hash count. A ribbon has neither, and refuses this.
+    /// per key then choose only the hash count. The `ribbon` layout refuses this option.
     pub fn saturation(self, saturation: f64) -> Self {
         Self { saturation: Some(saturation), ..self }
     }
 
-    /// Makes each key set this many bits, from 1 to 32, in place of the best number. A ribbon
-    /// refuses this.
+    /// Makes each key set this many bits, from 1 to 32, instead of the optimal number. The `ribbon`
+    /// layout refuses this option.
     pub fn hash_count(self, hash_count: u32) -> Self {
         Self { hash_count: Some(hash_count), ..self }
     }
 
-    /// Chooses how the words are arranged: for speed or for size.
+    /// Chooses how the filter's bits are arranged, which trades lookup speed against size.
     pub fn layout(self, layout: Layout) -> Self {
         Self { layout, ..self }
     }
@@ -102,9 +102,9 @@ impl Options {
 
     /// Adds each key's prefix beside the key, for [`Reader::contains_prefix`](crate::Reader::contains_prefix).
     ///
-    /// Each distinct prefix takes the room of a key, so count it in a capacity and for bits per
-    /// key. Key counts and sketches leave it out. A hash has no prefix, so the filter refuses
-    /// keys that are already hashed. fuzzyset 0.1.0 refuses the file as unsupported.
+    /// Each distinct prefix takes as much room as a key, so include prefixes in a capacity and in
+    /// bits per key. Key counts and sketches leave prefixes out. A prefix cannot be taken from a
+    /// hash, so the filter refuses keys that are already hashed.
     pub fn prefix(self, prefix: Prefix) -> Self {
         Self { prefix: Some(prefix), ..self }
     }

@@ -11,8 +11,8 @@ pub(crate) const PRECISION: u32 = 14;
 pub(crate) const REGISTERS: usize = 1 << PRECISION;
 pub(crate) const MAX_RANK: u8 = (64 - PRECISION + 1) as u8;
 
-/// A summary of a filter's keys, of at most 12 KiB on disk, that counts a union of any number of
-/// filters of any sizes with a standard error of 0.81% or less.
+/// A HyperLogLog summary of a filter's keys, at most 12 KiB on disk. Sketches count the distinct
+/// keys across any number of filters of any sizes, with a standard error of 0.81% or less.
 ///
 /// Ask for one with [`Options::sketch`](crate::Options::sketch), and read it with
 /// [`Reader::sketch`](crate::Reader::sketch).
@@ -47,7 +47,7 @@ pub(crate) fn register_and_rank(hash: u64) -> (usize, u8) {
 }
 
 impl Sketch {
-    /// The sketch of no keys, to count keys without making a filter of them.
+    /// Creates an empty sketch, for counting keys without making a filter of them.
     pub fn new(hasher: Hasher, key_schema: KeySchema) -> Self {
         Self { hasher, key_schema, registers: Box::new([0; REGISTERS]) }
     }
@@ -61,7 +61,7 @@ impl Sketch {
     ///
     /// # Errors
     ///
-    /// If they are from another [`Hasher`].
+    /// Fails if the hashes come from a different [`Hasher`].
     pub fn add_hashes(&mut self, hashes: &HashBatch) -> Result<()> {
         self.hasher.require(hashes.hasher).map(|()| self.add(&hashes.values))
     }
@@ -76,7 +76,7 @@ impl Sketch {
         }
     }
 
-    /// Makes this the sketch of its own keys and those of `other`.
+    /// Adds the keys of `other` to this sketch.
     ///
     /// # Errors
     ///

@@ -9,8 +9,8 @@ pub struct Stats {
     /// The share of the bits that are set. In a ribbon it is about half, whatever the rate.
     #[doc(alias = "getSaturation")]
     pub saturation: f64,
-    /// The chance that an absent key gets MAYBE: the mean over the blocks of their saturation to
-    /// the power of the hash count. In a ribbon it is the mean of 2 to the minus the columns.
+    /// The chance that an absent key gets MAYBE. In a Bloom filter it is the mean over the blocks
+    /// of `saturation ^ hash_count`. In a ribbon it is the mean of `2 ^ -(bits checked per key)`.
     pub expected_fpp: f64,
     /// The number of distinct keys.
     #[doc(alias = "getEstimatedUniqueValues")]

@@ -10,7 +10,6 @@ use crate::target::Target;
 /// Past this saturation the bits say little about the number of keys.
 const FULL: f64 = 0.99;
 
-/// A tally of the set bits of blocks.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Fill {
     model: Model,
@@ -29,7 +28,6 @@ impl Fill {
         }
     }
 
-    /// Counts whole blocks.
     pub(crate) fn count(&mut self, kernels: &Kernels, blocks: &[u8]) {
         let per_bit = 1.0 / self.model.layout.block_bits() as f64;
         let per_key = 1.0 / f64::from(self.model.hash_count);
@@ -63,7 +61,7 @@ impl Fill {
             .then(|| (self.model.load_at(saturation) * self.blocks as f64 + 0.5) as u64)
     }
 
-    /// Whether luck has left the bits within `target`. Bits per key leave nothing to luck.
+    /// Whether the measured bits meet `target`. A bits-per-key target is met by the size alone.
     pub(crate) fn meets(self, target: Target) -> bool {
         match target {
             Target::Fpp(fpp) => self.fpp() <= fpp,

@@ -6,7 +6,6 @@ use crate::format::Shape;
 use crate::options::Options;
 use crate::target::Target;
 
-/// What checked options say about sizing.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Plan {
     pub(crate) model: Model,

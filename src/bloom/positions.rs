@@ -19,8 +19,8 @@ pub(crate) const SALTS: [u32; MAX_HASH_COUNT as usize] = {
     salts
 };
 
-/// What positions 16 and up are drawn from. With the hash's low half alone, two keys of a block
-/// would share all their bits once in 2^32 pairs, too often for the lowest rates.
+/// The value from which bit positions 16 and up are derived. With the hash's low half alone, two
+/// keys of a block would share all their bits once in 2^32 pairs, too often for the lowest rates.
 #[inline(always)]
 pub(crate) fn second_source(hash: u64) -> u32 {
     (hash.wrapping_mul(GOLDEN_RATIO) >> 32) as u32

@@ -1,7 +1,7 @@
-//! Policy: how many bits a key sets, and how many blocks a number of keys needs.
+//! Chooses how many bits a key sets, and how many blocks a number of keys needs.
 //!
-//! Keys fall unevenly on blocks, and the fullest blocks give most of the false positives, so the
-//! classic formulas are too hopeful. The model here averages over the load of a block.
+//! A block's *load* is its number of keys. Loads vary, and the fullest blocks give most of the
+//! false positives, so the classic formulas are too hopeful. This model averages over the loads.
 
 use std::f64::consts::LN_2;
 
@@ -9,7 +9,7 @@ use crate::format::{Layout, MAX_HASH_COUNT};
 use crate::machine::math::{exp, ln, pow};
 use crate::target::Target;
 
-/// The hash count for a rate. Filters of one rate can be united only while this stays as it is.
+/// The hash count for a rate. Changing it would stop new filters from uniting with stored ones.
 pub(crate) fn hash_count_for_fpp(layout: Layout, fpp: f64) -> u32 {
     let classic = -ln(fpp) / LN_2;
     let best = match layout {
@@ -85,7 +85,7 @@ impl Model {
         }
     }
 
-    /// The blocks to try first when the keys are known, and a miss costs only a second try.
+    /// The block count to try first when the keys are known, so that a miss costs only a retry.
     pub(crate) fn first_try(self, keys: u64, target: Target) -> u64 {
         match target {
             // With few keys a second try is cheaper than a margin for bad luck.
@@ -146,12 +146,12 @@ impl Model {
         1.0 - pow(1.0 - 1.0 / self.layout.block_bits() as f64, self.hash_count.into())
     }
 
-    /// The load that would give `fpp` if all blocks had the same.
+    /// The load that would give `fpp` if every block had the same load.
     fn classic_load(self, fpp: f64) -> f64 {
         self.load_at(exp(ln(fpp) / f64::from(self.hash_count)).min(0.999))
     }
 
-    /// The fewest blocks whose forecast is `good`; more than any filter has if there are none.
+    /// The fewest blocks whose forecast is `good`, or `u64::MAX` if no legal size is.
     fn blocks_for_fpp(self, keys: u64, fpp: f64, good: impl Fn(u64, &Forecast) -> bool) -> u64 {
         let (guess, most) =
             (round_up(keys as f64 / self.classic_load(fpp)), self.layout.max_blocks());
@@ -197,8 +197,8 @@ impl Model {
         [(rate + twin).min(1.0), (square + twin * (2.0 * rate + twin)).min(1.0)]
     }
 
-    /// The rate from absent keys that share the low half of their hash with one of a block's `load`
-    /// keys, and so their first 16 bits. It shows in a page with few keys, and at the lowest rates.
+    /// The rate due to *twins*: absent keys whose hash has the same low half as one of a block's
+    /// `load` keys, and so the same first 16 positions. It shows in sparse pages and at low rates.
     #[inline]
     pub(crate) fn twin_rate(self, load: f64, full: f64) -> f64 {
         load / (1u64 << 32) as f64 * pow(full, self.hash_count.saturating_sub(16).into())
@@ -235,8 +235,8 @@ fn binomial(keys: u64, blocks: u64) -> Vec<(u64, f64)> {
     loads.into_iter().map(|(load, weight)| (load, weight / total)).collect()
 }
 
-/// The smallest number from 1 to `most` that `fits`, to one part in 16,384, given that larger
-/// ones fit too. The search moves out from `guess` in steps that double.
+/// Finds the smallest number from 1 to `most` that `fits`, to one part in 16,384. All larger
+/// numbers must fit too. The search moves out from `guess` in steps that double.
 pub(crate) fn smallest(
     guess: u64,
     step: u64,
@@ -262,8 +262,8 @@ pub(crate) fn smallest(
     }
 }
 
-/// `first` and ever larger sizes: close together at first, since luck differs even between
-/// neighbours, and then further apart, so that a search ends.
+/// Yields `first` and ever larger sizes. The steps start small, since the measured rate differs by
+/// chance even between neighbouring sizes, and then grow so that a search ends.
 pub(crate) fn sizes_up_from(first: u64) -> impl Iterator<Item = u64> {
     let mut tries = 0;
     std::iter::successors(Some(first), move |blocks| {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::repeats::Sieve;
+use super::repeats::Deduper;
 use super::store::Store;
 use crate::error::Result;
 use crate::format::{KeyCount, StatedPrefixes, overlapping};
@@ -18,7 +18,7 @@ pub(super) struct Counted {
     pub(super) aliases: u64,
     pub(super) prefixes: Option<StatedPrefixes>,
     pub(super) sketch: Option<Sketch>,
-    /// Whether each slice has repeats.
+    /// For each slice, whether it has repeated hashes.
     pub(super) repeats: Vec<bool>,
     threads: usize,
 }
@@ -32,11 +32,11 @@ impl Counted {
         let mut counted =
             Self { store, keys: 0, aliases: 0, prefixes: None, sketch, repeats, threads };
         let shares = fan_out(threads, counted.shares(counted.store.slices() as u64), |slices| {
-            let (mut room, mut sieve) = (Vec::new(), Sieve::default());
+            let (mut room, mut deduper) = (Vec::new(), Deduper::default());
             let (mut keys, mut sketch, mut repeats) = (0, new_sketch(), Vec::new());
             for slice in slices {
                 let (hashes, had_repeats) =
-                    counted.store.gather(slice as usize, &mut room, Some(&mut sieve))?;
+                    counted.store.gather(slice as usize, &mut room, Some(&mut deduper))?;
                 keys += hashes.len() as u64;
                 sketch.iter_mut().for_each(|sketch| sketch.add(hashes));
                 repeats.push(had_repeats);
@@ -54,7 +54,7 @@ impl Counted {
         Ok(counted)
     }
 
-    /// The count that the file states, which is of whole keys.
+    /// The key count that the file states, which leaves out prefixes and aliases.
     pub(super) fn key_count(&self) -> KeyCount {
         KeyCount::Exact(self.whole_keys() - self.aliases)
     }

@@ -5,7 +5,7 @@ use crate::bloom::{Bits, Fill, Plan, sizes_up_from};
 use crate::error::Result;
 use crate::machine::threads::fan_out;
 
-/// The bits of the smallest size that was tried and meets the target, and their tally.
+/// Tries growing sizes, and returns the bits and fill of the first size that meets the target.
 pub(super) fn fill(counted: &Counted, plan: Plan) -> Result<(Bits, Fill)> {
     for blocks in sizes_up_from(plan.model.first_try(counted.keys, plan.target)) {
         let mut bits = Bits::zeroed(plan.shape(blocks)?)?;

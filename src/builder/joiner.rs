@@ -4,9 +4,9 @@ use std::fmt;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::run::{Frame, Run};
-use super::shelf::{PIECE_LEN, Shelf};
+use super::run::{Extent, Run};
 use super::sizing::Sizing;
+use super::spool::{PIECE_LEN, Spool};
 use crate::bloom::{Fill, Kernels, sizes_up_from};
 use crate::error::{Error, Result};
 use crate::format::{Draft, Geometry, KeyCount, Kind, sections};
@@ -16,11 +16,12 @@ use crate::sketch::Sketch;
 use crate::stats::Stats;
 
 /// Builds one filter on many machines, none of which holds more than its share of the keys. The
-/// file is byte for byte what a [`Builder`](crate::Builder) makes of them.
+/// file is byte for byte the same as a [`Builder`](crate::Builder) would make from those keys.
 ///
-/// Hash the keys with the options' hasher, and send each [value](crate::KeyHash::value) to the
-/// worker for its range of the 2^64, by any ranges. Each worker sorts its hashes, drops repeats and
-/// reports their number. Then:
+/// Split the 64-bit hash space into ranges, one for each worker. Hash the keys with the options'
+/// hasher, and send each [value](crate::KeyHash::value) to the worker for its range. Each worker
+/// sorts its hashes, drops repeats and reports their number. It then makes a *run*, which is its
+/// part of the filter, and the joiner adds the runs in order:
 ///
 /// ```
 /// use fuzzyset::{Hasher, Joiner, Options, Reader};
@@ -50,23 +51,23 @@ pub struct Joiner {
     directory: PathBuf,
     /// How many sizes have missed the target.
     misses: u32,
-    frame: Frame,
+    extent: Extent,
     state: State,
-    /// The first block that is not on the shelf, and its hashes so far.
+    /// The first block that is not in `spool` yet. `pending` holds its hashes so far.
     next_block: u64,
     pending: Vec<u64>,
     joined_keys: u64,
     joined_aliases: u64,
     sketch: Option<Sketch>,
     measure: Measure,
-    shelf: Shelf,
+    spool: Spool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
     Open,
     Closed,
-    /// A step failed half-way, so the shelf may lack blocks.
+    /// A step failed half-way, so the spool may lack blocks.
     Failed,
 }
 
@@ -76,13 +77,13 @@ enum Measure {
 }
 
 impl Joiner {
-    /// Starts a filter of exactly `keys` distinct hashes. Its words wait in a nameless file in
-    /// `directory`. Memory is a few MiB, and in the flush a thousandth of the filter.
+    /// Starts a filter of exactly `keys` distinct hashes. Its words are kept in a temporary file in
+    /// `directory`. The joiner uses a few MiB, plus a thousandth of the filter's size in the flush.
     ///
     /// # Errors
     ///
-    /// If an option is out of range, or is a [prefix](Options::prefix), which hashes lack; if the
-    /// filter would pass the limit of 1 TiB; or if no file can be made in `directory`.
+    /// Fails if an option is out of range, if the options have a [prefix](Options::prefix) rule, if
+    /// the filter would pass the limit of 1 TiB, or if no file can be made in `directory`.
     pub fn new(options: &Options, keys: u64, directory: impl AsRef<Path>) -> Result<Self> {
         let size = match Sizing::of(options)? {
             Sizing::Bloom(plan) => plan.model.first_try(keys, plan.target),
@@ -92,12 +93,12 @@ impl Joiner {
     }
 
     fn of_size(options: &Options, keys: u64, directory: &Path, size: u64) -> Result<Self> {
-        let frame = Frame::of(options, size)?;
-        let (measure, shape) = match frame {
-            Frame::Bloom(_, shape) => {
+        let extent = Extent::of(options, size)?;
+        let (measure, shape) = match extent {
+            Extent::Bloom(_, shape) => {
                 (Measure::Bloom(Kernels::new(shape), Fill::new(shape)), shape)
             }
-            Frame::Ribbon(_, span) => {
+            Extent::Ribbon(_, span) => {
                 (Measure::Ribbon(Tally::starting_at(span, 0)), span.shape(span.len() * 8)?)
             }
         };
@@ -106,7 +107,7 @@ impl Joiner {
             keys,
             directory: directory.into(),
             misses: 0,
-            frame,
+            extent,
             state: State::Open,
             next_block: 0,
             pending: Vec::new(),
@@ -114,32 +115,31 @@ impl Joiner {
             joined_aliases: 0,
             sketch: options.sketch.then(|| Sketch::new(options.hasher, options.key_schema)),
             measure,
-            shelf: Shelf::on_disk(directory, Geometry::of(shape).words().start, PIECE_LEN)?,
+            spool: Spool::on_disk(directory, Geometry::of(shape).words().start, PIECE_LEN)?,
         })
     }
 
-    /// The number that the workers need for [`Joiner::make_run`].
+    /// The size of the filter being tried, which each worker must pass to [`Joiner::make_run`].
     pub fn size(&self) -> u64 {
-        self.frame.size()
+        self.extent.size()
     }
 
-    /// Makes the part of the filter for one range, from all of its hashes. The same arguments give
-    /// the same bytes, so a worker can be run again. A run is for this release only, not for keeping.
+    /// Makes the run for one range from all of the range's hashes. The same arguments give the same
+    /// bytes, so a worker can be retried. Do not store runs: only this release can read them.
     ///
     /// # Errors
     ///
-    /// Unless the hashes are distinct and ascending, and as for [`Joiner::new`].
+    /// Fails if the hashes are not distinct and ascending, or if the options or size are invalid.
     pub fn make_run(options: &Options, size: u64, hashes: &[u64]) -> Result<Vec<u8>> {
         Run::encode(options, size, hashes, &[])
     }
 
-    /// Like [`Joiner::make_run`], where `aliases` lists those of `hashes` that belong to an
-    /// [alias](crate::Builder::add_alias) and to no key. The number that [`Joiner::new`] takes
-    /// includes them.
+    /// Like [`Joiner::make_run`], where `aliases` lists the hashes that belong only to an
+    /// [alias](crate::Builder::add_alias). Include these in the count given to [`Joiner::new`].
     ///
     /// # Errors
     ///
-    /// As for [`Joiner::make_run`], and unless `aliases` are ascending and among `hashes`.
+    /// Fails like [`Joiner::make_run`], or if `aliases` are not ascending or not all in `hashes`.
     pub fn make_run_with_aliases(
         options: &Options,
         size: u64,
@@ -153,8 +153,8 @@ impl Joiner {
     ///
     /// # Errors
     ///
-    /// If the run is damaged, out of order, given twice, or of other options or another size: the
-    /// joiner is then unchanged. After an I/O error it is of no more use.
+    /// Fails if the run is damaged, out of order, given twice, or made with other options or
+    /// another size; the joiner is then unchanged. After an I/O error the joiner is unusable.
     pub fn add(&mut self, run: &[u8]) -> Result<()> {
         let run = Run::decode(&self.options, self.size(), run).ok_or_else(|| {
             Error::corrupt("a run is damaged, or is of another release, size or set of options")
@@ -164,12 +164,12 @@ impl Joiner {
             return Err(Error::invalid("a run is out of order, or was given twice"));
         }
         self.begin_step()?;
-        self.make_before(self.frame.block_of(lowest))?;
+        self.make_before(self.extent.block_of(lowest))?;
         self.pending.extend(run.first);
         if let Some(&next) = run.last.first() {
             self.make_before(self.next_block + 1)?;
             self.keep(run.words)?;
-            (self.next_block, self.pending) = (self.frame.block_of(next), run.last);
+            (self.next_block, self.pending) = (self.extent.block_of(next), run.last);
         }
         let registers = self.sketch.iter_mut().flat_map(|sketch| sketch.registers.iter_mut());
         registers.zip(run.registers).for_each(|(mine, theirs)| *mine = (*mine).max(*theirs));
@@ -179,13 +179,13 @@ impl Joiner {
         Ok(())
     }
 
-    /// Ends the runs, and says whether the filter meets its target. Now and then it does not.
-    /// The joiner then starts over at a larger [size](Joiner::size), and needs every run made again.
+    /// Ends the runs, and returns whether the filter meets its target. If it returns `false`, the
+    /// joiner has started over at a larger [size](Joiner::size), and every run must be made again.
     ///
     /// # Errors
     ///
-    /// Unless the runs had as many hashes as were announced, since a lost run would mean wrong
-    /// NOs; I/O errors.
+    /// Fails on an I/O error, or if the runs do not add up to the count given to [`Joiner::new`],
+    /// since a lost run would mean wrong NOs.
     pub fn close(&mut self) -> Result<bool> {
         if self.joined_keys != self.keys {
             let Self { joined_keys, keys, .. } = self;
@@ -194,13 +194,13 @@ impl Joiner {
             )));
         }
         self.begin_step()?;
-        self.make_before(self.frame.blocks())?;
-        let larger = match (self.frame, &self.measure) {
-            (Frame::Bloom(plan, _), Measure::Bloom(_, fill)) if !fill.meets(plan.target) => {
+        self.make_before(self.extent.blocks())?;
+        let larger = match (self.extent, &self.measure) {
+            (Extent::Bloom(plan, _), Measure::Bloom(_, fill)) if !fill.meets(plan.target) => {
                 sizes_up_from(plan.model.first_try(self.keys, plan.target))
                     .nth(self.misses as usize + 1)
             }
-            (Frame::Ribbon(plan, span), Measure::Ribbon(tally)) => {
+            (Extent::Ribbon(plan, span), Measure::Ribbon(tally)) => {
                 plan.next_try(self.keys, span, tally.fpp(), self.misses)?.map(|span| span.len())
             }
             _ => None,
@@ -220,14 +220,14 @@ impl Joiner {
     ///
     /// # Errors
     ///
-    /// Unless [`Joiner::close`] has said that it meets its target; I/O errors.
+    /// Fails on an I/O error, or if [`Joiner::close`] has not returned `true`.
     pub fn flush(self, mut out: impl Write) -> Result<Stats> {
-        let shape = match self.frame {
+        let shape = match self.extent {
             _ if self.state != State::Closed => {
                 return Err(Error::invalid("the filter is not closed, so it may lack keys"));
             }
-            Frame::Bloom(_, shape) => shape,
-            Frame::Ribbon(_, span) => span.shape(self.shelf.len())?,
+            Extent::Bloom(_, shape) => shape,
+            Extent::Ribbon(_, span) => span.shape(self.spool.len())?,
         };
         let draft = Draft {
             kind: Kind::Filter,
@@ -237,7 +237,7 @@ impl Joiner {
             prefixes: None,
             segment_id: self.options.segment_id,
             key_schema: self.options.key_schema,
-            words: &self.shelf,
+            words: &self.spool,
             section: self.sketch.as_ref().map(sections::encode_sketch),
         };
         draft.write(&mut out)?;
@@ -247,7 +247,7 @@ impl Joiner {
         })
     }
 
-    /// Leaves the joiner failed, until the step says otherwise.
+    /// Marks the joiner as failed. A step that succeeds must set the state again when it ends.
     fn begin_step(&mut self) -> Result<()> {
         if self.state != State::Open {
             return Err(Error::invalid("the joiner is closed, or has failed"));
@@ -258,8 +258,8 @@ impl Joiner {
 
     fn make_before(&mut self, end: u64) -> Result<()> {
         if end > self.next_block {
-            let (frame, hashes) = (self.frame, std::mem::take(&mut self.pending));
-            frame.make(self.next_block..end, &hashes, &mut |words| self.keep(words))?;
+            let (extent, hashes) = (self.extent, std::mem::take(&mut self.pending));
+            extent.make(self.next_block..end, &hashes, &mut |words| self.keep(words))?;
             self.next_block = end;
         }
         Ok(())
@@ -270,7 +270,7 @@ impl Joiner {
             Measure::Bloom(kernels, fill) => fill.count(kernels, blocks),
             Measure::Ribbon(tally) => tally.count(blocks),
         }
-        self.shelf.keep(blocks)
+        self.spool.keep(blocks)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The builder that needs no count.
+//! Builds a filter without knowing the number of keys in advance.
 
 mod counted;
 mod fill;
@@ -8,11 +8,11 @@ mod prefixes;
 mod repeats;
 #[cfg(feature = "fs")]
 mod run;
-mod shelf;
 mod sizing;
 mod solved;
 #[cfg(feature = "fs")]
 mod spill;
+mod spool;
 mod store;
 
 use std::fmt;
@@ -58,17 +58,17 @@ pub struct Builder {
     prefixes: Option<Box<PrefixStore>>,
     threads: usize,
     failure: Option<Error>,
-    /// The blocks of a Bloom filter for each key, once [`Builder::likely_file_len`] has asked.
+    /// The Bloom blocks needed per key, cached by [`Builder::likely_file_len`].
     blocks_per_key: OnceLock<f64>,
 }
 
 /// A filter that only has to be written.
-enum Made {
+enum Built {
     Bloom(FuzzySet, Fill),
     Ribbon(Solved, Options),
 }
 
-impl Made {
+impl Built {
     fn write(&self, out: &mut dyn Write) -> Result<Stats> {
         match self {
             Self::Bloom(set, fill) => set.write_with(*fill, out),
@@ -96,10 +96,10 @@ impl Builder {
         })
     }
 
-    /// Keeps memory within about `budget` bytes (64 KiB at least). Hashes beyond that go to a
-    /// nameless file in `directory`, 8 bytes each, and so do the words of a large ribbon. The flush
-    /// also holds a Bloom filter itself, and on each thread a few copies of 1/256 of the hashes.
-    /// The filter's bytes are the same either way.
+    /// Keeps memory within about `budget` bytes (64 KiB at least). Further hashes go to a temporary
+    /// file in `directory`, 8 bytes each, and so do the words of a large ribbon. Beyond the budget,
+    /// the flush holds a Bloom filter's bits, and on each thread a few copies of 1/256 of the
+    /// hashes. Spilling does not change the filter's bytes.
     #[cfg(feature = "fs")]
     #[must_use]
     pub fn spill_to(mut self, directory: impl Into<PathBuf>, budget: usize) -> Self {
@@ -116,14 +116,14 @@ impl Builder {
         self
     }
 
-    /// Lets the flush use up to this many threads, the caller's included, in place of one. The
+    /// Lets the flush use up to this many threads, the caller's included; the default is one. The
     /// filter's bytes are the same. Fewer than about 250,000 keys are not worth a second thread.
     #[must_use]
     pub fn threads(self, threads: usize) -> Self {
         Self { threads, ..self }
     }
 
-    /// For a filter whose id follows from what was read.
+    /// Sets the segment id late, for a filter whose id depends on the data that was read.
     #[cfg(feature = "search")]
     pub(crate) fn with_segment_id(mut self, id: crate::SegmentId) -> Self {
         self.options.segment_id = id;
@@ -179,16 +179,16 @@ impl Builder {
         self.push(hash.value);
     }
 
-    /// Like [`Builder::add_hash`], for many.
+    /// Like [`Builder::add_hash`], for a batch of hashes.
     pub fn add_hashes(&mut self, hashes: &HashBatch) {
         self.attempt(|builder| builder.admit(hashes.hasher));
         self.attempt(|builder| builder.store.extend(&hashes.values));
     }
 
     /// Takes over the keys of `other`, such as another thread's builder. The filter has this
-    /// builder's options, and the bytes it would have if all the keys had been added here.
-    /// Another [`Hasher`] or key schema, or a fault that `other` met, fails the flush. The filter
-    /// has a [`prefix`](Options::prefix) rule only if both builders have the same.
+    /// builder's options, and the same bytes as if all the keys had been added here. The flush
+    /// fails if `other` has failed, or has a different [`Hasher`] or key schema. The
+    /// [`prefix`](Options::prefix) rule is kept only if both builders have the same rule.
     pub fn merge(&mut self, other: Self) {
         self.attempt(|builder| {
             builder.hasher().require(other.options.hasher)?;
@@ -210,7 +210,7 @@ impl Builder {
         size_of::<Self>() + self.stores().map(Store::memory_used).sum::<usize>()
     }
 
-    /// About how long the file would be now, in bytes. Repeats not yet dropped make it too high.
+    /// Estimates the file's length in bytes. Repeated keys count until the builder drops them.
     ///
     /// After the first call it takes a few nanoseconds, so an engine can ask at every write.
     pub fn likely_file_len(&self) -> u64 {
@@ -232,22 +232,21 @@ impl Builder {
     ///
     /// # Errors
     ///
-    /// Any fault met while adding; a filter past the limit of 1 TiB, or too large for memory; the
-    /// `ribbon` layout, which is no set: [flush](Builder::flush) it to a `Vec` and open that.
+    /// Fails if adding failed, or if the filter is over 1 TiB or too large for memory. Also fails
+    /// for the `ribbon` layout: [flush](Builder::flush) a ribbon to a `Vec` and open that instead.
     pub fn finish(self) -> Result<FuzzySet> {
         self.options.layout.require_bloom()?;
         match self.make()? {
-            Made::Bloom(set, _) => Ok(set),
-            Made::Ribbon(..) => unreachable!("the layout was just checked"),
+            Built::Bloom(set, _) => Ok(set),
+            Built::Ribbon(..) => unreachable!("the layout was just checked"),
         }
     }
 
-    /// Makes the filter and writes it, forward only. Returns the figures of the file.
+    /// Makes the filter and writes it without seeking. Returns the statistics of the file.
     ///
     /// # Errors
     ///
-    /// Any fault met while adding; a filter past the limit of 1 TiB, or too large for memory; a
-    /// writer that fails.
+    /// Fails if adding or writing failed, or if the filter is over 1 TiB or too large for memory.
     pub fn flush(self, mut out: impl Write) -> Result<Stats> {
         self.make()?.write(&mut out)
     }
@@ -257,14 +256,14 @@ impl Builder {
     ///
     /// # Errors
     ///
-    /// As for both; an earlier file at `path` stays whole.
+    /// Fails if building or writing fails. An existing file at `path` is left intact.
     #[cfg(feature = "fs")]
     pub fn flush_to_path(self, path: impl AsRef<Path>) -> Result<Stats> {
-        let made = self.make().map_err(|error| error.in_file(&path))?;
-        crate::fs::publish(path, |out| made.write(out))
+        let built = self.make().map_err(|error| error.in_file(&path))?;
+        crate::fs::publish(path, |out| built.write(out))
     }
 
-    fn make(self) -> Result<Made> {
+    fn make(self) -> Result<Built> {
         let Self { options, sizing, store, aliases, prefixes, threads, failure, .. } = self;
         failure.map_or(Ok(()), Err)?;
         let count = |store, options: &Options| match prefixes {
@@ -286,9 +285,9 @@ impl Builder {
             Sizing::Bloom(plan) => {
                 let (bits, fill) = fill::fill(&counted, plan)?;
                 let counts = (counted.key_count(), counted.prefixes);
-                Made::Bloom(FuzzySet::built(&options, bits, fill, counts, counted.sketch), fill)
+                Built::Bloom(FuzzySet::built(&options, bits, fill, counts, counted.sketch), fill)
             }
-            Sizing::Ribbon(plan) => Made::Ribbon(Solved::new(counted, plan)?, options),
+            Sizing::Ribbon(plan) => Built::Ribbon(Solved::new(counted, plan)?, options),
         })
     }
 
@@ -309,7 +308,7 @@ impl Builder {
         self.attempt(|builder| builder.store.push(hash));
     }
 
-    /// Takes a step unless one has failed. The keys are then of no use, and their memory is freed.
+    /// Runs `step` unless an earlier one failed. A failure is recorded and frees the stored hashes.
     #[inline]
     fn attempt(&mut self, step: impl FnOnce(&mut Self) -> Result<()>) {
         if self.failure.is_none()
@@ -327,7 +326,7 @@ impl Builder {
 }
 
 impl Options {
-    /// About how long the file of `keys` distinct keys is, less any sketch (12 KiB at most).
+    /// Estimates the file's length for `keys` distinct keys, without any sketch (12 KiB at most).
     ///
     /// # Errors
     ///

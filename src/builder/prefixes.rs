@@ -28,7 +28,7 @@ impl PrefixStore {
         self.runs.start(key).map_or(Ok(()), |hash| self.store.push(hash))
     }
 
-    /// What is left of two builders' prefixes: nothing, unless both have the same rule.
+    /// Merges two builders' prefixes. Returns `None` unless both builders have the same rule.
     pub(super) fn merge(
         mine: Option<Box<Self>>,
         theirs: Option<Box<Self>>,
@@ -41,7 +41,7 @@ impl PrefixStore {
         }
     }
 
-    /// Counts the prefixes, and then all the hashes with those of `keys`.
+    /// Counts the prefixes, then merges them into `keys` and counts all the hashes together.
     pub(super) fn count_with(
         self,
         keys: Store,

@@ -1,8 +1,8 @@
 //! Drops repeated hashes without sorting them.
 //!
 //! Most batches have few repeats or none, and a table of all the hashes would not fit in the
-//! cache. So a small Bloom filter first clears all but a few percent of them, and only the rest go
-//! through a table.
+//! cache. So a small Bloom filter first proves that all but a few percent of the hashes are unique,
+//! and only the rest go through a table.
 
 use std::collections::HashSet;
 use std::hash::{BuildHasher, Hasher, RandomState};
@@ -12,13 +12,13 @@ use crate::machine::memory::reserve;
 
 /// The memory for dropping repeats, which is kept from one batch to the next.
 #[derive(Default)]
-pub(super) struct Sieve {
+pub(super) struct Deduper {
     bits: Vec<u64>,
     suspects: Vec<u64>,
-    doubtful: HashSet<u64, Scramble>,
+    doubtful: HashSet<u64, SeededHash>,
 }
 
-impl Sieve {
+impl Deduper {
     /// Keeps one of each of `hashes`, in any order. They may share their top bits.
     pub(super) fn drop_repeats(&mut self, hashes: &mut Vec<u64>) -> Result<()> {
         if hashes.len() <= 64 {
@@ -43,7 +43,7 @@ impl Sieve {
             Ok(())
         })?;
 
-        // A hash that is like no suspect occurs once.
+        // A hash that matches no suspect's bit in `marks` occurs only once.
         let marks = cleared(bits, suspects.len().min(hashes.len() / 8).next_power_of_two())?;
         let word_of = |hash: u64, marks: &[u64]| (hash >> 22) as usize & (marks.len() - 1);
         suspects.iter().for_each(|&hash| marks[word_of(hash, marks)] |= 1 << (hash % 64));
@@ -73,7 +73,7 @@ impl Sieve {
     }
 }
 
-/// Shows `take` the hashes that are `wanted`, with no branch on each.
+/// Calls `take` on the hashes that are `wanted`, without branching on each hash.
 #[inline(always)]
 fn select(
     hashes: &[u64],
@@ -109,7 +109,7 @@ static PATTERNS: [u64; 1024] = {
     patterns
 };
 
-/// From 1 to 2^31 zeros, and `words` if that is in between.
+/// Returns `words` zeroed words, clamped to 1..=2^31.
 #[inline(always)]
 fn cleared(bits: &mut Vec<u64>, words: usize) -> Result<&mut [u64]> {
     let words = words.clamp(1, 1 << 31);
@@ -123,17 +123,17 @@ fn refused(hashes: usize) -> Error {
     Error::out_of_memory(hashes as u64 * 16)
 }
 
-/// Spreads hashes over a table with one multiply. Its random key keeps chosen ones from crowding.
+/// Hashes table keys with one multiply. Its random seed keeps crafted keys from colliding.
 #[derive(Clone, Copy)]
-struct Scramble(u64);
+struct SeededHash(u64);
 
-impl Default for Scramble {
+impl Default for SeededHash {
     fn default() -> Self {
         Self(RandomState::new().hash_one(0))
     }
 }
 
-impl BuildHasher for Scramble {
+impl BuildHasher for SeededHash {
     type Hasher = Self;
 
     fn build_hasher(&self) -> Self {
@@ -141,7 +141,7 @@ impl BuildHasher for Scramble {
     }
 }
 
-impl Hasher for Scramble {
+impl Hasher for SeededHash {
     fn write(&mut self, bytes: &[u8]) {
         bytes.iter().for_each(|&byte| self.write_u64(byte.into()));
     }
@@ -164,7 +164,7 @@ mod tests {
 
     #[test]
     fn what_is_left_is_what_sorting_leaves() {
-        let (mut rng, mut sieve) = (fastrand::Rng::with_seed(3), Sieve::default());
+        let (mut rng, mut deduper) = (fastrand::Rng::with_seed(3), Deduper::default());
         for len in [0, 1, 64, 65, 511, 512, 513, 5000, 70_000] {
             for mask in [u64::MAX, u64::MAX >> 10, 0xfff0_0000_0000_0001, 0xffff, 0xff, 0] {
                 for repeats in [0, 1, len / 2] {
@@ -173,7 +173,7 @@ mod tests {
                     let mut expected = hashes.clone();
                     expected.sort_unstable();
                     expected.dedup();
-                    sieve.drop_repeats(&mut hashes).unwrap();
+                    deduper.drop_repeats(&mut hashes).unwrap();
                     hashes.sort_unstable();
                     assert!(hashes == expected, "{len} hashes under {mask:x}, {repeats} again");
                 }

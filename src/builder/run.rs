@@ -18,12 +18,12 @@ const STEP_LEN: usize = 256 << 10;
 
 /// A filter's kind and size, which say where each hash goes.
 #[derive(Clone, Copy)]
-pub(super) enum Frame {
+pub(super) enum Extent {
     Bloom(Plan, Shape),
     Ribbon(RibbonPlan, Span),
 }
 
-impl Frame {
+impl Extent {
     pub(super) fn of(options: &Options, size: u64) -> Result<Self> {
         options.prefix.map_or(Ok(()), |rule| Err(rule.needs_keys()))?;
         Ok(match Sizing::of(options)? {
@@ -50,7 +50,7 @@ impl Frame {
         }
     }
 
-    /// Gives `out` the words of `blocks`, whole blocks at a time. `hashes` are all of theirs, in order.
+    /// Builds `blocks` from all their `hashes`, which are sorted, and passes whole blocks to `out`.
     pub(super) fn make(
         self,
         blocks: Range<u64>,
@@ -85,10 +85,10 @@ impl Frame {
     }
 }
 
-/// The first and the last block of a range may have hashes of its neighbours too. So a run has the
-/// hashes of those two, and the words of the blocks between.
+/// One worker's part of a filter. The first and last blocks of its range may also get hashes from
+/// neighbouring ranges, so a run carries those two blocks as hashes and the others as words.
 pub(super) struct Run<'a> {
-    /// The number of hashes, and how many of those are only aliases.
+    /// The number of hashes. `aliases` is how many of them belong only to aliases.
     pub(super) keys: u64,
     pub(super) aliases: u64,
     pub(super) first: Vec<u64>,
@@ -105,7 +105,7 @@ impl<'a> Run<'a> {
         hashes: &[u64],
         aliases: &[u64],
     ) -> Result<Vec<u8>> {
-        let frame = Frame::of(options, size)?;
+        let extent = Extent::of(options, size)?;
         if [hashes, aliases].iter().any(|all| !all.is_sorted_by(|earlier, later| earlier < later)) {
             return Err(Error::invalid("the hashes of a run must be distinct and ascending"));
         }
@@ -113,11 +113,11 @@ impl<'a> Run<'a> {
             return Err(Error::invalid("the aliases of a run must be among its hashes"));
         }
         let [low, high] =
-            [hashes.first(), hashes.last()].map(|end| end.map_or(0, |&end| frame.block_of(end)));
+            [hashes.first(), hashes.last()].map(|end| end.map_or(0, |&end| extent.block_of(end)));
         let (first, rest) =
-            hashes.split_at(hashes.partition_point(|&hash| frame.block_of(hash) == low));
+            hashes.split_at(hashes.partition_point(|&hash| extent.block_of(hash) == low));
         let (inner, last) =
-            rest.split_at(rest.partition_point(|&hash| frame.block_of(hash) < high));
+            rest.split_at(rest.partition_point(|&hash| extent.block_of(hash) < high));
 
         let lengths = [hashes, first, last, aliases].map(|hashes| hashes.len() as u64);
         let numbers = lengths.iter().chain(first).chain(last);
@@ -128,7 +128,7 @@ impl<'a> Run<'a> {
             between_aliases.for_each(|keys| sketch.add(keys));
             run.extend_from_slice(&*sketch.registers);
         }
-        frame.make(low + 1..high, inner, &mut |words| {
+        extent.make(low + 1..high, inner, &mut |words| {
             if run.capacity() - run.len() < words.len() {
                 let more = words.len().max(run.len());
                 reserve(&mut run, more)?;
@@ -158,7 +158,7 @@ impl<'a> Run<'a> {
     }
 }
 
-/// It holds only for one release, one set of options and one size.
+/// Checksums a run together with the release, options and size that it was made for.
 fn checksum(options: &Options, size: u64, run: &[u8]) -> [u8; 8] {
     let job = format!("{} {options:?} {size}", env!("CARGO_PKG_VERSION"));
     xxh3_64_with_seed(run, xxh3_64(job.as_bytes())).to_le_bytes()

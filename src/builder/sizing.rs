@@ -1,4 +1,4 @@
-//! The choice between the two kinds of filter, for what sizes one.
+//! Chooses between Bloom and ribbon sizing.
 
 use crate::bloom::Plan;
 use crate::error::Result;

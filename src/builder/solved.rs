@@ -4,10 +4,10 @@ use std::io::Write;
 use std::ops::Range;
 
 use super::counted::Counted;
-use super::repeats::Sieve;
+use super::repeats::Deduper;
 #[cfg(feature = "fs")]
-use super::shelf::PIECE_LEN;
-use super::shelf::Shelf;
+use super::spool::PIECE_LEN;
+use super::spool::Spool;
 use crate::error::Result;
 #[cfg(feature = "fs")]
 use crate::format::Header;
@@ -17,12 +17,11 @@ use crate::options::Options;
 use crate::ribbon::{BlockRun, RibbonPlan, Tally};
 use crate::stats::Stats;
 
-/// A ribbon that is ready to be written.
 pub(super) struct Solved {
     counted: Counted,
     span: Span,
     tally: Tally,
-    shelves: Vec<Shelf>,
+    spools: Vec<Spool>,
 }
 
 impl Solved {
@@ -37,8 +36,8 @@ impl Solved {
             let mut tally = Tally::starting_at(span, 0);
             runs.iter().for_each(|(_, run)| tally.join(*run));
             let Some(larger) = plan.next_try(counted.keys, span, tally.fpp(), misses)? else {
-                let shelves = runs.into_iter().map(|(shelf, _)| shelf).collect();
-                return Ok(Self { counted, span, tally, shelves });
+                let spools = runs.into_iter().map(|(spool, _)| spool).collect();
+                return Ok(Self { counted, span, tally, spools });
             };
             (span, misses) = (larger, misses + 1);
         }
@@ -62,7 +61,7 @@ impl Solved {
 
 impl Words for Solved {
     fn replay(&self, each: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        self.shelves.iter().try_for_each(|shelf| shelf.replay(each))
+        self.spools.iter().try_for_each(|spool| spool.replay(each))
     }
 }
 
@@ -71,29 +70,29 @@ fn solve_run(
     plan: RibbonPlan,
     span: Span,
     blocks: Range<u64>,
-) -> Result<(Shelf, Tally)> {
+) -> Result<(Spool, Tally)> {
     let positions = span.positions(blocks.clone());
     let len = (positions.end - positions.start) * 8 + PAGE_LEN;
     #[cfg(feature = "fs")]
-    let mut shelf = match counted.store.spilling() {
+    let mut spool = match counted.store.spilling() {
         Some((directory, budget)) if span.len() * 8 > budget as u64 / 4 => {
             let room = len.min(PIECE_LEN.min(budget / 4) as u64) as usize;
-            Shelf::on_disk(directory, Header::LEN as u64 + positions.start * 8, room)?
+            Spool::on_disk(directory, Header::LEN as u64 + positions.start * 8, room)?
         }
-        _ => Shelf::in_memory(len)?,
+        _ => Spool::in_memory(len)?,
     };
     #[cfg(not(feature = "fs"))]
-    let mut shelf = Shelf::in_memory(len)?;
-    let mut keep = |block: &[u8]| shelf.keep(block);
+    let mut spool = Spool::in_memory(len)?;
+    let mut keep = |block: &[u8]| spool.keep(block);
 
     let mut run = BlockRun::new(plan, span, blocks);
-    let (mut gathered, mut sieve) = (Vec::new(), Sieve::default());
+    let (mut gathered, mut deduper) = (Vec::new(), Deduper::default());
     for slice in counted.slices_over(positions, span.len()) {
-        let sieve = counted.repeats[slice].then_some(&mut sieve);
-        let (hashes, _) = counted.store.gather(slice, &mut gathered, sieve)?;
+        let deduper = counted.repeats[slice].then_some(&mut deduper);
+        let (hashes, _) = counted.store.gather(slice, &mut gathered, deduper)?;
         let positions = overlapping(slice as u64, counted.store.slices() as u64, span.len());
         run.add(hashes, positions, &mut keep)?;
     }
     let tally = run.finish(&mut keep)?;
-    Ok((shelf, tally))
+    Ok((spool, tally))
 }

@@ -7,7 +7,6 @@ use std::sync::{Mutex, PoisonError};
 
 use crate::error::{Error, Result};
 
-/// Where some bytes are in a spill.
 pub(super) struct Piece {
     offset: u64,
     pub(super) len: usize,
@@ -31,7 +30,6 @@ impl Spill {
         Ok(Self { file: file.into(), directory: directory.into(), len: 0, pieces: Vec::new() })
     }
 
-    /// The bytes of all the pieces.
     pub(super) fn len(&self) -> u64 {
         self.len
     }
@@ -40,7 +38,6 @@ impl Spill {
         &self.pieces
     }
 
-    /// Adds a piece.
     pub(super) fn append(&mut self, bytes: &[u8]) -> Result<()> {
         let file = self.file.get_mut().unwrap_or_else(PoisonError::into_inner);
         let written = file.seek(SeekFrom::Start(self.len)).and_then(|_| file.write_all(bytes));

@@ -1,13 +1,13 @@
 //! Keeps a builder's hashes, grouped by their top bits, in memory and on the disk.
 //!
-//! Hashes arrive in a buffer that fits the cache. A full buffer becomes a *run*, in which they are
-//! in the order of 256 *slices* of the hash space. The flush takes one slice of all the runs at a
-//! time, which again fits the cache, as does that slice's part of the filter.
+//! Hashes arrive in a buffer that fits the cache. A full buffer becomes a *run*, in which the
+//! hashes are grouped into 256 *slices* by their top byte. The flush takes one slice from all the
+//! runs at a time. That slice fits the cache, as does its part of the filter.
 
 #[cfg(feature = "fs")]
 use std::path::{Path, PathBuf};
 
-use super::repeats::Sieve;
+use super::repeats::Deduper;
 #[cfg(feature = "fs")]
 use super::spill::Spill;
 use crate::error::Result;
@@ -21,7 +21,7 @@ const SLICES: usize = 256;
 /// The hashes of a run: 2 MiB, which is one huge page.
 const RUN_LEN: usize = 1 << 18;
 
-/// A few keys that repeat without end stay within this many hashes, and never make a run.
+/// Repeats are dropped at this many fresh hashes, so a few recurring keys never make a run.
 const FEW: usize = RUN_LEN / 2;
 
 struct Run {
@@ -40,20 +40,19 @@ pub(super) struct Store {
     /// The hashes that are in no run yet.
     fresh: Vec<u64>,
     runs: Vec<Run>,
-    /// The hashes in `runs`.
+    /// The number of hashes in `runs`.
     held: usize,
-    /// How many to hold before the next look for repeats.
+    /// The value of `held` at which to check for repeats again.
     next_look: usize,
     /// The most hashes to hold in runs.
     most: usize,
     #[cfg(feature = "fs")]
     directory: Option<PathBuf>,
-    /// Each has a piece for each slice in turn, any number of times.
+    /// Each spill is a sequence of rounds, and a round has one piece for each slice, in order.
     #[cfg(feature = "fs")]
     spills: Vec<Spill>,
 }
 
-/// Adding.
 impl Store {
     pub(super) fn new() -> Self {
         Self {
@@ -140,7 +139,7 @@ impl Store {
         RUN_LEN.min(self.most)
     }
 
-    /// Makes room for one more fresh hash at least, and for `wanted` if a run takes that many.
+    /// Makes room for at least one more fresh hash, and for `wanted` more if they fit in a run.
     #[cold]
     fn make_room(&mut self, wanted: usize) -> Result<()> {
         let len = self.fresh.len();
@@ -149,7 +148,7 @@ impl Store {
             return self.keep_small();
         }
         if len == FEW {
-            Sieve::default().drop_repeats(&mut self.fresh)?;
+            Deduper::default().drop_repeats(&mut self.fresh)?;
             if self.fresh.len() <= FEW / 2 {
                 return Ok(());
             }
@@ -189,12 +188,12 @@ impl Store {
         Ok(())
     }
 
-    /// A slice is a fair sample of the distinct hashes. Of two, the lesser is believed.
+    /// Counts the distinct hashes of two slices, and scales up the smaller count.
     fn likely_distinct(&self) -> Result<usize> {
-        let (mut hashes, mut sieve, mut least) = (Vec::new(), Sieve::default(), usize::MAX);
+        let (mut hashes, mut deduper, mut least) = (Vec::new(), Deduper::default(), usize::MAX);
         for slice in [SLICES / 3, SLICES / 3 * 2] {
             self.gather_held(slice, &mut hashes)?;
-            sieve.drop_repeats(&mut hashes)?;
+            deduper.drop_repeats(&mut hashes)?;
             least = least.min(hashes.len());
         }
         Ok(least.saturating_mul(SLICES))
@@ -202,11 +201,11 @@ impl Store {
 
     /// Replaces the runs with one that has no repeats.
     fn drop_repeats(&mut self) -> Result<()> {
-        let (mut hashes, mut sieve) = (Vec::new(), Sieve::default());
+        let (mut hashes, mut deduper) = (Vec::new(), Deduper::default());
         let (mut slices, mut bounds) = (Vec::new(), vec![0]);
         for slice in 0..SLICES {
             self.gather_held(slice, &mut hashes)?;
-            sieve.drop_repeats(&mut hashes)?;
+            deduper.drop_repeats(&mut hashes)?;
             let mut distinct = Vec::new();
             reserve(&mut distinct, hashes.len())?;
             distinct.extend_from_slice(&hashes);
@@ -222,7 +221,6 @@ impl Store {
         Ok(())
     }
 
-    /// Moves the runs to the disk.
     #[cfg(feature = "fs")]
     fn spill(&mut self) -> Result<()> {
         if let Some(directory) = self.directory.as_ref().filter(|_| self.spills.is_empty()) {
@@ -248,11 +246,11 @@ impl Store {
 
 /// Reading back, once the store is closed.
 impl Store {
-    /// Ends the adding. Hashes that never filled a run are one slice, which loses its repeats here.
+    /// Ends the adding. If no run was ever filled, the hashes form one slice and are deduplicated.
     pub(super) fn close(&mut self) -> Result<()> {
         if self.len() == self.fresh.len() as u64 {
             self.runs.clear();
-            return Sieve::default().drop_repeats(&mut self.fresh);
+            return Deduper::default().drop_repeats(&mut self.fresh);
         }
         self.close_run()?;
         self.fresh = Vec::new();
@@ -269,7 +267,7 @@ impl Store {
         if self.len() == self.fresh.len() as u64 { 1 } else { SLICES }
     }
 
-    /// Shows `each` the hashes of a slice, repeats included, some at a time.
+    /// Passes the hashes of a slice to `each` in pieces, repeats included.
     pub(super) fn replay(
         &self,
         slice: usize,
@@ -291,13 +289,13 @@ impl Store {
         Ok(())
     }
 
-    /// The hashes of a slice, in `room` if they are not together already, and whether any repeat
-    /// was dropped. With no `sieve` none is looked for.
+    /// Returns the hashes of a slice, copied into `room` unless they are already contiguous, and
+    /// whether any repeat was dropped. Repeats are dropped only if `deduper` is given.
     pub(super) fn gather<'a>(
         &'a self,
         slice: usize,
         room: &'a mut Vec<u64>,
-        mut sieve: Option<&mut Sieve>,
+        mut deduper: Option<&mut Deduper>,
     ) -> Result<(&'a [u64], bool)> {
         if self.slices() == 1 {
             return Ok((&self.fresh, false));
@@ -306,8 +304,8 @@ impl Store {
         let (mut all, mut limit) = (0, self.most);
         self.replay(slice, |hashes| {
             // The disk may hold any number of repeats, which must not all be in memory at once.
-            if let Some(sieve) = sieve.as_mut().filter(|_| room.len() >= limit) {
-                sieve.drop_repeats(room)?;
+            if let Some(deduper) = deduper.as_mut().filter(|_| room.len() >= limit) {
+                deduper.drop_repeats(room)?;
                 limit = limit.max(room.len() * 2);
             }
             if room.capacity() - room.len() < hashes.len() {
@@ -317,7 +315,7 @@ impl Store {
             all += hashes.len();
             Ok(())
         })?;
-        sieve.map_or(Ok(()), |sieve| sieve.drop_repeats(room))?;
+        deduper.map_or(Ok(()), |deduper| deduper.drop_repeats(room))?;
         Ok((room, room.len() < all))
     }
 }

@@ -1,8 +1,8 @@
 //! A state's filters, oldest first. Only the last takes keys.
 //!
-//! Under an expiry each filter has a closing time, and is dropped one window after it. A key that
-//! is seen while no filter that holds it is still *current*, that is unclosed, is added again. So
-//! every sighting is covered for a whole window.
+//! With an expiry, each filter has a closing time and is dropped one expiry window after it. A
+//! filter is *current* until it closes. A key that no current filter holds is added again when it
+//! is seen, so every sighting is remembered for a whole window.
 
 use std::path::Path;
 
@@ -24,7 +24,7 @@ pub struct Selection {
 }
 
 impl Selection {
-    /// Where in the batch the new keys are, in order. Of equal keys, only the first is new.
+    /// The indexes of the new keys in the batch, ascending. Of equal keys, only the first is new.
     pub fn new_keys(&self) -> &[usize] {
         &self.new_keys
     }
@@ -82,7 +82,6 @@ impl Chain {
         &self.filters
     }
 
-    /// The filters that have not expired.
     pub(super) fn live(&self, now: u64) -> &[StateFilter] {
         let Some(window) = self.settings.expire else { return &self.filters };
         let expired = self.filters.partition_point(|filter| filter.entry.closes + window <= now);
@@ -166,7 +165,7 @@ fn any_holds(filters: &[StateFilter], hash: KeyHash) -> bool {
     filters.iter().rev().any(|filter| filter.set.contains_hash(hash).is_maybe())
 }
 
-/// A larger batch is sifted a slice at a time, so that its memory follows its distinct new keys.
+/// A larger batch is handled a slice at a time, so memory grows only with its distinct new keys.
 const SLICE_LEN: usize = 1 << 17;
 
 /// The hashes of a batch that may still be new, in order, each with its place in the batch.

@@ -73,8 +73,8 @@ pub(super) fn not_a_state(cause: &str) -> Error {
 
 /// A state's directory, with its lock. Every write to a state goes through one.
 ///
-/// The lock is on a file and writes go by path. If the state is moved or deleted, the path may come
-/// to lead to another state, so each write first confirms that it leads to the locked file.
+/// The lock is held on an open file, but writes go by path. If the state is moved or deleted, the
+/// path may lead to another state, so each write first confirms that it leads to the locked file.
 pub(super) struct LockedDirectory {
     /// Absolute, as a later change of the working directory must not move the state.
     pub(super) path: PathBuf,
@@ -82,13 +82,13 @@ pub(super) struct LockedDirectory {
 }
 
 impl LockedDirectory {
-    /// Creates the directory if need be. One that is someone else's is left as it is.
+    /// Creates the directory if needed, and locks it. A directory of other files is left untouched.
     pub(super) fn open(directory: &Path) -> Result<Self> {
         create(directory).map_err(|error| Error::from(error).in_file(directory))?;
         holds_state(directory)?;
         let path = directory.join(LOCK);
         let named = |error| Error::from(error).in_file(&path);
-        // For writing, or NFS refuses the lock; for reading, or a FIFO in its place would block.
+        // Write access is needed for a lock on NFS. Read access keeps a FIFO here from blocking.
         let lock =
             File::options().read(true).append(true).create(true).open(&path).map_err(named)?;
         match lock.try_lock() {
@@ -101,8 +101,8 @@ impl LockedDirectory {
         }
     }
 
-    /// Fails if the path no longer leads to this state. A file that was opened before a
-    /// confirmation is this state's.
+    /// Fails if the path no longer leads to this state. If this succeeds, every file that was
+    /// opened before the call belongs to this state.
     pub(super) fn confirm(&self) -> Result<()> {
         use io::ErrorKind::{NotADirectory, NotFound};
         let confirm = || match fs::metadata(self.path.join(LOCK)) {
@@ -146,7 +146,7 @@ impl Drop for LockedDirectory {
     }
 }
 
-/// What tells a file from another. The inode of an open file is not given out again.
+/// Identifies a file. The inode number of an open file is never reused.
 #[cfg(unix)]
 fn identity(file: &fs::Metadata) -> (u64, u64) {
     use std::os::unix::fs::MetadataExt;

@@ -15,7 +15,7 @@ use crate::{FuzzySet, OpenOptions, Options};
 
 pub(super) const HASH_LEN: u64 = 8;
 
-/// A filter is rewritten before its log is longer than its own size over this.
+/// A filter's file is rewritten before its log exceeds the filter's size divided by this.
 const FILTER_OVER_LOG: u64 = 4;
 
 /// How many hashes go to or from a log at a time.
@@ -42,7 +42,7 @@ impl StateFilter {
         let mut filter = match entry.open_file(directory)? {
             Some(file) => Self { entry, set: file.to_set()?, unsaved: Some(Vec::new()) },
             None => {
-                // Only the log vouches for the entry, so it passes before any memory is asked for.
+                // Only the log can confirm the entry, so verify the log before allocating.
                 entry.read_log(directory, |_| ())?;
                 Self::empty(entry).map_err(|error| error.in_file(directory))?
             }
@@ -51,7 +51,6 @@ impl StateFilter {
         Ok(filter)
     }
 
-    /// How many more keys it takes.
     pub(super) fn room(&self) -> u64 {
         self.entry.capacity - self.entry.keys
     }
@@ -68,7 +67,7 @@ impl StateFilter {
         }
     }
 
-    /// Makes its keys durable, without touching a byte that the last manifest counts on.
+    /// Makes the filter's keys durable, without changing any byte that the last manifest relies on.
     pub(super) fn save(
         &mut self,
         directory: &LockedDirectory,
@@ -108,8 +107,8 @@ impl ManifestEntry {
         Ok(Some(file))
     }
 
-    /// Gives `each` the logged hashes, which count only if it then succeeds. What follows them in
-    /// the file is from a checkpoint that has not finished.
+    /// Passes the logged hashes to `each`. They can be trusted only if the result is `Ok`. Any
+    /// bytes after them in the file come from an unfinished checkpoint, and are ignored.
     pub(super) fn read_log(&self, directory: &Path, mut each: impl FnMut(&[u64])) -> Result<()> {
         if self.logged == 0 {
             return Ok(());

@@ -1,4 +1,4 @@
-//! Policy: the size, the rate and the closing time of a state's next filter.
+//! Chooses the size, the rate and the closing time of a state's next filter.
 
 use super::manifest::{MAX_CAPACITY, Manifest, ManifestEntry};
 use crate::bloom::Plan;
@@ -10,14 +10,14 @@ use crate::options::Options;
 /// filter, so a larger factor is faster, and leaves more memory unused.
 const GROWTH: u64 = 3;
 
-/// The part of the unspent rate that a filter gets. The shares never add up to the whole, and that
-/// of an expired filter is free again.
+/// The share of the state's unspent rate that a new filter gets. The shares never add up to the
+/// whole rate, and the share of an expired filter becomes free again.
 const SHARE: f64 = 0.25;
 
 /// How many periods an expiry window has. A key outlives the window by up to one of them.
 const PERIODS: u64 = 4;
 
-/// How far over its target luck can take a set that is sized for a capacity.
+/// The factor by which chance can push a set's rate over its target, at full capacity.
 const LUCK: f64 = 1.1;
 
 /// Below this rate, `line` takes about twice the memory of `page`.
@@ -26,7 +26,7 @@ const MIN_LINE_FPP: f64 = 1e-9;
 /// The lowest rate that a set can be sized for.
 const MIN_SET_FPP: f64 = 1e-12;
 
-/// The filter to follow those of `manifest`, whose last is full or closed, or which has none.
+/// Plans the next filter. The last filter of `manifest`, if there is one, must be full or closed.
 pub(super) fn next_filter(manifest: &Manifest, now: u64) -> Result<ManifestEntry> {
     let Manifest { settings, entries, .. } = manifest;
     let (capacity, closes) = match (entries.last(), settings.expire) {

@@ -21,7 +21,7 @@ const MIN_EXPIRE: u64 = 4;
 /// Times and file numbers stay below this, so that adding to them cannot overflow.
 const HALF_RANGE: u64 = 1 << 63;
 
-/// The most that a filter may take: far more than the lowest rate needs.
+/// With `MAX_SPARE_BYTES`, this bounds a filter's size, far above what the lowest rate needs.
 const MAX_BYTES_PER_KEY: u64 = 1024;
 const MAX_SPARE_BYTES: u64 = 1 << 20;
 
@@ -30,7 +30,6 @@ const ENTRY_LEN: usize = 72;
 const CRC_LEN: usize = 4;
 const MAX_LEN: u64 = 1 << 20;
 
-/// A state's options.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Settings {
     pub(super) fpp: f64,
@@ -197,7 +196,7 @@ fn decode_entry(mut fields: &[u8]) -> Result<ManifestEntry> {
         [1, 0] if logged <= keys => Some(checksum),
         _ => return Err(contradiction()),
     };
-    // A filter with no file has no length to hold its size against, only its capacity.
+    // A filter without a file has no file length to check its size against, so use its capacity.
     let sound = (keys.max(1)..=MAX_CAPACITY).contains(&capacity)
         && shape.words_len() <= MAX_SPARE_BYTES + MAX_BYTES_PER_KEY * capacity
         && (logged > 0 || log_crc == 0)

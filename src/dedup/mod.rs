@@ -1,4 +1,4 @@
-//! De-duplication that survives a restart: a directory of filters that never fills up.
+//! De-duplication that survives a restart. A *state* is a directory of filters that never fills up.
 //!
 //! A key that was added is never called new again, until it [expires](DedupOptions::expire). A new
 //! key is taken for an old one at a small rate, which is not zero.
@@ -47,11 +47,11 @@ use crate::key::hash::{HashBatch, HashFunction, Hasher};
 /// Fixed by the format, since a log holds hashes and no keys.
 const HASHER: Hasher = Hasher::with_seed(HashFunction::Xxh3, 0x5a7a_f53e);
 
-/// The keys seen so far, in this process or an earlier one. It holds the directory's lock, and all
-/// of the filters in memory.
+/// The keys seen so far, in this process or an earlier one. It holds the directory's lock, and
+/// keeps all the filters in memory.
 ///
-/// **Only [`Dedup::checkpoint`] saves.** Dropping the state forgets what was added since, just as a
-/// crash does, so keys whose handling failed are new again in the next run.
+/// **Only [`Dedup::checkpoint`] saves.** Dropping the state forgets the keys added since the last
+/// checkpoint, just as a crash does, so keys whose handling failed are new again in the next run.
 pub struct Dedup {
     directory: LockedDirectory,
     chain: Chain,
@@ -59,8 +59,8 @@ pub struct Dedup {
 }
 
 impl Dedup {
-    /// [`DedupOptions::open`] with the stored options, or the defaults for a new state: see there
-    /// for errors.
+    /// Opens a state with its stored options, or creates one with the defaults. See
+    /// [`DedupOptions::open`] for errors.
     pub fn open(directory: impl AsRef<Path>) -> Result<Self> {
         DedupOptions::new().open(directory)
     }
@@ -78,7 +78,7 @@ impl Dedup {
     ///
     /// # Errors
     ///
-    /// As for [`Dedup::add`]; some of the keys may then have been added.
+    /// Fails in the same cases as [`Dedup::add`]. Some of the keys may then have been added.
     pub fn add_keys(
         &mut self,
         keys: impl IntoIterator<Item = impl AsRef<[u8]>>,
@@ -128,12 +128,12 @@ impl Dedup {
         Ok(self.chain.select(&hashes.values, self.now()))
     }
 
-    /// Marks the keys of a selection's batch as seen. It must be this state's selection: it leaves
-    /// out the keys that the state already held.
+    /// Marks the keys of a selection's batch as seen. The selection must come from this state,
+    /// because it leaves out the keys that its own state already held.
     ///
     /// # Errors
     ///
-    /// As for [`Dedup::add_keys`].
+    /// Fails in the same cases as [`Dedup::add_keys`].
     pub fn record(&mut self, selection: Selection) -> Result<()> {
         self.chain.record(&selection.unrecorded, self.now())
     }

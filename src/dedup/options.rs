@@ -11,7 +11,7 @@ use super::directory::{self, LockedDirectory};
 use super::manifest::{Manifest, Settings};
 use crate::error::{Error, Result};
 
-/// The parameters of a state. One that is not set is the stored one, or the default in a new state.
+/// A state's parameters. An unset option takes the stored value, or the default in a new state.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct DedupOptions {
@@ -22,19 +22,19 @@ pub struct DedupOptions {
 }
 
 impl DedupOptions {
-    /// Sets nothing.
+    /// Creates options with nothing set.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// The most that the chance of taking a new key for an old one can be, however many keys are
-    /// added: at least 1e-9 and below 1, and 1e-9 by default. A state keeps its rate for life.
+    /// Limits the chance that a new key is taken for an old one, however many keys are added. The
+    /// rate must be at least 1e-9, the default, and below 1. It is fixed when the state is created.
     pub fn fpp(self, fpp: f64) -> Self {
         Self { fpp: Some(fpp), ..self }
     }
 
-    /// How many keys the first filter holds, from 1 to 10^10; a million by default. It is no limit.
-    /// On an existing state, it becomes the least that a later filter holds.
+    /// Sets how many keys the first filter holds, from 1 to 10^10; the default is a million. The
+    /// state grows past this. On an existing state, it sets the minimum capacity of later filters.
     pub fn capacity(self, keys: u64) -> Self {
         Self { capacity: Some(keys), ..self }
     }
@@ -76,7 +76,7 @@ impl DedupOptions {
             self.require(asked, manifest.settings).map_err(|error| error.in_file(named))?;
             Chain::load(named, &manifest)?
         } else {
-            // With the manifest first, data beside no manifest is always damage.
+            // The manifest is saved first, so filter files without a manifest always mean damage.
             let mut chain = Chain::new(asked);
             chain.save(&directory)?;
             chain

@@ -27,7 +27,7 @@ impl DedupOptions {
     ///
     /// # Errors
     ///
-    /// As for [`DedupOptions::open`], less `Locked`.
+    /// Fails in the same cases as [`DedupOptions::open`], but never with `Locked`.
     pub fn open_snapshot(&self, directory: impl AsRef<Path>) -> Result<Snapshot> {
         let (asked, directory) = (self.settings()?, directory.as_ref());
         let load = |manifest: &Manifest| {
@@ -44,8 +44,8 @@ impl Snapshot {
     ///
     /// # Errors
     ///
-    /// As for [`DedupOptions::open`], less `Locked`. Any damage is an error, and so is a directory
-    /// that is missing or empty.
+    /// Fails in the same cases as [`DedupOptions::open`], but never with `Locked`. Any damage is an
+    /// error, and so is a directory that is missing or empty.
     pub fn open(directory: impl AsRef<Path>) -> Result<Self> {
         DedupOptions::new().open_snapshot(directory)
     }
@@ -65,7 +65,7 @@ impl Snapshot {
         self.contains_hashes(&HASHER.hash_all(keys))
     }
 
-    /// Answers for many hashes, in order. Those from another [`Hasher`] get MAYBE.
+    /// Answers for many hashes, in order. Hashes from a different [`Hasher`] get MAYBE.
     pub fn contains_hashes(&self, hashes: &HashBatch) -> Vec<Answer> {
         self.chain.contains_all(hashes, self.clock.now())
     }
@@ -128,13 +128,13 @@ fn beside_a_writer<T>(
 pub struct StateStats {
     /// The version of the state's format.
     pub version: u32,
-    /// The rate that the state stays under.
+    /// The false-positive rate that the state stays under.
     pub fpp: f64,
-    /// The least that a filter holds.
+    /// The minimum capacity of a filter, in keys.
     pub capacity: u64,
     /// How long a key is remembered, if not for ever.
     pub expire: Option<Duration>,
-    /// The keys of all the filters. Under an expiry, a key that keeps coming is in several.
+    /// The total number of keys in the filters. With an expiry, a recurring key counts repeatedly.
     pub keys: u64,
     /// The chance that a new key is now taken for an old one.
     pub expected_fpp: f64,
@@ -150,7 +150,7 @@ pub struct StateStats {
 pub struct FilterStats {
     /// Where its saved keys are: a filter file, a log, or both.
     pub files: Vec<PathBuf>,
-    /// The block size.
+    /// The layout of the filter's bits.
     pub layout: Layout,
     /// How many bits a key sets.
     pub hash_count: u32,

@@ -1,4 +1,4 @@
-//! The first word of a `ribbon` block, which says how its other bytes are arranged.
+//! The first word of a `ribbon` block, which describes the rest. `ribbon/mod.rs` defines the terms.
 
 /// The bytes of a column: a bit for each of a group's 32 slots.
 pub(crate) const COLUMN_LEN: usize = 4;
@@ -11,7 +11,7 @@ pub(crate) const MAX_STARTS: usize = 4094;
 
 /// A first word whose fields agree with each other.
 ///
-/// Lookups use it as an offset, so it must also [fit](FirstWord::block_len) its block.
+/// Lookups compute offsets from the word, so it must also [fit](FirstWord::block_len) its block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct FirstWord(u64);
 
@@ -21,7 +21,7 @@ impl FirstWord {
     /// A block with no columns, which answers MAYBE to every key.
     pub(crate) const OPEN: Self = Self(1 << 32 | 2 << 44);
 
-    /// Shares as many columns as `block_len` bytes hold among the groups.
+    /// Divides all the columns that fit in `block_len` bytes among the groups.
     pub(crate) fn new(turns: [u8; 4], starts: usize, block_len: usize) -> Self {
         let groups = starts + 1;
         let all = ((block_len - Self::LEN) / COLUMN_LEN).min(groups * MAX_COLUMNS);
@@ -51,7 +51,7 @@ impl FirstWord {
         self.0
     }
 
-    /// How far the starts of the keys of `class`, from 0 to 3, are turned.
+    /// The number of groups by which the keys of `class`, from 0 to 3, are rotated.
     #[inline(always)]
     pub(crate) fn turn(self, class: usize) -> usize {
         usize::from((self.0 >> (8 * class)) as u8)
@@ -63,7 +63,7 @@ impl FirstWord {
         (self.0 >> 32) as usize & 0xfff
     }
 
-    /// The number of groups, at the front, that lack the one more column of the others.
+    /// The number of leading groups that have one column fewer than the later groups.
     #[inline(always)]
     pub(crate) fn shorts(self) -> usize {
         (self.0 >> 44) as usize & 0xfff

@@ -17,7 +17,7 @@ const HASH: usize = 10;
 const LAYOUT: usize = 11;
 const REQUIRED_FEATURES: usize = 12;
 const SEED: usize = 16;
-/// A ribbon has its spare words here.
+/// A ribbon has no hash count, and stores its number of spare words in this field.
 const HASH_COUNT: usize = 20;
 const BLOOM_SIZE: usize = 24;
 const WORD_COUNT: usize = 32;
@@ -31,7 +31,7 @@ const KEY_COUNT_KIND: usize = 96;
 const RESERVED: usize = 97;
 const CRC: usize = 124;
 
-/// What a file's words are.
+/// Whether a file holds a filter or a catalog.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     Filter,
@@ -39,7 +39,7 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    /// The high first byte and the line endings show a file that was mangled as text.
+    /// The non-ASCII first byte and the line endings reveal a file that was mangled as text.
     fn magic(self) -> &'static [u8; 8] {
         match self {
             Self::Filter => b"\x89FZS\r\n\x1a\n",
@@ -96,9 +96,8 @@ impl KeyCount {
 
 /// A filter's parameters, as its file states them, checked against each other.
 ///
-/// A [`Reader`](crate::Reader) has one. To do your own I/O, get one from
-/// [`OpenOptions::parse_header`](crate::OpenOptions::parse_header) and go on with
-/// [`Header::request`].
+/// Get it from a [`Reader`](crate::Reader). To do your own I/O, call
+/// [`OpenOptions::parse_header`](crate::OpenOptions::parse_header) and then [`Header::request`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Header {
     pub(crate) hasher: Hasher,
@@ -131,12 +130,12 @@ impl Header {
         self.shape.layout()
     }
 
-    /// How many bits a key sets; zero in a ribbon, where keys set none of their own.
+    /// How many bits each key sets. It is zero for a ribbon, whose keys set no bits of their own.
     pub fn hash_count(&self) -> u32 {
         self.shape.hash_count()
     }
 
-    /// The number of blocks. Those of a ribbon are its pages.
+    /// The number of blocks. In a ribbon, each page is one block.
     pub fn block_count(&self) -> u64 {
         match self.layout() {
             Layout::Line | Layout::Page => self.shape.blocks(),
@@ -165,7 +164,7 @@ impl Header {
         self.prefixes.map(|prefixes| prefixes.rule)
     }
 
-    /// The number of distinct prefixes, known as well as that of the keys; zero with no rule.
+    /// The number of distinct prefixes, as accurate as the key count. It is zero without a rule.
     pub fn prefix_count(&self) -> u64 {
         self.prefixes.map_or(0, |prefixes| prefixes.count)
     }

@@ -29,11 +29,11 @@ pub(crate) const PAGE_LEN: u64 = 4096;
 const HEADER_LEN: u64 = 128;
 const CRC_LEN: u64 = 4;
 
-/// A copy of the content checksum, which is checked with page 0. That page holds the header, so
-/// without it another filter's page 0 and checksum would vouch for each other.
+/// The seal is a copy of the content checksum, and is checked with page 0. Page 0 holds the header,
+/// so without the seal another filter's page 0 and checksum would vouch for each other.
 const SEAL_LEN: u64 = 8;
 
-/// Where the parts of a file of some shape are.
+/// The byte offsets of the parts of a file, computed from its shape.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Geometry {
     words_start: u64,
@@ -66,7 +66,7 @@ impl Geometry {
         (pages.start * PAGE_LEN).max(HEADER_LEN)..(pages.end * PAGE_LEN).min(self.words_end)
     }
 
-    /// The checksums of `pages`; those of page 0 start with the seal.
+    /// The byte range of the checksums of `pages`. If page 0 is included, it starts with the seal.
     pub(crate) fn page_checksums(self, pages: Range<u64>) -> Range<u64> {
         let table = self.words_end + SEAL_LEN;
         let start = if pages.start == 0 { self.words_end } else { table + pages.start * CRC_LEN };
@@ -78,7 +78,7 @@ impl Geometry {
     }
 }
 
-/// A CRC-32 that holds only for one file's content, and for one place or type in it.
+/// A CRC-32 that also covers the content checksum and `place`, a page number or section type.
 fn bound_crc(content_checksum: u64, place: u64, bytes: &[&[u8]]) -> u32 {
     let mut crc = crc32fast::Hasher::new();
     crc.update(&(u128::from(place) << 64 | u128::from(content_checksum)).to_le_bytes());

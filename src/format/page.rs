@@ -1,4 +1,4 @@
-//! One page at a time: which bytes a lookup needs, and whether those given are right.
+//! Finds the page that a lookup needs, and verifies a page against its checksum.
 
 use std::ops::Range;
 

@@ -49,14 +49,14 @@ impl Section<'_> {
     }
 }
 
-/// What the sections of a file say.
+/// The decoded sections whose types this release knows.
 #[derive(Default)]
 pub(crate) struct Known {
     pub(crate) sketch: Option<Sketch>,
     pub(crate) members: Option<Members>,
 }
 
-/// Checks every section in `bytes`, shows each to `each`, and decodes those that are known.
+/// Verifies every section in `bytes`, passes it to `each`, and decodes the known types.
 pub(crate) fn decode(
     header: &Header,
     mut bytes: &[u8],
@@ -127,13 +127,12 @@ fn decode_sketch(header: &Header, payload: &[u8]) -> Option<Sketch> {
             }
         }
     }
-    // A sketch has one encoding, so this checks the precision, the order and the length at once.
+    // A sketch has only one encoding, so encoding it again checks precision, order and length.
     let valid = sketch.registers.iter().all(|&rank| rank <= MAX_RANK)
         && encode_sketch(&sketch).payload == payload;
     valid.then_some(sketch)
 }
 
-/// What a catalog records of a filter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Member {
     pub(crate) segment_id: SegmentId,

@@ -21,14 +21,14 @@ pub enum Layout {
     Line,
     /// A Bloom filter in blocks of 4 KiB, which is as small as a classic one.
     Page,
-    /// A ribbon filter: 30% smaller than `Page`, and within 5% of the least that any filter can
-    /// be. Only a [`Builder`](crate::Builder) makes one, for a rate from 1e-9 or up to 32 bits per
-    /// key. It cannot be added to, downsized, united or put in a catalog.
+    /// A ribbon filter: 30% smaller than `Page`, and within 5% of the theoretical minimum size.
+    /// Only a [`Builder`](crate::Builder) makes one, for a rate from 1e-9 or up to 32 bits per key.
+    /// It cannot be added to, downsized, united or put in a catalog.
     Ribbon,
 }
 
 impl Layout {
-    /// The bytes of what a hash picks: a Bloom filter's block, or a word of a ribbon.
+    /// The size of the unit that a hash picks: a block of a Bloom filter, or a word of a ribbon.
     #[inline]
     pub(crate) const fn block_len(self) -> usize {
         match self {
@@ -43,7 +43,7 @@ impl Layout {
         self.block_len() as u64 * 8
     }
 
-    /// Fails for the layout that has no set in memory.
+    /// Fails for `Ribbon`, which cannot be held in a mutable set.
     pub(crate) fn require_bloom(self) -> Result<()> {
         if self != Self::Ribbon {
             return Ok(());
@@ -75,7 +75,7 @@ pub(crate) fn part_of(hash: u64, parts: u64) -> u64 {
     ((u128::from(hash) * u128::from(parts)) >> 64) as u64
 }
 
-/// Those of `others` equal parts of the hash space that overlap part `index` of `parts`.
+/// Cuts the hash space into `others` parts, and returns those overlapping part `index` of `parts`.
 #[inline]
 pub(crate) fn overlapping(index: u64, parts: u64, others: u64) -> Range<u64> {
     if let Some(end) = (index + 1).checked_mul(others) {
@@ -85,7 +85,7 @@ pub(crate) fn overlapping(index: u64, parts: u64, others: u64) -> Range<u64> {
     (start / parts) as u64..(start + u128::from(others)).div_ceil(parts) as u64
 }
 
-/// A layout, a hash count from 1 to 32 and a block count from 1 to the layout's most.
+/// A layout, a hash count from 1 to 32, and a block count from 1 to the layout's maximum.
 ///
 /// A ribbon has no hash count, and its `blocks` are the positions of its [`Span`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -93,7 +93,7 @@ pub(crate) struct Shape {
     layout: Layout,
     hash_count: u32,
     blocks: u64,
-    /// The words of a ribbon after its last position. They are in that position's page.
+    /// The number of a ribbon's words after its last position. They share that position's page.
     spare: u16,
 }
 
@@ -153,7 +153,6 @@ impl Shape {
         (self.blocks + u64::from(self.spare)) * self.layout.block_len() as u64
     }
 
-    /// The positions of a ribbon.
     pub(crate) fn span(self) -> Span {
         assert_eq!(self.layout, Layout::Ribbon);
         Span(self.blocks)

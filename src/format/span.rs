@@ -8,8 +8,8 @@ use crate::error::Result;
 const HEADER_WORDS: u64 = HEADER_LEN / 8;
 const PAGE_WORDS: u64 = PAGE_LEN / 8;
 
-/// A number of positions, from 1 to the most words. A position is a word, and a block is the words
-/// of a page. The last block may go on past the last position.
+/// The number of positions in a ribbon, at least 1. A position is a word that a hash can pick, and
+/// a block is the words of one page. The last block may extend past the last position.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Span(pub(super) u64);
 

@@ -12,14 +12,14 @@ use crate::key::hash::Hasher;
 use crate::key::ids::{KeySchema, SegmentId};
 use crate::machine::memory::Buffer;
 
-/// The hash of the content checksum: feed it the words, then each section.
+/// Returns the hasher for the content checksum, which covers the words and then each section.
 pub(crate) fn content_hasher() -> Xxh3Default {
     Xxh3Default::new()
 }
 
 /// The words of a file, which need not be in memory together.
 pub(crate) trait Words {
-    /// Shows `each` all the words in order, in pieces that end where a page of the file does.
+    /// Passes all the words to `each` in order, in pieces that end on the file's page boundaries.
     fn replay(&self, each: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
 }
 

@@ -1,7 +1,7 @@
-//! Puts hashes in the order of a few hundred parts, without sorting them.
+//! Groups hashes into a few hundred parts with a counting sort.
 
-/// Copies `hashes` to `into`, which is as long, part by part. `part` says which of `parts` holds a
-/// hash. Part `n` is then `into[bounds[n]..bounds[n + 1]]`.
+/// Copies `hashes` to `into`, which has the same length, grouped by `part(hash)`. Returns `bounds`,
+/// such that part `n` is `into[bounds[n]..bounds[n + 1]]`.
 #[inline(always)]
 pub(crate) fn partition(
     hashes: &[u64],
@@ -24,7 +24,7 @@ pub(crate) fn partition(
     bounds
 }
 
-/// Puts each hash at the `next` place of its part, and moves that place on.
+/// Writes each hash to `into[next[part(hash)]]`, and increments that entry of `next`.
 #[inline(always)]
 pub(crate) fn scatter(
     hashes: &[u64],
@@ -36,8 +36,8 @@ pub(crate) fn scatter(
         let next = &mut next[part(hash)];
         std::mem::replace(next, *next + 1)
     };
-    // Reading a place waits until the CPU knows where each earlier store goes. Four at a time wait
-    // once, which is more than twice as fast.
+    // A load from `next` waits until the CPU knows the address of every earlier store. Handling
+    // four hashes at a time waits only once, which is more than twice as fast.
     let (fours, rest) = hashes.as_chunks();
     for &[a, b, c, d] in fours {
         for (place, hash) in [(place(a), a), (place(b), b), (place(c), c), (place(d), d)] {

@@ -1,4 +1,4 @@
-//! Keys become 64-bit hashes, once, in a type that remembers how.
+//! Hashing keys to 64 bits. Each hash carries the hasher that made it.
 
 use std::fmt;
 
@@ -27,7 +27,7 @@ impl fmt::Display for HashFunction {
 /// A hash function with its seed.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Hasher {
-    /// The function above the seed, so that a lookup checks both with one comparison.
+    /// The function in the high half and the seed in the low half, so one comparison checks both.
     tag: u64,
 }
 
@@ -38,15 +38,15 @@ impl Hasher {
     /// the top bits of the same, unseeded hash would crowd a shard's keys into a few blocks.
     pub const DEFAULT_SEED: u32 = 0x5a7a_f53e;
 
-    /// Equal to no hasher that a hash can have.
+    /// A sentinel that differs from every real hasher.
     pub(crate) const NONE: Self = Self { tag: u64::MAX };
 
-    /// `function` with the default seed.
+    /// Creates a hasher for `function` with the default seed.
     pub const fn new(function: HashFunction) -> Self {
         Self::with_seed(function, Self::DEFAULT_SEED)
     }
 
-    /// `function` with a seed of your own.
+    /// Creates a hasher for `function` with a seed of your own.
     pub const fn with_seed(function: HashFunction, seed: u32) -> Self {
         Self { tag: (function as u64) << 32 | seed as u64 }
     }
@@ -89,8 +89,8 @@ impl Hasher {
         }
     }
 
-    /// For keys of a fixed length the compiler would vectorise a loop of hashes with SSE2, which
-    /// has no 64-bit multiply and takes twice as long.
+    /// Hashes a key behind an optimization barrier. Otherwise the compiler vectorises a loop over
+    /// fixed-length keys with SSE2, which has no 64-bit multiply and takes twice as long.
     #[inline(always)]
     fn value_in_loop(self, key: &[u8]) -> u64 {
         std::hint::black_box(self.value(key))
@@ -148,8 +148,8 @@ impl fmt::Debug for Hasher {
     }
 }
 
-/// A key's hash. It knows its [`Hasher`], so a filter with another one answers MAYBE to it and
-/// refuses to add it.
+/// A key's hash, with the [`Hasher`] that made it. A filter with a different hasher answers MAYBE
+/// for this hash and refuses to add it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct KeyHash {
     pub(crate) hasher: Hasher,

@@ -4,16 +4,16 @@ use std::fmt;
 
 use crate::error::{Error, Result};
 
-/// Sixteen bytes of the caller's that tie a filter to its segment. Zero, the default, means no id.
+/// Sixteen bytes of your choice that tie a filter to its segment. Zero, the default, means no id.
 ///
-/// A sound filter of another segment gives wrong NOs, and no checksum can notice. Store an id that
-/// changes whenever the segment's keys do, and demand it with
+/// An intact filter that belongs to another segment gives wrong NOs, and no checksum can notice.
+/// Store an id that changes whenever the segment's keys do, and demand it with
 /// [`OpenOptions::segment_id`](crate::OpenOptions::segment_id).
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct SegmentId(pub [u8; 16]);
 
 impl From<u128> for SegmentId {
-    /// The number's bytes, most significant first, as a UUID's are.
+    /// Stores the number's bytes most significant first, as in a UUID.
     fn from(number: u128) -> Self {
         Self(number.to_be_bytes())
     }

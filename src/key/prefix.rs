@@ -6,14 +6,14 @@ use crate::answer::Answer;
 use crate::error::{Error, Result};
 use crate::key::hash::{HashBatch, Hasher, KeyHash};
 
-/// Sets a prefix apart from a key with the same bytes, so that neither answers for the other.
+/// XORed into a prefix's hash, so that a prefix and a key with the same bytes hash differently.
 const PREFIX_MARK: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// Which prefix of each key a filter keeps beside the key, so that a prefix scan can skip the
 /// segment.
 ///
-/// The rule is stored in the file, and a lookup applies the file's own rule to what it is asked.
-/// So a filter with no rule, or a prefix that is too short for the rule, gets MAYBE.
+/// The rule is stored in the file, and every lookup applies the file's own rule. The answer is
+/// MAYBE if the filter has no rule, or if the prefix that you ask for is too short for the rule.
 ///
 /// ```
 /// use fuzzyset::{Builder, Options, Prefix, Reader};
@@ -40,7 +40,7 @@ pub enum Prefix {
 }
 
 impl Prefix {
-    /// The prefix of `key`, if it has one. Whatever starts with `key` then has the same.
+    /// Returns the prefix of `key`, if any. Every key that starts with `key` has the same prefix.
     #[inline]
     pub fn of(self, key: &[u8]) -> Option<&[u8]> {
         match self {
@@ -49,8 +49,8 @@ impl Prefix {
         }
     }
 
-    /// What a filter with this rule and `hasher` holds if any of its keys starts with `start`.
-    /// It says nothing in a filter with another rule.
+    /// Returns the hash that a filter with this rule and `hasher` holds if any of its keys starts
+    /// with `start`. The hash must not be looked up in a filter with a different rule.
     #[inline]
     pub(crate) fn hash(self, hasher: Hasher, start: &[u8]) -> Option<KeyHash> {
         self.of(start).map(|prefix| KeyHash { hasher, value: hasher.value(prefix) ^ PREFIX_MARK })
@@ -65,7 +65,7 @@ impl Prefix {
         }
     }
 
-    /// Why a filter with this rule takes no hashes.
+    /// Returns the error for adding a hash to a filter with this rule.
     #[cold]
     pub(crate) fn needs_keys(self) -> Error {
         Error::incompatible(format!(
@@ -83,15 +83,15 @@ impl fmt::Display for Prefix {
     }
 }
 
-/// Follows a stream of keys, and passes over each one that has the prefix of the one before.
+/// Hashes the prefixes of a stream of keys, skipping a prefix that repeats the previous one.
 #[derive(Clone)]
 pub(crate) struct PrefixRuns {
     rule: Prefix,
     hasher: Hasher,
-    /// Empty before the first prefix; no prefix is.
+    /// The previous prefix. It is empty at first, which no real prefix is.
     last: Vec<u8>,
-    /// The first and the last eight bytes of `last`, if those are all that it has. A call to
-    /// compare so few would take as long as hashing the key.
+    /// A copy of `last` as two words, if it has at most 16 bytes. Calling `memcmp` for so few bytes
+    /// would take as long as hashing the key.
     ends: Ends,
 }
 
@@ -101,7 +101,7 @@ impl PrefixRuns {
         rule.map(|rule| rule.check().map(|()| Self::new(rule, hasher))).transpose()
     }
 
-    /// For a rule that has been checked.
+    /// The caller must have checked that `rule` is in range.
     pub(crate) fn new(rule: Prefix, hasher: Hasher) -> Self {
         Self { rule, hasher, last: Vec::new(), ends: Ends::NONE }
     }
@@ -110,7 +110,7 @@ impl PrefixRuns {
         self.rule
     }
 
-    /// The hash to add for the prefix of `key`, unless there is none or it was the last one.
+    /// Returns the hash of the prefix of `key`, unless it has none or repeats the previous prefix.
     #[inline]
     pub(crate) fn start(&mut self, key: &[u8]) -> Option<u64> {
         if self.ends.matches(key) { None } else { self.change(key) }
@@ -133,7 +133,7 @@ impl PrefixRuns {
 struct Ends {
     /// Where the second word starts.
     offset: usize,
-    /// The bits of each word that are the prefix's.
+    /// Selects the bits of each word that belong to the prefix.
     mask: u64,
     words: [u64; 2],
 }
@@ -142,7 +142,7 @@ impl Ends {
     /// Matches no key.
     const NONE: Self = Self { offset: 0, mask: 0, words: [1; 2] };
 
-    /// Of the first `len` bytes of `key`, which are one at least.
+    /// Packs the first `len` bytes of `key`. `len` must be at least 1.
     fn of(key: &[u8], len: usize) -> Option<Self> {
         let (offset, mask) = (len.saturating_sub(8), u64::MAX >> (64 - 8 * len.min(8)));
         let ends = Self { offset, mask, ..Self::NONE };
@@ -155,7 +155,7 @@ impl Ends {
         Some(words.map(|word| u64::from_le_bytes(*word) & self.mask))
     }
 
-    /// If so, `key` starts with the prefix. A key of under eight bytes never matches.
+    /// True only if `key` starts with the prefix. A key of under eight bytes never matches.
     #[inline(always)]
     fn matches(self, key: &[u8]) -> bool {
         self.words_of(key)
@@ -163,8 +163,8 @@ impl Ends {
     }
 }
 
-/// The answers for `starts`, in order. `ask` answers for the hashes of those that `rule` covers,
-/// and the others get MAYBE.
+/// Answers for each of `starts`, in order. `ask` answers for the starts that have a prefix under
+/// `rule`, and the other starts get MAYBE.
 pub(crate) fn answer_all(
     rule: Option<Prefix>,
     hasher: Hasher,

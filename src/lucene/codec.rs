@@ -117,7 +117,6 @@ pub(super) fn write_vint(out: &mut Vec<u8>, value: i32) {
     out.push(value as u8);
 }
 
-/// A kind of index file.
 pub(super) struct Codec {
     pub(super) name: &'static [u8],
     versions: RangeInclusive<i32>,
@@ -134,7 +133,6 @@ pub(super) const COMPOUND_ENTRIES: Codec =
 pub(super) const FIELD_INFOS: Codec =
     Codec { name: b"Lucene94FieldInfos", versions: 0..=2, extension: ".fnm" };
 
-/// The codec name at the start of an index file.
 pub(super) fn codec_name(bytes: &[u8]) -> Option<&[u8]> {
     Input::new(bytes.strip_prefix(&HEADER_MAGIC)?).string().ok()
 }
@@ -189,7 +187,7 @@ impl<'a> Frame<'a> {
             return Err(foreign("it does not start with Lucene's magic number"));
         }
         let (content, _) = split_footer(bytes)?;
-        // Before the header, so that damage to it is not taken for another format.
+        // The checksum comes first, so that a damaged header is not taken for another format.
         if checksum {
             Self::check_checksum(bytes)?;
         }

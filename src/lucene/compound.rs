@@ -17,7 +17,7 @@ pub(super) struct CompoundTable<'a> {
 }
 
 pub(super) struct PackedBlm<'a> {
-    /// The name less `_` and `.blm`, which the file's header repeats.
+    /// The file's name without the leading `_` and the `.blm`. The file's header repeats it.
     pub(super) suffix: &'a [u8],
     pub(super) range: Range<usize>,
 }

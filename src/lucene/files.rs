@@ -45,7 +45,7 @@ impl FuzzySet<FileData> {
     ///
     /// # Errors
     ///
-    /// As for [`from_bytes`](Self::from_bytes), and I/O errors; each names the file.
+    /// Fails on an I/O error, or like [`from_bytes`](Self::from_bytes). Errors name the file.
     pub fn open(path: impl AsRef<Path>, version: Version) -> Result<Self> {
         FileData::parse(path.as_ref(), |bytes| Self::from_bytes(bytes, version))
     }
@@ -56,7 +56,7 @@ impl<B: AsRef<[u8]>> FuzzySet<B> {
     ///
     /// # Errors
     ///
-    /// As for [`publish`].
+    /// Fails in the same cases as [`publish`].
     pub fn write_to_path(&self, path: impl AsRef<Path>) -> Result<()> {
         publish(path, |writer| self.write_to(writer))
     }
@@ -67,7 +67,7 @@ impl SegmentInfo {
     ///
     /// # Errors
     ///
-    /// As for [`from_bytes`](Self::from_bytes), and I/O errors; each names the file.
+    /// Fails on an I/O error, or like [`from_bytes`](Self::from_bytes). Errors name the file.
     pub fn open(path: impl AsRef<Path>, assumed: Option<Version>) -> Result<Self> {
         FileData::parse(path.as_ref(), |bytes| Self::from_bytes(bytes.as_ref(), assumed))
     }
@@ -84,8 +84,8 @@ impl FieldFilters<FileData> {
     /// # Errors
     ///
     /// [`Incompatible`](crate::ErrorKind::Incompatible) if the `.si` file names a tested release
-    /// that hashes otherwise than `assumed`. Those of [`from_blm`](Self::from_blm) and
-    /// [`SegmentInfo::open`]. Each names the file at fault.
+    /// whose hash differs from that of `assumed`. Also fails like [`from_blm`](Self::from_blm) and
+    /// [`SegmentInfo::open`]. Each error names the file at fault.
     pub fn open(path: impl AsRef<Path>, assumed: Option<Version>) -> Result<Self> {
         let path = path.as_ref();
         FileData::parse(path, |bytes| {

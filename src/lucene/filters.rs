@@ -71,7 +71,7 @@ impl<B: AsRef<[u8]>> FieldFilters<B> {
     ///
     /// # Errors
     ///
-    /// As for [`from_blm`](Self::from_blm), for each of the files.
+    /// Fails like [`from_blm`](Self::from_blm) if any of the files is damaged or unsupported.
     pub fn from_compound(cfs: B, cfe: &[u8], info: &SegmentInfo) -> Result<Self> {
         Self::from_table(cfs, &CompoundTable::read(cfe, Some(info.id()))?, info.version(), true)
     }

@@ -42,8 +42,8 @@ impl Index {
     /// while they are open.
     ///
     /// A segment that is damaged, unreadable or of an unsupported release is still listed: it
-    /// answers MAYBE, and [`Segment::damage`] says why. `assumed` is the version to read segments
-    /// as if they are of a release after the newest tested.
+    /// answers MAYBE, and [`Segment::damage`] says why. A segment from a release newer than the
+    /// newest tested one is read as version `assumed`, if that is given.
     ///
     /// # Errors
     ///
@@ -72,8 +72,8 @@ impl Index {
     /// The segments whose field of this name may hold `key`; the rest can be skipped. The key is
     /// hashed once for each hash in use.
     ///
-    /// A segment that lacks the field is ruled out, unless all do, since a mistaken name would rule
-    /// out every key. One whose [names](Segment::names) are unknown is a candidate.
+    /// A segment that lacks the field is ruled out, unless every segment lacks it, since a mistaken
+    /// name would rule out every key. A segment with unknown [names](Segment::names) is kept.
     pub fn candidates_by_name(
         &self,
         field_name: &str,
@@ -134,7 +134,7 @@ impl Index {
         }
     }
 
-    /// A segment whose names are unknown, if those of another are known.
+    /// Returns a segment whose field names are unknown, if another segment's names are known.
     fn nameless(&self) -> Option<&Segment> {
         self.segments.iter().find(|segment| segment.names().is_none() && !self.names.is_empty())
     }
@@ -145,7 +145,7 @@ impl Index {
     }
 }
 
-/// Tells whether a set, or the lack of one, leaves room for `key`.
+/// Returns a test of whether a set may hold `key`. A missing set may hold any key.
 fn asker(key: impl AsRef<[u8]>) -> impl FnMut(Option<FuzzySet<&[u8]>>) -> bool {
     let (mut murmur2, mut murmur3) = (None, None);
     move |set| {
@@ -160,8 +160,8 @@ fn asker(key: impl AsRef<[u8]>) -> impl FnMut(Option<FuzzySet<&[u8]>>) -> bool {
     }
 }
 
-/// The files of each segment, by its number and name. Any file of a segment reveals it, so that one
-/// whose `.si` is lost is not passed over.
+/// Lists each segment's files, by segment number and name. Any file reveals its segment, so a
+/// segment whose `.si` file is lost is still listed.
 fn list(directory: &Path) -> Result<BTreeMap<(u64, String), BTreeSet<PathBuf>>> {
     let mut segments = BTreeMap::<_, BTreeSet<_>>::new();
     let mut has_commit = false;

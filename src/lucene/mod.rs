@@ -27,7 +27,7 @@
 //! **The version.** Lucene 10.5 changed the hash and left the bytes as they were, so a set does not
 //! tell which hash filled it. The caller names the [`Version`], or it comes from the `.si` file.
 //!
-//! **A field's number** holds for one segment only. Ask an index by the field's name.
+//! **A field's number** is valid in one segment only. Ask an index by the field's name.
 //!
 //! **Damage to a bare set.** A bare set has no checksum, so a flipped bit goes unnoticed. Index
 //! files have one, and it is checked when they are opened.

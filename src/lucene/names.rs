@@ -27,8 +27,8 @@ impl FieldNames {
         Self::parse(fnm, info.id())
     }
 
-    /// `None` for a sound file in a format that is not read, which must not cost a segment its
-    /// filters: they can still be asked by number.
+    /// Returns `None` for an intact file in an unsupported format. That is not an error, because
+    /// the segment's filters can still be asked by field number.
     pub(super) fn if_readable(fnm: &[u8], segment_id: SegmentId) -> Result<Option<Self>> {
         Frame::check_checksum(fnm)?;
         match Self::parse(fnm, segment_id) {
@@ -88,7 +88,6 @@ impl FieldNames {
     }
 }
 
-/// Passes over all that follows a field's number.
 fn skip_properties(body: &mut Input<'_>, version: i32) -> Result<()> {
     let _flags_index_options_and_doc_values_type = body.array::<3>()?;
     if version >= 2 {

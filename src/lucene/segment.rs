@@ -42,8 +42,8 @@ impl Segment {
         segment
     }
 
-    /// Names come before loose filters and outlast their damage, since they bear on what a number
-    /// means in the other segments.
+    /// Reads the field names before any loose filters, and keeps them even if a filter is damaged,
+    /// because the names show whether a field number means the same in the other segments.
     fn read(
         &mut self,
         stem: &Path,

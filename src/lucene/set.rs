@@ -66,7 +66,7 @@ impl FuzzySet {
     ///
     /// # Errors
     ///
-    /// As for [`from_bytes`](Self::from_bytes), and I/O errors.
+    /// Fails on an I/O error, and in the same cases as [`from_bytes`](Self::from_bytes).
     #[doc(alias = "deserialize")]
     pub fn read_from(mut reader: impl Read, version: Version) -> Result<Self> {
         // The smallest set is longer than the longest header.
@@ -141,7 +141,7 @@ impl<B: AsRef<[u8]>> FuzzySet<B> {
     ///
     /// # Errors
     ///
-    /// Those of `writer`.
+    /// Fails if `writer` fails.
     #[doc(alias = "serialize")]
     pub fn write_to(&self, mut writer: impl Write) -> Result<()> {
         Ok(writer.write_all(self.as_bytes())?)
@@ -195,7 +195,7 @@ impl<B: AsRef<[u8]>> FuzzySet<B> {
         self.words().as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word).count_ones()).sum()
     }
 
-    /// The bits that are set over [`bloom_size`](Self::bloom_size); just above 1 for a small full set.
+    /// The set bits divided by [`bloom_size`](Self::bloom_size). A small, full set exceeds 1.
     #[doc(alias = "getSaturation")]
     pub fn saturation(&self) -> f32 {
         self.set_bits() as f32 / self.header.bloom_size as f32

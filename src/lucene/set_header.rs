@@ -83,7 +83,6 @@ impl SetHeader {
         self.bloom_size as usize / 8 + 1
     }
 
-    /// How many positions a key has.
     #[inline]
     pub(super) fn probe_count(self) -> u32 {
         self.hash_count.max(0).cast_unsigned()

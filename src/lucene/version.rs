@@ -22,8 +22,8 @@ impl Version {
     /// Lucene 10.5.0.
     pub const V10_5: Self = Self { major: 10, minor: 5, bugfix: 0 };
 
-    /// Its bug-fix releases count as the same. It is private because it will change, and a program
-    /// that named it would then read its stored sets with another release's hash.
+    /// The newest tested release, including its bug-fix releases. It is private because it will
+    /// change, and a program that named it would then read stored sets with another release's hash.
     const NEWEST_TESTED: Self = Self::V10_5;
     const NEWEST_TESTED_NAME: &str = "10.5";
 
@@ -67,8 +67,8 @@ impl Version {
         if (self.major, self.minor) < (10, 5) { Murmur::Two } else { Murmur::Three }
     }
 
-    /// Lucene 9.9.1 takes a memory budget for a number of bits, and estimates keys as if each set
-    /// one bit. 10.4 is the first release known to do neither.
+    /// Lucene 9.9.1 treats a budget in bytes as a number of bits, and estimates the key count as if
+    /// each key set one bit. 10.4 is the first release known to do neither.
     pub(super) fn has_early_formulas(self) -> bool {
         (self.major, self.minor) < (10, 4)
     }

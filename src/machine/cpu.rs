@@ -17,7 +17,7 @@ impl Cpu {
         Self::all().last().unwrap_or(Self::Portable)
     }
 
-    /// The best comes last.
+    /// Lists the instruction sets of this CPU, with the fastest last.
     pub(crate) fn all() -> impl Iterator<Item = Self> {
         [
             Some(Self::Portable),

@@ -1,4 +1,4 @@
-//! Powers and logarithms from the four exact operations alone.
+//! Powers and logarithms computed only with `+`, `-`, `*` and `/`, which round alike everywhere.
 //!
 //! The standard library's results vary by platform, and these decide the bytes of a file.
 

@@ -12,7 +12,7 @@ const LINE: usize = 64;
 /// Filters up to this size stay in a core's own cache, where a prefetch costs more than it saves.
 pub(crate) const CACHED_LEN: usize = 512 << 10;
 
-/// Memory for words: zeroed, aligned to a cache line, and refused rather than aborting.
+/// Zeroed memory, aligned to a cache line. A failed allocation is an error and does not abort.
 pub(crate) enum Buffer {
     /// The bytes from `start` on are aligned.
     Heap { bytes: Vec<u8>, start: usize },
@@ -40,7 +40,7 @@ impl Buffer {
         Ok(Self::Heap { bytes, start })
     }
 
-    /// The bytes as numbers in the CPU's own order.
+    /// Views the bytes as 64-bit words in native byte order.
     #[inline]
     pub(crate) fn words(&self) -> &[u64] {
         // SAFETY: the bytes are aligned to a line, and any eight of them are a number.
@@ -49,7 +49,7 @@ impl Buffer {
 
     #[inline]
     pub(crate) fn words_mut(&mut self) -> &mut [u64] {
-        // SAFETY: as for `words`, with an exclusive borrow.
+        // SAFETY: the bytes are aligned to a line and borrowed exclusively; any eight are a number.
         unsafe { std::slice::from_raw_parts_mut(self.as_mut_ptr().cast(), self.len() / 8) }
     }
 }
@@ -99,7 +99,7 @@ pub(crate) fn bytes_of(words: &[u64]) -> &[u8] {
 
 #[cfg(feature = "fs")]
 pub(crate) fn bytes_of_mut(words: &mut [u64]) -> &mut [u8] {
-    // SAFETY: as for `bytes_of`, and any eight bytes are a number.
+    // SAFETY: a `u64` has no padding, bytes have any alignment, and any eight bytes are a `u64`.
     unsafe { std::slice::from_raw_parts_mut(words.as_mut_ptr().cast(), size_of_val(words)) }
 }
 
@@ -107,13 +107,13 @@ pub(crate) fn bytes_of_mut(words: &mut [u64]) -> &mut [u8] {
 ///
 /// # Safety
 ///
-/// It must have a size, and be valid with all its bytes zero.
+/// The type must not be zero-sized, and must be valid when all its bytes are zero.
 pub(crate) unsafe trait Atomic {}
 // SAFETY: it has the size and the values of `u8`.
 unsafe impl Atomic for AtomicU8 {}
 
-/// At least one zero, and `count` if that is more. The system supplies a large table's memory only
-/// as it is touched, so opening a large filter is no slower than opening a small one.
+/// Allocates `count` zeroed atomics, and at least one. The system supplies a large table's memory
+/// only as it is touched, so opening a large filter is no slower than opening a small one.
 pub(crate) fn zeroed_atomics<T: Atomic>(count: u64) -> Result<Box<[T]>> {
     let refused = || Error::out_of_memory(count * size_of::<T>() as u64);
     let count = usize::try_from(count.max(1)).map_err(|_| refused())?;
@@ -131,7 +131,7 @@ pub(crate) fn as_atomic(bytes: &mut [u8]) -> &[AtomicU8] {
     unsafe { std::slice::from_raw_parts(bytes.as_mut_ptr().cast(), bytes.len()) }
 }
 
-/// Any container of bytes that never change, asked for them once, so that a lookup makes no call.
+/// Shared, immutable bytes in any container. The slice is cached to spare lookups a virtual call.
 #[derive(Clone)]
 pub(crate) struct Frozen<'a> {
     bytes: NonNull<[u8]>,

@@ -18,7 +18,6 @@ use crate::error::{Error, Result};
 /// How many items a job may hand over before it waits for its turn.
 const ITEMS_AHEAD: usize = 2;
 
-/// Where a job puts its output.
 pub(crate) struct Outlet<'a, T> {
     items: Sender<thread::Result<T>>,
     dropped: &'a AtomicBool,
@@ -41,8 +40,8 @@ pub struct Ordered<T> {
 }
 
 impl<T: Send + 'static> Ordered<T> {
-    /// Starts a thread for each of `workers`. They take turns to call `next`, which like them gets
-    /// the thread's own scratch space. At most `window` jobs are ahead of the one being handed over.
+    /// Starts a thread for each of `workers`. The threads take turns to get a job from `next`. Each
+    /// has its own scratch space `S`. At most `window` jobs run ahead of the one being consumed.
     pub(crate) fn start<S: Default, J>(
         window: usize,
         next: impl FnMut(&mut S) -> Option<J> + Send + 'static,
@@ -95,7 +94,7 @@ impl<T> Ordered<T> {
         self.next_before(Instant::now().checked_add(timeout))
     }
 
-    /// Drops whatever else the job that gave the last item has to give.
+    /// Discards the remaining output of the job that produced the last item.
     pub(crate) fn skip_job(&mut self) {
         self.current = None;
     }

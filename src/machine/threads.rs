@@ -1,5 +1,5 @@
-//! The one way in which work is spread over cores. Threads belong to one call, so a process that
-//! forks inherits no pool without its threads.
+//! Spreads work over cores. Threads last for one call and there is no pool, so a forked process
+//! never inherits a pool whose threads are gone.
 
 use std::sync::{Mutex, PoisonError};
 use std::{panic, thread};

@@ -18,13 +18,13 @@ use crate::machine::memory::Frozen;
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Damage {
-    /// The 4 KiB pages of the file that failed their checksums, by number. So does a ribbon's
-    /// page whose first word is invalid.
+    /// The numbers of the 4 KiB pages that failed their checksums, or, in a ribbon, that have an
+    /// invalid first word.
     pub pages: BTreeSet<u64>,
     /// How many reads from a [`RangeSource`](crate::RangeSource) failed during lookups.
     pub failed_reads: u64,
-    /// Whether no page can be trusted, so that every key gets MAYBE: a verification found that a
-    /// page had changed since it passed, or that the pages pass and the whole does not.
+    /// Whether no page can be trusted, so that every key gets MAYBE. Verification sets this if a
+    /// page changed after it passed, or if all pages pass but the whole file's checksum fails.
     pub everywhere: bool,
 }
 
@@ -61,10 +61,10 @@ pub(crate) struct Checked<'a> {
     pub(crate) header: Header,
     source: Source<'a>,
     path: Option<PathBuf>,
-    /// A bit for each page in memory that has passed. The bytes never change, so the bits order
-    /// no other access. Ranges may differ from one read to the next, and have none.
+    /// A bit for each in-memory page that has passed its checksum. The bytes never change, so
+    /// relaxed ordering is enough. A `RangeSource` gets no bits, since its reads may differ.
     sound: Box<[AtomicU32]>,
-    /// The pages of words that have not passed.
+    /// The number of pages of words that have not yet passed their checksums.
     unproven: AtomicUsize,
     /// [`Damage::everywhere`], where a lookup can see it without the lock.
     distrusted: AtomicBool,
@@ -101,12 +101,10 @@ impl<'a> Checked<'a> {
         self.source.memory()
     }
 
-    /// The bytes of memory that it holds, those of a file in memory included.
     pub(crate) fn memory_used(&self) -> usize {
         self.memory().map_or(0, |bytes| bytes.get().len()) + size_of_val(&*self.sound)
     }
 
-    /// Adds the file's name, if it has one.
     pub(crate) fn named(&self, error: Error) -> Error {
         name(error, self.path.as_ref())
     }
@@ -145,7 +143,6 @@ impl<'a> Checked<'a> {
         !known_bad && self.check_pages(page..page + 1, |_| ()).is_ok_and(|sound| sound)
     }
 
-    /// Fetches and checks the page of a request.
     pub(crate) fn fetch(&self, request: PageRequest) -> Option<Page> {
         let read = || {
             Ok::<_, Error>((self.source.read(request.bytes)?, self.source.read(request.checksum)?))
@@ -183,8 +180,8 @@ impl<'a> Checked<'a> {
             .map_err(|error| self.named(error))
     }
 
-    /// Checks every byte, and shows `words` the words in order, whole blocks at a time. What it
-    /// saw counts only if the result is `Ok`.
+    /// Verifies every byte, and passes the words to `words` in order, whole blocks at a time. The
+    /// caller must discard what it was given unless the result is `Ok`.
     pub(crate) fn verify(&self, mut words: impl FnMut(&[u8])) -> Result<Known> {
         const PAGES_PER_READ: u64 = 64;
         let pages = self.header.geometry().page_count();

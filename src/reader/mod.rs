@@ -32,10 +32,10 @@ use crate::stats::Stats;
 /// damaged page answers MAYBE**, and shows in [`Reader::damage`]. A page that has passed is not
 /// checked again, and needs no [`Reader::verify`] to be fast.
 ///
-/// `'a` is the life of borrowed bytes; a reader of a file or of owned bytes is `Reader<'static>`.
-/// [`OpenOptions`] has more ways to open one, and can demand a segment id.
+/// `'a` is the lifetime of borrowed bytes; a reader of a file or owned bytes is `Reader<'static>`.
+/// [`OpenOptions`] has more ways to open a filter, and can demand a segment id.
 pub struct Reader<'a> {
-    /// [`Hasher::NONE`] unless the layout is `line`, so one comparison checks both.
+    /// The hasher in the `line` layout, else [`Hasher::NONE`]: one test checks hasher and layout.
     line_hasher: Hasher,
     fast_path: FastPath<'a>,
     lookups: Lookups<'a>,
@@ -54,7 +54,7 @@ enum Lookups<'a> {
 }
 
 impl Reader<'static> {
-    /// [`OpenOptions::open`] with no demands: see there for errors, and for what a mapped file needs.
+    /// Opens a file of any segment. See [`OpenOptions::open`] for errors and the rules of mapping.
     #[cfg(feature = "fs")]
     pub fn open(path: impl AsRef<std::path::Path>) -> Result<Self> {
         OpenOptions::new().open(path)
@@ -62,7 +62,7 @@ impl Reader<'static> {
 }
 
 impl<'a> Reader<'a> {
-    /// [`OpenOptions::open_bytes`] with no demands: see there for errors.
+    /// Reads a filter of any segment in place. See [`OpenOptions::open_bytes`] for details.
     #[doc(alias = "deserialize")]
     pub fn from_bytes(bytes: impl AsRef<[u8]> + Send + Sync + 'a) -> Result<Self> {
         OpenOptions::new().open_bytes(bytes)
@@ -103,7 +103,7 @@ impl<'a> Reader<'a> {
         self.contains_hash(self.hasher().hash(key))
     }
 
-    /// Answers for a hash. One from another [`Hasher`] gets MAYBE.
+    /// Answers for a hash. A hash from a different [`Hasher`] gets MAYBE.
     #[inline]
     pub fn contains_hash(&self, hash: KeyHash) -> Answer {
         let quick = if hash.hasher == self.line_hasher {
@@ -126,8 +126,8 @@ impl<'a> Reader<'a> {
         answers
     }
 
-    /// Like [`Reader::contains_keys`], in place of the contents of `answers`. With a filter in
-    /// memory or mapped, it allocates nothing once `answers` has the capacity.
+    /// Like [`Reader::contains_keys`], but overwrites `answers`. With a filter in memory or mapped,
+    /// it allocates nothing once `answers` has enough capacity.
     pub fn contains_keys_into(
         &self,
         keys: impl IntoIterator<Item = impl AsRef<[u8]>>,
@@ -140,15 +140,15 @@ impl<'a> Reader<'a> {
         self.hasher().in_chunks(keys, |hashes| self.append_answers(hashes, answers));
     }
 
-    /// Answers for many hashes, in order. Those from another [`Hasher`] get MAYBE.
+    /// Answers for many hashes, in order. Hashes from a different [`Hasher`] get MAYBE.
     pub fn contains_hashes(&self, hashes: &HashBatch) -> Vec<Answer> {
         let mut answers = Vec::with_capacity(hashes.len());
         self.contains_hashes_into(hashes, &mut answers);
         answers
     }
 
-    /// Like [`Reader::contains_hashes`], in place of the contents of `answers`. With a filter in
-    /// memory or mapped, it allocates nothing once `answers` has the capacity.
+    /// Like [`Reader::contains_hashes`], but overwrites `answers`. With a filter in memory or
+    /// mapped, it allocates nothing once `answers` has enough capacity.
     pub fn contains_hashes_into(&self, hashes: &HashBatch, answers: &mut Vec<Answer>) {
         answers.clear();
         if hashes.hasher == self.hasher() {
@@ -160,11 +160,11 @@ impl<'a> Reader<'a> {
     /// The bytes of memory that the reader holds. That includes the whole file if it is in memory,
     /// borrowed or mapped, though the system keeps only the touched pages of a mapping.
     pub fn memory_used(&self) -> usize {
-        let guides = match &self.lookups {
+        let infos = match &self.lookups {
             Lookups::Ribbon(ribbon) => ribbon.memory_used(),
             _ => 0,
         };
-        size_of::<Self>() + self.file.memory_used() + self.fast_path.memory_used() + guides
+        size_of::<Self>() + self.file.memory_used() + self.fast_path.memory_used() + infos
     }
 
     /// The damage met so far. Lookups that met it answered MAYBE.
@@ -172,13 +172,13 @@ impl<'a> Reader<'a> {
         self.file.damage()
     }
 
-    /// Whether [`Reader::damage`] has any. It is one load, so it can follow every lookup.
+    /// Whether any damage has been met. This is one atomic load, so it can follow every lookup.
     #[inline]
     pub fn is_damaged(&self) -> bool {
         self.file.is_damaged()
     }
 
-    /// The whole file, if it is in memory or mapped. It is not verified: a copy keeps the checksums.
+    /// The whole file, if it is in memory or mapped. The bytes are unverified, checksums included.
     pub fn as_bytes(&self) -> Option<&[u8]> {
         self.file.memory().map(Frozen::get)
     }
@@ -197,7 +197,7 @@ impl<'a> Reader<'a> {
     ///
     /// # Errors
     ///
-    /// As for [`Reader::verify`].
+    /// Fails in the same cases as [`Reader::verify`].
     pub fn stats(&self) -> Result<Stats> {
         let header = self.header();
         if header.layout() == Layout::Ribbon {
@@ -224,8 +224,8 @@ impl<'a> Reader<'a> {
     ///
     /// # Errors
     ///
-    /// As for [`Reader::verify`], so that damage never gets a fresh checksum; if the layout is
-    /// `ribbon`; or if the memory cannot be had.
+    /// Fails if the layout is `ribbon`, if memory runs out, or if [`Reader::verify`] would fail.
+    /// Verifying first keeps damaged bits from being written again under a fresh checksum.
     pub fn to_set(&self) -> Result<FuzzySet> {
         let (bits, sketch) = self.copy()?;
         Ok(FuzzySet::from_file(self.header(), bits, sketch))
@@ -258,7 +258,7 @@ impl<'a> Reader<'a> {
 
 /// Answering. A bare `u64` is a hash of the filter's own hasher.
 impl Reader<'_> {
-    /// The answer for a hash that found no quick way.
+    /// Answers for a hash that the inlined fast paths could not answer.
     #[inline(never)]
     fn answer(&self, hash: u64) -> Answer {
         if let Lookups::Ribbon(ribbon) = &self.lookups
@@ -285,7 +285,7 @@ impl Reader<'_> {
         }
     }
 
-    /// Whether the page of `hash`, which is in memory, is sound. If so, lookups need not ask again.
+    /// Verifies the in-memory page of `hash`, and opens the fast path for the page if it is sound.
     #[inline]
     fn admit(&self, hash: u64) -> bool {
         let sound = self.file.is_sound(self.header().page_index(hash));
@@ -297,7 +297,6 @@ impl Reader<'_> {
         sound
     }
 
-    /// Appends an answer for each hash.
     pub(crate) fn append_answers(&self, hashes: &[u64], answers: &mut Vec<Answer>) {
         // A chunk is gone through again if it met a new page, so it should stay in the cache.
         let chunks = hashes.chunks(8192);

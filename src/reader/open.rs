@@ -24,13 +24,14 @@ pub struct OpenOptions {
 }
 
 impl OpenOptions {
-    /// Demands nothing.
+    /// Creates options that accept any segment id and key schema.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Demands this segment id. Zero, which means that a filter has no id, would let any such filter
-    /// through, so every opening then fails with [`InvalidParameter`](ErrorKind::InvalidParameter).
+    /// Demands this segment id. Demanding zero, which means "no id", would accept any filter
+    /// without an id, so every open then fails with
+    /// [`InvalidParameter`](ErrorKind::InvalidParameter).
     pub fn segment_id(self, segment_id: SegmentId) -> Self {
         Self { segment_id: Some(segment_id), ..self }
     }
@@ -85,8 +86,8 @@ impl OpenOptions {
         )
     }
 
-    /// Uses bytes in place, borrowed or owned, at any alignment; lookups are fastest at a multiple
-    /// of 64. They must be the whole filter and nothing else.
+    /// Reads a filter in place from borrowed or owned bytes, which must be exactly one whole
+    /// filter. Any alignment works, but lookups are fastest at an address that is a multiple of 64.
     pub fn open_bytes<'a>(&self, bytes: impl AsRef<[u8]> + Send + Sync + 'a) -> Result<Reader<'a>> {
         self.reader(Source::bytes(bytes), None)
     }
@@ -97,8 +98,8 @@ impl OpenOptions {
         self.reader(Source::Ranges(Box::new(source)), None)
     }
 
-    /// Parses the first [`Header::LEN`] bytes of a filter, for I/O that cannot block, or to learn
-    /// its length. Give `file_len` if you know it, and a truncated file is refused here.
+    /// Parses the first [`Header::LEN`] bytes of a filter, for asynchronous I/O or to learn the
+    /// filter's length. If you pass `file_len`, a truncated file is refused here.
     pub fn parse_header(&self, bytes: &[u8], file_len: Option<u64>) -> Result<Header> {
         let header = Header::decode(Kind::Filter, bytes)?;
         header.require_len(file_len.unwrap_or(header.file_len))?;

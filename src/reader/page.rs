@@ -21,7 +21,7 @@ pub struct Page {
 
 #[derive(Clone)]
 enum PageBlocks {
-    /// `offset` is where `words` starts among all of the filter's.
+    /// `offset` is the byte offset of `words` within all the filter's words.
     Bloom {
         kernels: Kernels,
         offset: u64,
@@ -31,8 +31,8 @@ enum PageBlocks {
 }
 
 impl Header {
-    /// Says what to fetch to answer for `hash`, with no I/O. `None` means that no page can
-    /// answer, as for a hash from another [`Hasher`]; the answer is then MAYBE.
+    /// Returns the byte ranges to fetch for `hash`, and does no I/O. `None` means that the hash is
+    /// from a different [`Hasher`]; the answer is then MAYBE.
     ///
     /// ```
     /// use fuzzyset::{Builder, Header, OpenOptions, Options};

@@ -7,8 +7,8 @@ use crate::key::hash::KeyHash;
 use crate::key::prefix;
 
 impl Reader<'_> {
-    /// Answers whether any key starts with `start`. It is MAYBE if the file has no
-    /// [`Prefix`](crate::Prefix) rule, or if `start` is too short for it.
+    /// Answers whether any key starts with `start`. The answer is MAYBE if the file has no
+    /// [`Prefix`](crate::Prefix) rule, or if `start` is too short for the rule.
     #[inline]
     pub fn contains_prefix(&self, start: impl AsRef<[u8]>) -> Answer {
         let hash = self.header().prefix_hash(start.as_ref());

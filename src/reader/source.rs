@@ -10,8 +10,8 @@ use crate::error::{Error, Result};
 use crate::fs::FileBytes;
 use crate::machine::memory::Frozen;
 
-/// Anything that serves byte ranges of one filter, such as a file that is not mapped. A cache
-/// should keep each checked [`Page`](crate::Page) instead.
+/// A source of byte ranges of one filter, such as a file that is not mapped. To cache reads, keep
+/// each checked [`Page`](crate::Page) rather than raw ranges, which are checked every time.
 pub trait RangeSource: Send + Sync {
     /// The filter's length, in bytes.
     ///
@@ -129,8 +129,8 @@ impl<'a> Source<'a> {
         }
     }
 
-    /// Tells the system whether to read past the page asked for, which suits a pass over a mapped
-    /// file but would make a few lookups read all of it. It is only a hint.
+    /// Hints to the system whether to read ahead in a mapped file. Reading ahead speeds up a full
+    /// pass, but would make a few lookups read the whole file.
     pub(super) fn read_ahead(&self, wanted: bool) {
         #[cfg(all(feature = "fs", unix))]
         if let Self::Memory { file: Some(file), .. } = self

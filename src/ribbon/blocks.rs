@@ -11,7 +11,7 @@ use crate::key::grouping::partition;
 use crate::machine::cpu::Cpu;
 use crate::machine::memory::reserve;
 
-/// Some of a filter's blocks, on their way to being words. Runs share nothing.
+/// Solves a range of a filter's blocks. Ranges share nothing, so threads can solve them apart.
 pub(crate) struct BlockRun {
     plan: RibbonPlan,
     span: Span,
@@ -31,8 +31,8 @@ impl BlockRun {
         Self { plan, span, unsolved: blocks, pending, by_block, solver, block, tally }
     }
 
-    /// Takes distinct hashes that are all at `positions`, and higher than those it has had. It
-    /// passes over those of other runs, and gives `out` each block that is then complete.
+    /// Takes distinct hashes that all fall in `positions` and are higher than any given before.
+    /// Hashes outside this run's blocks are skipped. Each block that is complete goes to `out`.
     pub(crate) fn add(
         &mut self,
         hashes: &[u64],
@@ -59,7 +59,6 @@ impl BlockRun {
         Ok(())
     }
 
-    /// Gives `out` the rest of the blocks.
     pub(crate) fn finish(mut self, out: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<Tally> {
         self.solve_before(self.unsolved.end, out).map(|()| self.tally)
     }

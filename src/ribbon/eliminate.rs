@@ -14,8 +14,8 @@ pub(super) const ROWS: usize = 2 * SLOTS;
 #[derive(Clone)]
 #[repr(C, align(64))]
 pub(super) struct Rows {
-    /// The coefficients of this group's slots, and zeros in unused rows. Once eliminated, the
-    /// lowest is the slot that the row decides. No other row has it, and the rest stay zero.
+    /// The coefficients of this group's slots, and zeros in unused rows. After elimination, a row's
+    /// lowest bit is the slot that it decides, which no other row has. Undecided slots stay zero.
     pub(super) here: [u32; ROWS],
     /// The coefficients of the next group's slots.
     pub(super) next: [u32; ROWS],
@@ -60,7 +60,7 @@ impl Rows {
         deciding
     }
 
-    /// One column of this group, from the same column of the next.
+    /// Computes one column of this group by back-substitution from that column of the next group.
     #[inline(always)]
     pub(super) fn column(&self, column: usize, of_next: u32) -> u32 {
         // Hardly any row after the 40th finds a slot left.

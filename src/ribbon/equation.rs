@@ -30,14 +30,14 @@ pub(super) fn turned(start: usize, turn: usize, starts: usize) -> usize {
     std::hint::select_unpredictable(short, start + turn, wrapped)
 }
 
-/// A bit for each slot of the two groups.
+/// Returns a bit for each slot of the key's two groups, set if the slot is in the equation.
 #[inline(always)]
 pub(super) fn coefficients(hash: u64) -> u64 {
     let product = u128::from(hash) * u128::from(COEFFICIENT_FACTOR);
     product as u64 ^ (product >> 64) as u64
 }
 
-/// A bit for each column.
+/// Returns the value that the key's slots must XOR to, with a bit for each column.
 #[inline(always)]
 pub(super) fn result(hash: u64) -> u32 {
     (hash.wrapping_mul(RESULT_FACTOR) >> 32) as u32

@@ -1,14 +1,14 @@
 //! A whole lookup for x86 with AVX2 that is inlined into its caller.
 //!
-//! Lookups overlap their cache misses only as far as the CPU sees ahead, so every instruction
-//! counts twice. Compiled code with a call around it takes a third more. This does what
-//! `Guide::window` and `Window::holds` do, for up to 16 columns, and a test holds it to them.
+//! The CPU overlaps the cache misses of only as many lookups as fit in its instruction window, so
+//! every instruction counts, and a call to compiled code takes a third more. This is the assembly
+//! form of `BlockInfo::window` and `Window::holds` for up to 16 columns; a test compares the forms.
 
 use std::arch::asm;
 use std::mem::offset_of;
 
 use super::equation::{COEFFICIENT_FACTOR, RESULT_FACTOR};
-use super::guide::Guide;
+use super::info::BlockInfo;
 use crate::format::Span;
 
 #[repr(C, align(32))]
@@ -26,7 +26,7 @@ static CONSTANTS: Constants = Constants {
     result_factor: RESULT_FACTOR,
 };
 
-const _: () = assert!(size_of::<Guide>() == 12);
+const _: () = assert!(size_of::<BlockInfo>() == 12);
 
 /// Sets `$into` to the parities of the eight columns that end `$back` bytes before each group does.
 macro_rules! eight_parities {
@@ -52,32 +52,32 @@ macro_rules! eight_parities {
     };
 }
 
-/// Whether the equation of `hash` holds, unless its block has no first word yet or is too wide.
+/// Tests the equation of `hash`. Returns `None` if its block is not admitted or is over 16 columns.
 ///
 /// # Safety
 ///
-/// The CPU must have AVX2 and BMI2. `file` must be a ribbon's header and words, and `guides` one
+/// The CPU must have AVX2 and BMI2. `file` must be a ribbon's header and words, and `infos` one
 /// for each block of `span`, with first words that fit.
 #[inline(always)]
 pub(super) unsafe fn holds(
     span: Span,
     file: *const u8,
-    guides: &[Guide],
+    infos: &[BlockInfo],
     hash: u64,
 ) -> Option<bool> {
     let wrong: u64;
-    // SAFETY: the caller vouches for the CPU, the guide and the window, before which at most 64
-    // bytes are read. On x86 every load acquires, so the guide's fields are read as `Guide::window`
+    // SAFETY: the caller vouches for the CPU, `infos` and the window, before which at most 64
+    // bytes are read. On x86 every load acquires, so fields are read as `BlockInfo::window`
     // reads them. `vzeroupper` changes all sixteen registers, and all are declared.
     unsafe {
         asm!(
-            // The block, and its guide.
+            // The block, and its `BlockInfo`.
             "mulx {at}, {at}, {at}",
             "add {at}, 16",
             "shr {at}, 9",
             "lea {spare}, [{at} + 2 * {at}]",
-            "lea {guide}, [{guide} + 4 * {spare}]",
-            "movsx {wrong}, word ptr [{guide} + {starts}]",
+            "lea {info}, [{info} + 4 * {spare}]",
+            "movsx {wrong}, word ptr [{info} + {starts}]",
             "test {wrong}, {wrong}",
             "jle 3f",
             // The start.
@@ -86,20 +86,20 @@ pub(super) unsafe fn holds(
             "shr {start}, 32",
             "rorx {spare:e}, edx, 3",
             "and {spare:e}, 3",
-            "movzx {spare:e}, byte ptr [{guide} + {spare} + {turns}]",
+            "movzx {spare:e}, byte ptr [{info} + {spare} + {turns}]",
             "add {start}, {spare}",
             "mov {spare}, {start}",
             "sub {spare}, {wrong}",
             "cmovae {start}, {spare}",
             // The window.
-            "movzx {spare:e}, word ptr [{guide} + {shorts}]",
-            "movzx {columns:e}, byte ptr [{guide} + {long_columns}]",
+            "movzx {spare:e}, word ptr [{info} + {shorts}]",
+            "movzx {columns:e}, byte ptr [{info} + {long_columns}]",
             "sub {start}, {spare}",
             "sbb {columns}, 0",
             "imul {start}, {columns}",
             "shl {at}, 12",
             "add {at}, {file}",
-            "movzx {spare:e}, word ptr [{guide} + {divide}]",
+            "movzx {spare:e}, word ptr [{info} + {divide}]",
             "add {at}, {spare}",
             "lea {at}, [{at} + 4 * {start}]",
             "prefetcht0 [{at} + 4 * {columns} - 32]",
@@ -136,18 +136,18 @@ pub(super) unsafe fn holds(
             "vzeroupper",
             in("rdx") hash,
             at = inout(reg) span.len() => _,
-            guide = inout(reg) guides.as_ptr() as u64 => _,
+            info = inout(reg) infos.as_ptr() as u64 => _,
             file = in(reg) file as u64,
             constants = in(reg) &raw const CONSTANTS as u64,
             start = out(reg) _,
             columns = out(reg) _,
             spare = out(reg) _,
             wrong = out(reg) wrong,
-            turns = const offset_of!(Guide, turns),
-            starts = const offset_of!(Guide, starts),
-            shorts = const offset_of!(Guide, shorts),
-            divide = const offset_of!(Guide, divide),
-            long_columns = const offset_of!(Guide, long_columns),
+            turns = const offset_of!(BlockInfo, turns),
+            starts = const offset_of!(BlockInfo, starts),
+            shorts = const offset_of!(BlockInfo, shorts),
+            divide = const offset_of!(BlockInfo, divide),
+            long_columns = const offset_of!(BlockInfo, long_columns),
             nibbles = const offset_of!(Constants, nibbles),
             sum_to_sign = const offset_of!(Constants, sum_to_sign),
             coefficient_factor = const offset_of!(Constants, coefficient_factor),

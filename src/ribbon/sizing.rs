@@ -1,7 +1,7 @@
-//! Policy: how many words a number of keys needs.
+//! Chooses how many words a ribbon needs for a number of keys.
 //!
-//! A block's rate follows from its number of groups, and that from its number of keys. So the size
-//! for a rate is known before anything is solved, but for the luck that a margin covers.
+//! A block's number of keys decides its number of groups, which decides its rate. So the size for a
+//! rate is known before anything is solved, apart from chance, which a margin covers.
 
 use std::f64::consts::LN_2;
 
@@ -14,18 +14,17 @@ use crate::machine::math::{ln, pow};
 use crate::options::Options;
 use crate::target::Target;
 
-/// What 32 columns reach, in blocks whose loads vary.
+/// The lowest rate that 32 columns can reach, given that blocks vary in their number of keys.
 const MIN_FPP: f64 = 1e-9;
 
-/// A block that chosen keys make unsolvable answers MAYBE to all, and would need 4 KiB divided by the
-/// rate to dilute it. So a ribbon grows to at most this many times its first size, and 512 KiB more.
+/// Crafted keys can make a block unsolvable. It then answers MAYBE to every key, and diluting it
+/// would take 4 KiB divided by the rate. So growth stops at this factor, plus `FREE_WORDS`.
 const MAX_GROWTH: u64 = 64;
 const FREE_WORDS: u64 = 64 << 10;
 
 const BLOCK_WORDS: f64 = (PAGE_LEN / 8) as f64;
 const BLOCK_COLUMNS: f64 = ((PAGE_LEN as usize - FirstWord::LEN) / COLUMN_LEN) as f64;
 
-/// What checked options say about the size of a ribbon.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct RibbonPlan {
     /// The mean number of keys in a whole block.
@@ -73,7 +72,7 @@ impl RibbonPlan {
         Span::new((keys as f64 / load * BLOCK_WORDS).ceil().max(1.0) as u64)
     }
 
-    /// The size to try after `misses` others, if `span` gave a rate of `fpp` and that misses too.
+    /// Returns a larger size if `fpp`, the rate at `span`, is too high. `misses` counts past tries.
     pub(crate) fn next_try(
         self,
         keys: u64,
@@ -119,7 +118,7 @@ impl RibbonPlan {
     }
 }
 
-/// The highest mean load of a block that meets `fpp`. Higher rates get one column all the same.
+/// The highest mean number of keys per block that meets `fpp`, and at most one key for each bit.
 fn load_for(fpp: f64) -> f64 {
     let (mut low, mut high) = (BLOCK_WORDS, BLOCK_WORDS * 64.0);
     while high - low > 0.25 {

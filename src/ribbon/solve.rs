@@ -10,8 +10,8 @@ use crate::machine::cpu::Cpu;
 /// How many sets of turns are tried before a block gets more groups.
 const ATTEMPTS: usize = 12;
 
-/// The slots that a block of `keys` keys has at first, before they are rounded to whole groups.
-/// Most blocks solve with them. Longer blocks stray further from the even spread.
+/// The number of slots to try first for `keys` keys, before rounding to whole groups. Most blocks
+/// solve with that many. Larger blocks need more spare slots, since their keys spread less evenly.
 pub(super) fn slots_for(keys: f64) -> f64 {
     keys * (1.0 + (keys * 3.5e-6).min(0.08)) + 8.0
 }
@@ -31,8 +31,8 @@ impl Solver {
         Self { cpu, counts: Counts::default(), ends, by_group, groups }
     }
 
-    /// Replaces `block` with that of `hashes`, which are distinct. `block_len` gives its length
-    /// in bytes, from its number of groups.
+    /// Solves for `hashes`, which are distinct, and overwrites `block` with the result. `block_len`
+    /// gives a block's length in bytes from its number of groups.
     ///
     /// The bytes do not depend on the order of the hashes. A block that is too crowded to solve
     /// answers MAYBE to every key.

@@ -1,6 +1,6 @@
 //! Lookups in a stored ribbon: in a whole file, or in one block.
 
-use super::guide::Guide;
+use super::info::BlockInfo;
 use super::kernels::{Chosen, LEAD_LEN, Lookup, Parities, Window};
 use crate::answer::Answer;
 use crate::error::Result;
@@ -19,14 +19,14 @@ pub(crate) struct StoredRibbon<'a> {
     file: Frozen<'a>,
 }
 
-/// What a kernel needs of a [`StoredRibbon`]. It has no lifetime, which in the argument of a stored
-/// function would keep a reader from standing in for one with a shorter life.
+/// The part of a [`StoredRibbon`] that a kernel needs. It has no lifetime parameter, because one in
+/// the argument of a stored function pointer would make `Reader<'a>` invariant in `'a`.
 struct Blocks {
     span: Span,
     /// The start of the ribbon's `file`.
     file: *const u8,
-    /// One for each block. Any first word that it has fits the block.
-    guides: Box<[Guide]>,
+    /// One entry for each block. A first word that is stored here always fits its block.
+    infos: Box<[BlockInfo]>,
 }
 
 // SAFETY: the pointer is only read through, and stands for a shared slice.
@@ -42,22 +42,22 @@ impl<'a> StoredRibbon<'a> {
     pub(super) fn on(cpu: Cpu, shape: Shape, file: &Frozen<'a>) -> Result<Self> {
         let (span, file) = (shape.span(), file.slice(0..Geometry::of(shape).words().end as usize));
         let blocks =
-            Blocks { span, file: file.get().as_ptr(), guides: zeroed_atomics(span.blocks())? };
+            Blocks { span, file: file.get().as_ptr(), infos: zeroed_atomics(span.blocks())? };
         Ok(Self { cpu, one: Chosen::new::<One>(cpu), blocks, file })
     }
 
-    /// Answers from the block of `hash` from now on. It must have passed its checksum.
+    /// Lets lookups use the block of `hash`. The block must have passed its checksum.
     pub(crate) fn admit(&self, hash: u64) {
         let block = self.blocks.span.block_of(hash);
         let offset = PAGE_LEN as usize - Span::room(block);
         let bytes = &self.file.get()[(block * PAGE_LEN) as usize + offset..];
         let first = FirstWord::of(&bytes[..Span::room(block).min(bytes.len())]);
-        self.blocks.guides[block as usize].set(first.unwrap_or(FirstWord::OPEN), offset);
+        self.blocks.infos[block as usize].set(first.unwrap_or(FirstWord::OPEN), offset);
     }
 
-    /// Answers from no block from now on, even if another thread is about to admit one.
+    /// Stops lookups from using any block, even if another thread is about to admit one.
     pub(crate) fn bar(&self) {
-        self.blocks.guides.iter().for_each(Guide::bar);
+        self.blocks.infos.iter().for_each(BlockInfo::bar);
     }
 
     /// The answer for `hash`, if its block is admitted.
@@ -66,28 +66,27 @@ impl<'a> StoredRibbon<'a> {
         self.one.run(&self.blocks, hash)
     }
 
-    /// Like [`StoredRibbon::contains`], with no call. It serves only some CPUs and widths.
+    /// An inlined [`StoredRibbon::contains`]. It also gives `None` on unsupported CPUs and widths.
     #[inline(always)]
     pub(crate) fn contains_inline(&self, hash: u64) -> Option<bool> {
         #[cfg(target_arch = "x86_64")]
         if self.cpu != Cpu::Portable {
-            let Blocks { span, file, ref guides } = self.blocks;
+            let Blocks { span, file, ref infos } = self.blocks;
             // SAFETY: every other `Cpu` has AVX2 and BMI2, and these are the fields of one `Blocks`.
-            return unsafe { super::inline::holds(span, file, guides, hash) };
+            return unsafe { super::inline::holds(span, file, infos, hash) };
         }
         let _ = hash;
         None
     }
 
-    /// Gives each hash its answer, and says whether all their blocks were admitted. The others'
-    /// answers are MAYBE.
+    /// Answers for each hash, and returns whether all their blocks were admitted. A hash whose
+    /// block is not admitted gets MAYBE.
     pub(crate) fn contains_all(&self, hashes: &[u64], answers: &mut [Answer]) -> bool {
         Chosen::new::<Many>(self.cpu).run(&self.blocks, (hashes, answers))
     }
 
-    /// The bytes of memory that it holds besides the file.
     pub(crate) fn memory_used(&self) -> usize {
-        size_of_val(&*self.blocks.guides)
+        size_of_val(&*self.blocks.infos)
     }
 }
 
@@ -95,13 +94,13 @@ impl<'a> StoredRibbon<'a> {
 ///
 /// # Safety
 ///
-/// The arguments must be the fields of one [`Blocks`]. Apart, they can stay in registers.
+/// The arguments must be the fields of one [`Blocks`]. They are separate to stay in registers.
 #[inline(always)]
-unsafe fn window(span: Span, file: *const u8, guides: &[Guide], hash: u64) -> Option<Window> {
+unsafe fn window(span: Span, file: *const u8, infos: &[BlockInfo], hash: u64) -> Option<Window> {
     let block = span.block_of(hash) as usize;
-    // SAFETY: there is a guide for each of the span's blocks.
-    let guide = unsafe { guides.get_unchecked(block) };
-    guide.window(hash, file.wrapping_add(block * PAGE_LEN as usize))
+    // SAFETY: there is an entry for each of the span's blocks.
+    let info = unsafe { infos.get_unchecked(block) };
+    info.window(hash, file.wrapping_add(block * PAGE_LEN as usize))
 }
 
 struct One;
@@ -113,7 +112,7 @@ impl Lookup<Blocks, u64> for One {
     unsafe fn run<K: Parities>(blocks: &Blocks, hash: u64) -> Self::Output {
         // SAFETY: the caller vouches for the CPU, and `window` for the rest.
         unsafe {
-            let window = window(blocks.span, blocks.file, &blocks.guides, hash)?;
+            let window = window(blocks.span, blocks.file, &blocks.infos, hash)?;
             // A load that crosses two lines waits for one and then for the other.
             window.each_line(prefetch_nearest);
             Some(Answer::maybe_if(window.holds::<K>(hash)))
@@ -133,13 +132,13 @@ impl Lookup<Blocks, (&[u64], &mut [Answer])> for Many {
     ) -> bool {
         /// How many keys' memory is asked for before the first of them needs it.
         const AHEAD: usize = 64;
-        let (span, file, guides) = (blocks.span, blocks.file, &*blocks.guides);
+        let (span, file, infos) = (blocks.span, blocks.file, &*blocks.infos);
         let answers = &mut answers[..hashes.len()];
         let mut all_admitted = true;
         let open = Window::of(0, file.wrapping_add(Header::LEN), FirstWord::OPEN);
         let mut window = |hash| {
             // SAFETY: these are the fields of `blocks`.
-            unsafe { window(span, file, guides, hash) }.unwrap_or_else(|| {
+            unsafe { window(span, file, infos, hash) }.unwrap_or_else(|| {
                 all_admitted = false;
                 open
             })
@@ -166,7 +165,7 @@ impl Lookup<Blocks, (&[u64], &mut [Answer])> for Many {
             let slot = &mut ring[index % AHEAD];
             let due = *slot;
             if let Some(&last) = hashes.get(index + AHEAD + AHEAD / 4) {
-                prefetch_nearest(guides.as_ptr().wrapping_add(span.block_of(last) as usize).cast());
+                prefetch_nearest(infos.as_ptr().wrapping_add(span.block_of(last) as usize).cast());
             }
             if let Some(&later) = hashes.get(index + AHEAD) {
                 *slot = window(later);
@@ -179,7 +178,6 @@ impl Lookup<Blocks, (&[u64], &mut [Answer])> for Many {
     }
 }
 
-/// A copy of one block.
 #[derive(Clone)]
 pub(crate) struct RibbonBlock {
     cpu: Cpu,
@@ -219,7 +217,8 @@ impl Lookup<RibbonBlock, u64> for InBlock {
     #[inline(always)]
     unsafe fn run<K: Parities>(block: &RibbonBlock, hash: u64) -> bool {
         let window = Window::of(hash, block.bytes.as_ptr().wrapping_add(LEAD_LEN), block.first);
-        // SAFETY: the caller vouches for the CPU, and the fields' own promises are the rest.
+        // SAFETY: the caller vouches for the CPU. `first` fits the block, which follows `LEAD_LEN`
+        // bytes of the same allocation.
         unsafe { window.holds::<K>(hash) }
     }
 }

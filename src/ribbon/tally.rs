@@ -3,7 +3,7 @@
 use crate::format::{FirstWord, KeyCount, Span};
 use crate::stats::Stats;
 
-/// Rates are whole numbers of 2^-64, so that their sum does not depend on how threads share it.
+/// Rates are integers in units of 2^-64, so their sum does not depend on how threads divide it.
 const CERTAIN: f64 = (1u128 << 64) as f64;
 
 /// The chance that an absent key of a block gets MAYBE.
@@ -17,7 +17,6 @@ fn scaled_rate(first: FirstWord) -> u128 {
     ((halves as u128) << (63 - first.group(0).columns)) / first.starts() as u128
 }
 
-/// A tally of a run of blocks.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Tally {
     span: Span,
@@ -33,7 +32,6 @@ impl Tally {
         Self { span, next_block, words_len: 0, ones: 0, rate_sum: 0 }
     }
 
-    /// Counts the next blocks, which are whole.
     pub(crate) fn count(&mut self, mut blocks: &[u8]) {
         self.words_len += blocks.len() as u64;
         let ones = |word: &[u8; 8]| u64::from(u64::from_ne_bytes(*word).count_ones());

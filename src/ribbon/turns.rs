@@ -1,9 +1,9 @@
 //! Spreads a block's keys evenly over its groups, from their counts alone.
 //!
 //! A key that finds no free slot in its first group waits for one in the next, so a block solves
-//! only if fewer than 32 keys ever wait. Left to chance that needs many spare slots. But each of
-//! the four classes of keys can be turned round the block on its own, which changes no count, and
-//! one pass tries all the turns of a class side by side.
+//! only if fewer than 32 keys ever wait. Left to chance, that needs many spare slots. But each of
+//! the four classes of keys can be rotated round the block by its own *turn*. Rotating only shifts
+//! the class's counts, so one pass can try all the turns of a class side by side.
 
 use super::equation::{class, unturned_start};
 
@@ -48,8 +48,8 @@ impl Counts {
         counted == hashes.len()
     }
 
-    /// Turns under which few enough keys wait, if this `attempt` finds any. The first class stays,
-    /// the attempt turns the second, and each of the others takes the best turn that is left.
+    /// Returns turns under which few enough keys wait, if this `attempt` finds any. Class 0 is not
+    /// rotated, `attempt` decides the turn of class 1, and classes 2 and 3 take their best turns.
     #[inline(always)]
     pub(super) fn turns(&mut self, attempt: usize) -> Option<[u8; 4]> {
         self.sum.clear();

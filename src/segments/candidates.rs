@@ -9,8 +9,8 @@ use super::slots::{Segments, Slot};
 
 /// The ids of the segments that may hold a key, from [`SegmentSet::lookup`](crate::SegmentSet::lookup).
 ///
-/// It goes in order of id, from either end, and asks about a segment only when it comes near it. It
-/// does not allocate.
+/// The iterator yields ids in order, from either end, and does not allocate. It is lazy: a segment
+/// is asked about only when the iteration reaches it or its neighbours.
 #[must_use = "nothing is asked until it is iterated"]
 pub struct Candidates<'s, 'k, Id, Test = fn(&Id) -> bool> {
     segments: &'s Segments<'s, Id>,
@@ -25,9 +25,9 @@ impl<'s, 'k, Id> Candidates<'s, 'k, Id> {
         Self { segments, cursor: segments.cursor(), question, test: None }
     }
 
-    /// Leaves out the segments that fail a test of your own, such as of their key ranges. Unlike
-    /// [`Iterator::filter`], it spares their filters, which may cost I/O. A segment that a catalog
-    /// has ruled out is not tested.
+    /// Leaves out the segments that fail a test of your own, such as a check of their key ranges.
+    /// Unlike with [`Iterator::filter`], their filters are never asked, which may save I/O. A
+    /// segment that a catalog has ruled out is not tested.
     #[inline]
     pub fn among<Test: FnMut(&Id) -> bool>(self, test: Test) -> Candidates<'s, 'k, Id, Test> {
         let Self { segments, cursor, question, .. } = self;

@@ -14,9 +14,9 @@ use crate::key::ids::{KeySchema, SegmentId};
 use crate::machine::memory::{Frozen, prefetch};
 use crate::reader::{Checked, Damage, Source};
 
-/// A copy of many filters, arranged so that a lookup reads a few rows of bits in place of a block
-/// of each filter. Its answers are those of its members. Where their hash counts differ, a catalog
-/// that is asked alone tests only as many bits as the least, and so gives more candidates.
+/// A copy of many filters, its *members*, arranged so that a lookup reads a few rows of bits
+/// instead of a block of each filter. It gives the same answers as the members. If their hash
+/// counts differ, a catalog used without a set tests only the smallest count, which adds MAYBEs.
 ///
 /// Make one with a [`CatalogBuilder`](crate::CatalogBuilder), and give it to a
 /// [`SegmentSet`](crate::SegmentSet), which ignores members that have since been replaced. To use
@@ -31,14 +31,13 @@ pub struct Catalog<'a> {
     bytes: Frozen<'a>,
     pub(super) members: Vec<Member>,
     columns: Columns,
-    /// Every column.
+    /// Spans that together cover every column.
     spans: Vec<BlockSpan>,
 }
 
 impl Catalog<'static> {
-    /// Opens a file as [`OpenOptions::open`](crate::OpenOptions::open) does a filter's, with the
-    /// same errors and the same needs. Where others may overwrite the file, read it yourself and use
-    /// [`Catalog::from_bytes`].
+    /// Opens a file like [`OpenOptions::open`](crate::OpenOptions::open), with the same errors and
+    /// rules of mapping. If others may overwrite the file, read it and use [`Catalog::from_bytes`].
     #[cfg(feature = "fs")]
     pub fn open(path: impl AsRef<std::path::Path>) -> Result<Self> {
         Self::new(Source::file(path.as_ref())?, Some(path.as_ref().into()))
@@ -50,7 +49,7 @@ impl<'a> Catalog<'a> {
     ///
     /// # Errors
     ///
-    /// As for a filter, or if the list of members is damaged.
+    /// Fails if the bytes are not a supported catalog, or if its header or member list is damaged.
     pub fn from_bytes(bytes: impl AsRef<[u8]> + Send + Sync + 'a) -> Result<Self> {
         Self::new(Source::bytes(bytes), None)
     }
@@ -86,8 +85,8 @@ impl<'a> Catalog<'a> {
         self.members.iter().map(|member| member.segment_id)
     }
 
-    /// Whether the member at this index was made from the filter of `header`, and gives its very
-    /// answers. One with more hashes a key than the catalog has gives further MAYBEs, and is no copy.
+    /// Whether the member at this index was made from the filter of `header` and gives exactly its
+    /// answers. This is false if the filter's hash count is above the catalog's, which adds MAYBEs.
     pub fn is_copy_of(&self, member: usize, header: &Header) -> bool {
         self.members.get(member) == Some(&Member::of(header))
             && header.hasher == self.hasher()
@@ -155,9 +154,9 @@ impl<'a> Catalog<'a> {
         rows.for_each(|row| prefetch(self.bytes.get().as_ptr().wrapping_add(row + byte)));
     }
 
-    /// Gives `each` the members in `spans` that may hold `hash` with `true`, and some others with
-    /// `false`, which spares a branch that is hard to predict. If the catalog cannot tell it returns
-    /// false, and what it gave counts for nothing.
+    /// Calls `each(member, true)` for the members in `spans` that may hold `hash`. To avoid an
+    /// unpredictable branch, it also passes some other members with `false`. Returns false if the
+    /// catalog cannot answer, and the caller must then ignore all those calls.
     #[inline]
     pub(super) fn sift(
         &self,
@@ -197,7 +196,7 @@ impl<'a> Catalog<'a> {
         true
     }
 
-    /// Whether these bytes of the file, which are in one page or two, have passed.
+    /// Whether the one or two pages that hold these bytes pass their checksums.
     #[inline(always)]
     fn is_sound(&self, bytes: Range<usize>) -> bool {
         let [first, last] = [bytes.start, bytes.end - 1].map(|at| at as u64 / PAGE_LEN);

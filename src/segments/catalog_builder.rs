@@ -18,7 +18,7 @@ use crate::reader::Reader;
 /// It keeps a copy of each filter, and the flush takes about 1.75 times as much memory again.
 #[derive(Default)]
 pub struct CatalogBuilder {
-    /// The first of the members with the least hash count, whose positions are set in them all.
+    /// The first member with the smallest hash count. Every member sets at least those positions.
     first: Option<Header>,
     members: Vec<Member>,
     bits: Vec<Bits>,

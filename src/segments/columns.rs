@@ -11,10 +11,10 @@ use crate::format::{Layout, MAX_WORDS_LEN, part_of};
 
 pub(super) const ROWS: usize = 512;
 
-/// The most that a catalog takes, in quarters of its members' words.
+/// The size limit of a catalog, in quarters of the total size of its members' words.
 const MAX_QUARTERS: u64 = 7;
 
-/// The columns that a member has in every stripe: the most of its blocks that one can overlap.
+/// A member's number of columns in every stripe: the most blocks of it that a stripe can overlap.
 pub(super) fn width(member: &Member, stripes: u64) -> u64 {
     (member.blocks - 1).div_ceil(stripes) + 1
 }
@@ -47,7 +47,7 @@ pub(super) fn stripes_for(members: &[Member]) -> u64 {
     (1..first_over).rev().find(|&stripes| !too_many(stripes)).unwrap_or(1)
 }
 
-/// A column's member, and what decides whether it holds a key's own block.
+/// The member that owns a column, and the numbers that tell which of its blocks the column holds.
 #[derive(Clone, Copy)]
 struct Column {
     blocks: u64,
@@ -123,7 +123,7 @@ pub(super) struct BlockSpan {
 impl BlockSpan {
     pub(super) const COLUMNS: usize = 256;
 
-    /// Adds a column to the last of `spans`, or to a new one. Those of one hash count must ascend.
+    /// Adds a column to the last span or to a new one. Columns of one hash count must ascend.
     pub(super) fn cover(spans: &mut Vec<Self>, column: usize, hash_count: u32) {
         let fits =
             |span: &Self| span.hash_count == hash_count && column < span.offset * 8 + Self::COLUMNS;

@@ -1,6 +1,6 @@
 //! The order in which a lookup visits segments, and when it turns to the catalog.
 
-/// How many neighbouring segments the catalog is asked about at a time: a bit of a word for each.
+/// The catalog is asked about a *window* of this many neighbouring segments at a time, a bit each.
 pub(super) const WINDOW: usize = 64;
 
 /// Which end of the ids a lookup takes its next segment from.
@@ -13,9 +13,9 @@ pub(super) enum End {
 /// What the catalog says of a window, with a bit for each of its segments.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Sifted {
-    /// The segments that it answered for.
+    /// The segments that the catalog answered for.
     pub(super) answered: u64,
-    /// Those among them that it gave MAYBE.
+    /// The answered segments that got MAYBE.
     pub(super) hits: u64,
 }
 
@@ -31,7 +31,7 @@ pub(super) enum Visit {
 /// The segments that a lookup has not yet come to.
 pub(super) struct Cursor<'s, T> {
     left: &'s [T],
-    /// How many segments come before those.
+    /// The index of the first segment of `left`.
     start: usize,
     /// While more than this many are left, they are asked one by one.
     sift_from: usize,
@@ -57,14 +57,14 @@ impl<'s, T> Cursor<'s, T> {
         self.left.len()
     }
 
-    /// The next of the segments that are asked before the catalog is, or of all if there is none.
+    /// Returns the next segment to ask directly, or `None` once it is time to use the catalog.
     #[inline(always)]
     pub(super) fn next_unsifted(&mut self, end: End) -> Option<&'s T> {
         if self.left.len() > self.sift_from { self.take(end) } else { None }
     }
 
-    /// Once those have run out, the next segment that the catalog does not rule out. `sift` is
-    /// given each window as the lookup comes to it, and whether it is the first.
+    /// Returns the next segment that the catalog does not rule out, after `next_unsifted` has
+    /// ended. `sift` gets each window that is reached, and whether it is the first.
     #[inline(always)]
     pub(super) fn next_sifted(
         &mut self,

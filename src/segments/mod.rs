@@ -1,4 +1,4 @@
-//! Which of many segments may hold a key?
+//! Finds which of many segments may hold a key.
 
 mod candidates;
 mod catalog;

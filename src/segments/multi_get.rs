@@ -1,4 +1,4 @@
-//! Many keys on their way through segments, each dropped once it is found.
+//! Looks up many keys across segments, and drops each key once it is found.
 
 use std::iter::{self, FusedIterator};
 use std::{fmt, mem};
@@ -10,13 +10,13 @@ use crate::answer::Answer;
 use crate::key::hash::{HashBatch, Hasher};
 use crate::reader::Reader;
 
-/// From this many keys on, a filter answers a batch sooner than it answers them one by one.
+/// From this many keys on, a batched lookup is faster than single lookups.
 const MIN_BATCH: usize = 16;
 
 /// The keys of a multi-get that have not been found yet, hashed once, and the buffers that their
-/// lookups fill. Keep it from one multi-get to the next, and nothing is allocated.
+/// lookups fill. Reuse the value from one multi-get to the next to avoid allocating.
 ///
-/// A key is known by its *place* among the keys given to [`MultiGet::start`]. The same multi-get can
+/// A key's *place* is its index among the keys given to [`MultiGet::start`]. The same multi-get can
 /// go through several [`SegmentSet`](crate::SegmentSet)s in turn, such as one for each level.
 ///
 /// ```
@@ -71,13 +71,13 @@ impl Default for MultiGet {
 }
 
 impl MultiGet {
-    /// One with no keys.
+    /// Creates a multi-get with no keys.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// Hashes `keys`, in place of any that are left. A filter with another hasher gives them all
-    /// MAYBE.
+    /// Hashes `keys`, replacing any keys that are left. A filter with a different hasher answers
+    /// MAYBE for all of them.
     pub fn start(&mut self, hasher: Hasher, keys: impl IntoIterator<Item = impl AsRef<[u8]>>) {
         self.hashes.clear();
         self.hashes.hasher = hasher;
@@ -93,7 +93,7 @@ impl MultiGet {
         &self.places
     }
 
-    /// Drops the keys for whose places `is_found` is true, such as those that a memtable holds.
+    /// Drops each key for which `is_found(place)` is true, such as the keys that a memtable holds.
     #[inline]
     pub fn drop_found(&mut self, mut is_found: impl FnMut(usize) -> bool) {
         let len = self.places.len();
@@ -117,8 +117,8 @@ impl MultiGet {
         match filter {
             None => select(places, matches, iter::repeat(true)),
             Some(filter) if places.len() < MIN_BATCH => {
-                // The answers gather in a register. A store whose place waited for one of them
-                // would hold up the loads for the next.
+                // The answers gather in a register, because a store whose address depended on one
+                // answer would hold up the loads for the next.
                 let ask = |bits, hash| bits << 1 | u32::from(filter.contains_hash(hash).is_maybe());
                 let mut maybes: u32 = hashes.iter().fold(0, ask);
                 let mut count = 0;
@@ -135,7 +135,7 @@ impl MultiGet {
         }
     }
 
-    /// Asks the catalog about a window for every key. If it cannot answer for one, it does for none.
+    /// Asks the catalog about a window for every key. If it fails for one key, it counts for none.
     #[inline(never)]
     fn sift(&mut self, routes: Routes<'_>, window: usize, onwards: End, first: bool) -> Sifted {
         /// How many keys ahead the rows of the first window are loaded.
@@ -166,14 +166,14 @@ fn select(places: &[usize], into: &mut [usize], chosen: impl Iterator<Item = boo
 /// The ids of the segments that may hold any key of a [`MultiGet`], from
 /// [`SegmentSet::lookup_batch`](crate::SegmentSet::lookup_batch).
 ///
-/// It goes in order of id, from either end, and stops early once no key is left. After each id,
+/// It yields ids in order, from either end, and stops early once no key is left. After each id,
 /// [`places`](Self::places) tells which keys that segment may hold.
 #[must_use = "nothing is asked until it is iterated"]
 pub struct BatchCandidates<'s, 'm, Id, Test = fn(&Id) -> bool> {
     segments: &'s Segments<'s, Id>,
     cursor: Cursor<'s, Slot<'s, Id>>,
     keys: &'m mut MultiGet,
-    /// How many of the keys' `matches` count.
+    /// The number of valid entries at the start of `keys.matches`.
     matched: usize,
     test: Option<Test>,
 }
@@ -184,7 +184,8 @@ impl<'s, 'm, Id> BatchCandidates<'s, 'm, Id> {
         Self { segments, cursor: segments.cursor(), keys, matched: 0, test: None }
     }
 
-    /// As [`Candidates::among`](crate::Candidates::among).
+    /// Leaves out the segments that fail `test`, like
+    /// [`Candidates::among`](crate::Candidates::among).
     #[inline]
     pub fn among<Test: FnMut(&Id) -> bool>(self, test: Test) -> BatchCandidates<'s, 'm, Id, Test> {
         let Self { segments, cursor, keys, matched, .. } = self;
@@ -193,14 +194,14 @@ impl<'s, 'm, Id> BatchCandidates<'s, 'm, Id> {
 }
 
 impl<'s, Id, Test: FnMut(&Id) -> bool> BatchCandidates<'s, '_, Id, Test> {
-    /// The places of the keys that the last segment returned may hold, ascending.
+    /// The places of the keys that the most recently returned segment may hold, ascending.
     #[inline]
     pub fn places(&self) -> &[usize] {
         &self.keys.matches[..self.matched]
     }
 
-    /// Gives `is_found` each of those places, and drops the keys for which it is true: no further
-    /// segment is asked about them. It leaves [`places`](Self::places) empty.
+    /// Calls `is_found` on each of [`places`](Self::places), and drops the keys for which it is
+    /// true, so that no further segment is asked about them. `places` is then empty.
     #[inline]
     pub fn drop_found(&mut self, mut is_found: impl FnMut(usize) -> bool) {
         /// No key has this place.

@@ -1,4 +1,4 @@
-//! What a lookup asks each filter, hashed no more often than the filters differ.
+//! The key or prefix of a lookup. It is hashed again only when a filter's hasher or rule differs.
 
 use super::cursor::Sifted;
 use super::routes::Routes;
@@ -9,7 +9,6 @@ use crate::reader::Reader;
 
 #[derive(Clone, Copy)]
 pub(super) enum Question<'k> {
-    /// Whether a key is there.
     Key {
         /// From the hasher that was last needed.
         hash: KeyHash,
@@ -50,7 +49,7 @@ impl Question<'_> {
         }
     }
 
-    /// Asks the catalog about a window, once `prefetch` has been given the hash.
+    /// Passes the hash to `prefetch`, and then asks the catalog about a window.
     #[inline]
     pub(super) fn sift(
         self,

@@ -13,14 +13,14 @@ use crate::key::prefix::Prefix;
 /// Turning to the catalog takes about as long as asking this many filters.
 pub(super) const MIN_FILTERS: usize = 24;
 
-/// Each span that it reads must spare this many.
+/// Each span that a lookup reads must save asking this many filters.
 const FILTERS_PER_SPAN: usize = 12;
 
 /// A member with more columns than this is so much larger than the others that its filter is the
 /// quicker to ask.
 const MAX_WIDTH: usize = BlockSpan::COLUMNS / FILTERS_PER_SPAN;
 
-/// A catalog, as one set uses it.
+/// A catalog, with the table that maps its members to one set's segments.
 #[derive(Clone, Copy)]
 pub(super) struct Routes<'s> {
     pub(super) catalog: &'s Catalog<'s>,
@@ -73,8 +73,8 @@ impl Routes<'_> {
         self.table.windows[window].rule
     }
 
-    /// Asks the catalog about a window. It answers for none of it if `hash` is from another hasher
-    /// or meets damage.
+    /// Asks the catalog about a window. No segment is answered if `hash` is from a different hasher
+    /// or the lookup meets damage.
     #[inline]
     pub(super) fn sift(self, hash: KeyHash, window: usize) -> Sifted {
         let RouteTable { windows, bits, .. } = self.table;

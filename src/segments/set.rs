@@ -15,8 +15,8 @@ use crate::key::hash::{Hasher, KeyHash};
 use crate::key::ids::KeySchema;
 use crate::reader::Reader;
 
-/// The filters of many segments, under ids of the caller's. They may differ in hash, layout and
-/// rate; a key is hashed again only where the [`Hasher`] changes.
+/// The filters of many segments, under ids that the caller chooses. The filters may differ in hash,
+/// layout and rate; a key is hashed again only where the [`Hasher`] changes.
 ///
 /// Every filter is asked for the same bytes, so all must have one [`KeySchema`]: make the set
 /// [for that schema](SegmentSet::with_key_schema), or demand it when you open them. While two
@@ -59,8 +59,8 @@ impl<'a, Id: Ord> SegmentSet<'a, Id> {
         Self::default()
     }
 
-    /// A set with no segments, for keys of one schema. A filter of another is never asked, so its
-    /// segment is a candidate for every key.
+    /// Creates an empty set for keys of one schema. A filter with a different schema is never
+    /// asked, so its segment is a candidate for every key.
     pub fn with_key_schema(key_schema: KeySchema) -> Self {
         Self { key_schema: Some(key_schema), ..Self::default() }
     }
@@ -98,14 +98,14 @@ impl<'a, Id: Ord> SegmentSet<'a, Id> {
         self.segments.slots().is_empty()
     }
 
-    /// A segment's filter; `None` if the segment is not here, has none, or has one of another key
-    /// schema than the set's, whose NO would mean nothing.
+    /// Returns a segment's filter. Returns `None` if the segment is unknown or has no filter, or if
+    /// the filter's key schema is not the set's, since a NO from that filter would mean nothing.
     pub fn get(&self, id: &Id) -> Option<&Reader<'a>> {
         self.segments.slots()[self.position(id).ok()?].asked.as_deref()
     }
 
-    /// Every segment with its filter, which can tell its [damage](Reader::damage), in order of id.
-    /// One of another key schema is listed too: ask for keys through [`SegmentSet::get`].
+    /// Lists every segment and its filter in order of id, for example to check [`Reader::damage`].
+    /// Filters of other key schemas are listed too, so look keys up through [`SegmentSet::get`].
     pub fn iter(
         &self,
     ) -> impl ExactSizeIterator<Item = (&Id, Option<&Reader<'a>>)> + DoubleEndedIterator {
@@ -118,7 +118,7 @@ impl<'a, Id: Ord> SegmentSet<'a, Id> {
         self.segments.hasher()
     }
 
-    /// The segments that may hold a key, found as you go. All the others can be skipped.
+    /// Lazily yields the segments that may hold a key. All the other segments can be skipped.
     #[inline]
     pub fn lookup<'k>(&self, key: &'k (impl AsRef<[u8]> + ?Sized)) -> Candidates<'_, 'k, Id> {
         Candidates::new(
@@ -135,8 +135,7 @@ impl<'a, Id: Ord> SegmentSet<'a, Id> {
     }
 
     /// The segments that may hold a key that starts with `start`. Each filter applies its own
-    /// [`Prefix`](crate::Prefix) rule, so one with no rule, or whose rule needs more bytes, answers
-    /// MAYBE.
+    /// [`Prefix`](crate::Prefix) rule, and answers MAYBE if it has no rule or `start` is too short.
     #[inline]
     pub fn lookup_prefix<'k>(
         &self,
@@ -151,7 +150,7 @@ impl<'a, Id: Ord> SegmentSet<'a, Id> {
         BatchCandidates::new(&self.segments, keys)
     }
 
-    /// All that [`SegmentSet::lookup`] gives, in order of id.
+    /// Collects the results of [`SegmentSet::lookup`], in order of id.
     #[must_use]
     pub fn candidates(&self, key: impl AsRef<[u8]>) -> Vec<&Id> {
         self.lookup(&key).collect()
@@ -204,9 +203,9 @@ impl<'a, Id: Ord> SegmentSet<'a, Id> {
 
     /// Uses a catalog from now on, or none. The answers stay the same.
     ///
-    /// Segments can still come and go. The catalog speaks for a segment only while it has that very
-    /// filter, by segment id and content checksum; the others are asked one by one, as they are
-    /// where that is faster, and where a lookup meets damage in the catalog.
+    /// Segments can still be added and removed. The catalog answers for a segment only if it holds
+    /// a copy of that segment's filter, matched by segment id and content checksum. A filter is
+    /// asked directly if there is no copy, if that is faster, or if the catalog is damaged.
     pub fn set_catalog(&mut self, catalog: Option<Catalog<'a>>) {
         self.segments.edit(|_, held| *held = catalog.map(Arc::new));
     }
@@ -216,8 +215,8 @@ impl<'a, Id: Ord> SegmentSet<'a, Id> {
         self.segments.catalog()
     }
 
-    /// How many filters the catalog has no copy of. When that has grown by dozens since the catalog
-    /// was made, a new one pays. Filters of other layouts than `line` are always among them.
+    /// Counts the filters that the catalog has no copy of, which includes all that are not `line`.
+    /// Once the count has grown by dozens since the catalog was made, a new catalog is worthwhile.
     pub fn uncatalogued(&self) -> usize {
         self.segments.asked().count()
             - self.segments.routes().map_or(0, |routes| routes.table.catalogued)

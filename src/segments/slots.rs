@@ -16,7 +16,7 @@ const HEAD: usize = 2;
 #[derive(Clone, Debug)]
 pub(super) struct Segments<'a, Id> {
     slots: Vec<Slot<'a, Id>>,
-    /// That of the last filter.
+    /// The hasher of the filter with the highest id.
     hasher: Hasher,
     /// How many segments are left when a lookup turns to the catalog; zero if it never does.
     sift_from: usize,
@@ -31,7 +31,7 @@ impl<'a, Id> Segments<'a, Id> {
         Self { slots: Vec::new(), hasher, sift_from: 0, catalog: None, table }
     }
 
-    /// The only way to change them.
+    /// Every change to the slots or the catalog goes through here, to refresh the derived fields.
     pub(super) fn edit<T>(
         &mut self,
         edit: impl FnOnce(&mut Vec<Slot<'a, Id>>, &mut Option<Arc<Catalog<'a>>>) -> T,

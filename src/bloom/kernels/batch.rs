@@ -112,7 +112,7 @@ impl<F: Fn(usize) -> u8> Task for TestAll<'_, F> {
     }
 }
 
-/// Some of a filter's blocks, from `first` on, which are in the cache or soon will be.
+/// Inserts hashes into a range of a filter's blocks. `words` starts at block `first`.
 pub(super) struct SetWithin<'a> {
     pub(super) words: &'a mut [u8],
     pub(super) first: u64,
@@ -188,7 +188,7 @@ impl<F: FnMut(usize, bool)> Task for SetAll<'_, F> {
     }
 }
 
-/// A task only so that it is compiled with the CPU's population count.
+/// Counts set bits. It is a `Task` so that it is compiled with the CPU's `popcnt` instruction.
 pub(super) struct CountOnes<'a, F> {
     pub(super) blocks: &'a [u8],
     pub(super) each: F,

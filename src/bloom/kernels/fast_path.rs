@@ -1,4 +1,4 @@
-//! The quick way into a stored Bloom filter, whether or not all its pages have passed.
+//! The lookup path for the pages of a stored Bloom filter that have passed their checksums.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
@@ -15,8 +15,8 @@ const PAGE_LINES: usize = PAGE_LEN as usize / LINE_LEN;
 /// The `lead` of the `line` layout.
 const LINE_LEAD: usize = Header::LEN / LINE_LEN;
 
-// A page's mark is zero at first. Once it has passed, it is `ADMITTED` and the test to use: the
-// number of an inline one, or one of the two below.
+// A page's mark starts at zero. Once the page passes its checksum, the mark is `ADMITTED` plus the
+// test to use: an index into `Inline::ALL`, or one of the two values below.
 const ADMITTED: u8 = 0x80;
 const PAGE_TEST: u8 = ADMITTED | 0x10;
 const NO_TEST: u8 = ADMITTED | 0x20;
@@ -24,8 +24,8 @@ const BARRED: u8 = 1;
 
 /// The words of a filter, and a mark for each page that holds any.
 ///
-/// One comparison of the mark stands for every condition: a page that has passed, and a shape and
-/// CPU that a test serves.
+/// One comparison of the mark checks every condition: that the page has passed its checksum, and
+/// that a test exists for this shape and CPU.
 pub(crate) struct FastPath<'a> {
     /// The number of 64-byte lines in `words`. In either layout, a hash's block holds its line.
     lines: u64,
@@ -59,14 +59,14 @@ impl<'a> FastPath<'a> {
         })
     }
 
-    /// A short cut that never opens.
+    /// Returns a fast path that admits no page.
     pub(crate) fn none() -> Self {
         let (words, marks) = (Frozen::new(Arc::new([])), Box::new([AtomicU8::new(BARRED)]));
         let lanes = &LANES[0];
         Self { lines: 0, lead: 0, words, lanes, marks, admitted: BARRED, page_test: None }
     }
 
-    /// Lets the hashes of the page of `hash`, which has passed, take the short cut from now on.
+    /// Opens the fast path for the page of `hash`, which must have passed its checksum.
     #[inline]
     pub(crate) fn admit(&self, hash: u64) {
         let mark = &self.marks[(part_of(hash, self.lines) as usize + self.lead) / PAGE_LINES];
@@ -75,12 +75,12 @@ impl<'a> FastPath<'a> {
         }
     }
 
-    /// Ends the short cut for good, even if another thread is about to admit a page.
+    /// Closes the fast path for good, even if another thread is about to admit a page.
     pub(crate) fn bar(&self) {
         self.marks.iter().for_each(|mark| mark.store(BARRED, Relaxed));
     }
 
-    /// Whether all the bits of `hash` are set, if its page is admitted to the test of a page.
+    /// Tests `hash` in the `page` layout. Returns `None` unless its page is marked `PAGE_TEST`.
     #[inline(always)]
     pub(crate) fn in_page(&self, hash: u64) -> Option<bool> {
         let (test, page) = (self.page_test?, part_of(hash, self.lines) as usize / PAGE_LINES);
@@ -93,7 +93,7 @@ impl<'a> FastPath<'a> {
         })
     }
 
-    /// Whether all the bits of `hash` are set, if its page is admitted to an inline test.
+    /// Tests `hash` in the `line` layout. Returns `None` unless its page has an inline test's mark.
     #[inline(always)]
     pub(crate) fn in_line(&self, hash: u64) -> Option<bool> {
         let line = part_of(hash, self.lines) as usize;
@@ -115,13 +115,13 @@ impl<'a> FastPath<'a> {
     #[inline(always)]
     fn through<const TEST: usize>(&self, mark: u8, line: usize, hash: u64) -> Option<bool> {
         let test = Inline::ALL.get(TEST).filter(|_| mark == ADMITTED | TEST as u8)?;
-        // SAFETY: only `admit` stores the number of a test: that which `Inline::of` chose, and only
-        // if there are lines, of which this is one.
+        // SAFETY: only `admit` stores a test's index, and it stores the one that `Inline::of`
+        // chose. It does so only if the filter has lines, and `line` is then one of them.
         Some(unsafe { test.test(self.lanes, self.words.get().as_ptr().add(line * LINE_LEN), hash) })
     }
 
-    /// Appends an answer for each hash from `kernels`, which are the short cut's own. The answers
-    /// stand only if this says that all their pages were admitted.
+    /// Appends an answer for each hash. `kernels` must be the ones given to `new`. Returns whether
+    /// every hash's page was admitted; if not, the answers must not be trusted.
     pub(crate) fn contains_all(
         &self,
         kernels: &Kernels,
@@ -145,7 +145,6 @@ impl<'a> FastPath<'a> {
         seen & ADMITTED != 0
     }
 
-    /// The bytes of memory that it holds besides the words.
     pub(crate) fn memory_used(&self) -> usize {
         self.marks.len()
     }

@@ -37,7 +37,7 @@ impl Inline {
         Self::Neon,
     ];
 
-    /// Only lines with a hash count up to 16 have one.
+    /// Chooses a test. There is one only for the `line` layout with a hash count up to 16.
     pub(super) fn of(cpu: Cpu, shape: Shape) -> Option<Self> {
         let test = match cpu {
             Cpu::Portable => None,

@@ -24,7 +24,7 @@ use crate::bloom::positions::SALTS;
 use crate::format::{Layout, Shape};
 use crate::machine::cpu::Cpu;
 
-/// One instruction set's way with a block.
+/// Tests and sets the bits of a block with one instruction set.
 ///
 /// # Safety
 ///
@@ -42,7 +42,7 @@ trait Kernel: Copy {
     /// Sets the bits of `hash`, and says whether any was clear.
     unsafe fn set(self, block: *mut u8, hash: u64) -> bool;
 
-    /// Sets the bits of one of thousands of hashes in a row, which keep a table in the cache.
+    /// Like `set`, for a long run of hashes, during which a lookup table can stay in the cache.
     #[inline(always)]
     unsafe fn set_in_bulk(self, block: *mut u8, hash: u64) {
         // SAFETY: the duties are the same.
@@ -67,7 +67,7 @@ trait Task {
 /// The salts of one hash count, a vector lane each. Spare lanes repeat the first salt of their
 /// half, so they ask for a bit that is asked for anyway and need no mask.
 ///
-/// Eight lanes of 31 follow, where an inline test finds them with no second address.
+/// The second field is eight copies of 31, a mask that an inline test loads from the same base.
 #[derive(Debug)]
 #[repr(C, align(64))]
 struct Lanes([u32; 32], [u32; 8]);
@@ -154,7 +154,7 @@ impl Kernels {
         self.contains_all_watching(words, hashes, answers, |_| 0);
     }
 
-    /// Also gives `watch` the first 64-byte line of each hash's block, and returns the AND of what it says.
+    /// Also calls `watch` with the first line number of each hash's block, and ANDs the results.
     #[inline]
     fn contains_all_watching(
         &self,
@@ -169,7 +169,7 @@ impl Kernels {
         self.run(words.len(), self.shape.blocks(), task)
     }
 
-    /// Inserts those of `hashes` that belong to `words`, which are some blocks from `first` on.
+    /// Inserts the hashes that fall in `words`, a range of blocks that starts at block `first`.
     pub(crate) fn insert_within(&self, words: &mut [u8], first: u64, hashes: &[u64]) {
         let (len, blocks) = (words.len(), self.shape.blocks());
         let within = (len / self.shape.layout().block_len()).max(1) as u64;

@@ -81,7 +81,7 @@ impl Kernel for NeonLine {
 
     #[inline(always)]
     unsafe fn set(self, block: *mut u8, hash: u64) -> bool {
-        // SAFETY: the same duties, for the same layout.
+        // SAFETY: the caller vouches for a writable block, and the portable kernel has this layout.
         unsafe { Portable::<false>::new(self.hash_count).set(block, hash) }
     }
 }

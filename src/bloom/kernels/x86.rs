@@ -177,7 +177,7 @@ impl<const MOST: usize> Kernel for Avx2Line<MOST> {
     }
 }
 
-/// For hash counts up to `MOST`, and above 16 if `MOST` is.
+/// The kernel for hash counts up to `MOST`. If `MOST` is above 16, the hash count must be too.
 #[derive(Clone, Copy)]
 struct Avx512Line<const MOST: usize> {
     salts: [__m512i; 2],

@@ -10,7 +10,7 @@ use super::{Kernel, Lanes, PageTest, Task};
 use crate::bloom::positions::second_source;
 use crate::format::Layout;
 
-/// Evaluates `$with` with `$most` as the least size of kernel that serves a hash count.
+/// Evaluates `$with` with `$most` set to the smallest kernel size that covers the hash count.
 macro_rules! by_hash_count {
     ($hash_count:expr, $most:ident => $with:expr) => {
         by_hash_count!($hash_count, $most => $with; 4 7 10 13 16 24)
@@ -45,7 +45,7 @@ pub(super) fn test_for(hash_count: usize) -> PageTest {
     by_hash_count!(hash_count, MOST => test::<MOST>)
 }
 
-/// For hash counts up to `MOST`, and above 16 if `MOST` is.
+/// The kernel for hash counts up to `MOST`. If `MOST` is above 16, the hash count must be too.
 #[derive(Clone, Copy)]
 struct Avx2Page<const MOST: usize> {
     lanes: &'static Lanes,
@@ -93,7 +93,7 @@ impl<const MOST: usize> Kernel for Avx2Page<MOST> {
 
     #[inline(always)]
     unsafe fn set(self, block: *mut u8, hash: u64) -> bool {
-        // SAFETY: the same duties, for the same layout.
+        // SAFETY: the caller vouches for a writable page, which is the portable kernel's block.
         unsafe { Portable::<true>::new(self.hash_count()).set(block, hash) }
     }
 }

@@ -1,4 +1,4 @@
-//! Words in memory, and their projection onto another number of blocks.
+//! A filter's words in memory, and their *projection*: the same keys in another number of blocks.
 
 use crate::bloom::fill::Fill;
 use crate::bloom::kernels::Kernels;
@@ -33,7 +33,7 @@ impl Bits {
         Ok(projected)
     }
 
-    /// The fill that [`Bits::projected`] would have, without its memory.
+    /// Computes the fill that [`Bits::projected`] would have, without allocating the projection.
     pub(crate) fn projected_fill(&self, blocks: u64) -> Fill {
         let mut fill = Fill::new(self.shape());
         let mut block = vec![0; self.shape().layout().block_len()];

@@ -1,4 +1,4 @@
-//! A set that many threads fill, and that belongs to none of them.
+//! A shared set that owns its memory.
 
 use std::fmt;
 use std::mem::ManuallyDrop;
@@ -28,9 +28,9 @@ use crate::answer::Answer;
 /// # Ok::<(), fuzzyset::Error>(())
 /// ```
 pub struct ConcurrentSet {
-    /// From a `Box`. Nothing touches it but through `loan`, until it is taken back.
+    /// A leaked `Box`. It is accessed only through `loan` until the box is rebuilt.
     set: NonNull<FuzzySet>,
-    /// It lives as long as `set`, and is never handed out for longer than `self` is borrowed.
+    /// Borrows from `set`. It is never handed out for longer than `self` is borrowed.
     loan: SharedSet<'static>,
     memory_used: usize,
 }
@@ -50,7 +50,7 @@ impl From<FuzzySet> for ConcurrentSet {
 }
 
 impl ConcurrentSet {
-    /// All that can be done with the set while it is shared. It costs nothing.
+    /// Returns a handle with all the operations of a shared set. The call costs nothing.
     #[inline]
     pub fn share(&self) -> SharedSet<'_> {
         self.loan
@@ -62,13 +62,13 @@ impl ConcurrentSet {
         self.share().add(key);
     }
 
-    /// Answers for a key. An add is sure to be seen once it happened before this call.
+    /// Answers for a key. Every add that happened before this call is seen.
     #[inline]
     pub fn contains(&self, key: impl AsRef<[u8]>) -> Answer {
         self.share().contains(key)
     }
 
-    /// As [`SharedSet::contains_prefix`].
+    /// Answers whether any key starts with `start`, like [`SharedSet::contains_prefix`].
     #[inline]
     pub fn contains_prefix(&self, start: impl AsRef<[u8]>) -> Answer {
         self.share().contains_prefix(start)
@@ -79,7 +79,7 @@ impl ConcurrentSet {
         self.memory_used
     }
 
-    /// The set, with the bytes that one thread would have given it.
+    /// Returns the set. Its bytes are the same as if one thread had added all the keys.
     pub fn into_set(self) -> FuzzySet {
         let set = ManuallyDrop::new(self).set;
         // SAFETY: the pointer is from a `Box`. Every loan has ended with the borrows of `self`,

@@ -5,8 +5,8 @@ use crate::bloom::fill::Fill;
 use crate::bloom::sizing::{sizes_up_from, smallest};
 use crate::target::Target;
 
-/// The fewest blocks, if fewer than now, at which `bits` meets `target`. `fill` is its fill, and
-/// `keys` its number of keys.
+/// Returns the fewest blocks at which `bits` still meets `target`, if that is fewer than it has.
+/// `fill` and `keys` are the current fill and key count of `bits`.
 pub(super) fn smaller_block_count(
     bits: &Bits,
     fill: Fill,
@@ -38,8 +38,8 @@ pub(super) fn smaller_block_count(
         sizes_up_from(first).take_while(|&blocks| blocks < now).find(|&blocks| fits(blocks))
     });
 
-    // With a divisor nothing straddles, so one below that size may fit too: with luck, even one
-    // an eighth below the exact size.
+    // If the new count divides the old one, no old block straddles two new ones. So a smaller
+    // divisor may fit too: with luck, even one an eighth below the exact size.
     let worth_trying = exact - exact / 8 - 1..projection.unwrap_or(now);
     let mut divisors: Vec<u64> = (1..=now.isqrt())
         .filter(|divisor| now % divisor == 0)

@@ -51,7 +51,7 @@ pub struct FuzzySet {
     key_schema: KeySchema,
     sketch: Option<Sketch>,
     prefixes: Option<Box<Prefixes>>,
-    /// What a flush downsizes to. A set that was sized or read already has none.
+    /// The target that a flush downsizes to. It is `None` once the set is built, read or downsized.
     target: Option<Target>,
     known: Option<KnownCount>,
     /// Whether keys were added since `known` was set.
@@ -63,8 +63,8 @@ pub struct FuzzySet {
 struct KnownCount {
     keys: KeyCount,
     prefixes: u64,
-    /// What the bits said at that time, unless they were too full. A projection adds bits, so from
-    /// then on only the growth of their estimate means keys.
+    /// The key count that the bits suggested at that time, unless they were too full. A projection
+    /// sets extra bits, so only later growth of this estimate counts as new keys.
     from_bits: Option<u64>,
 }
 
@@ -117,7 +117,7 @@ impl FuzzySet {
         Self::built(&options, bits, fill, (header.keys, header.prefixes), sketch)
     }
 
-    /// The set of `bits` that have `fill`, and whose keys and prefixes have been counted.
+    /// Wraps finished `bits`, whose fill is `fill` and whose keys and prefixes have been counted.
     pub(crate) fn built(
         options: &Options,
         bits: Bits,
@@ -142,7 +142,7 @@ impl FuzzySet {
         }
     }
 
-    /// Records the set's counts, as of the time when it has `fill`.
+    /// Records the set's key and prefix counts, along with the estimate from its current `fill`.
     fn settle(&mut self, keys: KeyCount, prefixes: u64, fill: Fill) {
         (self.known, self.added) =
             (Some(KnownCount { keys, prefixes, from_bits: fill.keys() }), false);
@@ -150,10 +150,9 @@ impl FuzzySet {
     }
 }
 
-/// Adding and asking.
 impl FuzzySet {
-    /// Adds a key, and says whether it is certainly new. A new key is taken for an old one as
-    /// often as an absent one gets MAYBE.
+    /// Adds a key, and returns `true` if it is certainly new. A new key returns `false` at the
+    /// filter's false-positive rate.
     #[inline]
     #[doc(alias = "addValue")]
     pub fn add(&mut self, key: impl AsRef<[u8]>) -> bool {
@@ -163,8 +162,8 @@ impl FuzzySet {
         new
     }
 
-    /// Adds an alias: another spelling of a key, such as `42` for `42.00`. The sketch leaves it
-    /// out. It takes the room of a key, so the count that is estimated from the bits includes it.
+    /// Adds an alias: another spelling of a key, such as `42` for `42.00`. The sketch leaves
+    /// aliases out. An alias takes the room of a key, so estimates from the bits count it.
     pub fn add_alias(&mut self, alias: impl AsRef<[u8]>) {
         let alias = alias.as_ref();
         self.added = true;
@@ -195,7 +194,7 @@ impl FuzzySet {
     ///
     /// # Errors
     ///
-    /// As for [`FuzzySet::add_hash`].
+    /// Fails in the same cases as [`FuzzySet::add_hash`].
     pub fn add_hashes(&mut self, hashes: &HashBatch) -> Result<()> {
         self.admit(hashes.hasher)?;
         self.add_values(&hashes.values);
@@ -208,7 +207,7 @@ impl FuzzySet {
         self.contains_hash(self.hasher.hash(key))
     }
 
-    /// Answers for a hash. One from another [`Hasher`] gets MAYBE.
+    /// Answers for a hash. A hash from a different [`Hasher`] gets MAYBE.
     #[inline]
     pub fn contains_hash(&self, hash: KeyHash) -> Answer {
         Answer::maybe_if(
@@ -223,7 +222,7 @@ impl FuzzySet {
         answers
     }
 
-    /// Answers for many hashes, in order. Those from another [`Hasher`] get MAYBE.
+    /// Answers for many hashes, in order. Hashes from a different [`Hasher`] get MAYBE.
     pub fn contains_hashes(&self, hashes: &HashBatch) -> Vec<Answer> {
         let mut answers = Vec::new();
         if hashes.hasher == self.hasher {
@@ -243,7 +242,7 @@ impl FuzzySet {
         self.insert_values(hashes, |_, _| ());
     }
 
-    /// Adds hashes of this set's hasher in turn, and tells `each` the index of each and whether it is new.
+    /// Adds hashes from this set's hasher, and calls `each` with each index and whether it is new.
     #[inline]
     pub(crate) fn insert_values(&mut self, hashes: &[u64], each: impl FnMut(usize, bool)) {
         self.note(hashes);
@@ -264,7 +263,6 @@ impl FuzzySet {
     }
 }
 
-/// Deriving one set from others.
 impl FuzzySet {
     /// The smallest set with the same keys that meets `target`, or `None` if none is smaller than
     /// this one. The key count, any sketch and any prefix rule carry over. It takes a few passes
@@ -289,9 +287,9 @@ impl FuzzySet {
         Ok(Some(smaller))
     }
 
-    /// Adds the keys of `other`. The set takes the larger of the two sizes, so to unite many, start
-    /// with the largest. It keeps a sketch only if both have one, and a segment id or a prefix rule
-    /// only if both have the same.
+    /// Adds the keys of `other`. The result has the larger of the two sizes, so to unite many sets,
+    /// start with the largest. A sketch is kept only if both sets have one, and a segment id or a
+    /// prefix rule only if it is the same in both sets.
     ///
     /// Uniting two sets that were each sized exactly raises the rate many times over: see
     /// [`FuzzySet::stats`], and rebuild from the keys where the rate matters.
@@ -308,7 +306,7 @@ impl FuzzySet {
         let sets = [&*self, other].map(|set| (set, set.fill()));
         let counts = sets.map(|(set, fill)| set.keys(fill).get());
         let prefix_counts = sets.map(|(set, fill)| set.prefix_count(fill));
-        // Sets that only ever had keys added, at one size, unite to the bits that those keys set.
+        // If both sets have one size and were only added to, the union's bits give a fair estimate.
         let plain = self.known.is_none()
             && other.known.is_none()
             && self.block_count() == other.block_count()
@@ -360,14 +358,13 @@ impl FuzzySet {
     }
 }
 
-/// What a set is.
 impl FuzzySet {
     /// The hash function and seed.
     pub fn hasher(&self) -> Hasher {
         self.hasher
     }
 
-    /// The block size.
+    /// The layout of the set's bits.
     pub fn layout(&self) -> Layout {
         self.bits.shape().layout()
     }

@@ -10,8 +10,8 @@ use crate::error::Result;
 use crate::format::{Draft, Kind, StatedPrefixes, sections};
 use crate::stats::Stats;
 
-/// Measuring and writing. A write returns the figures of the file that it made. It goes forward
-/// only, in a few large pieces, and ends with [`Write::flush`].
+/// Measuring and writing. Each write returns the statistics of the file that it made. It never
+/// seeks, writes a few large pieces, and ends with [`Write::flush`].
 impl FuzzySet {
     /// The saturation, true rate and key count, from one pass over the bits.
     pub fn stats(&self) -> Stats {
@@ -50,7 +50,7 @@ impl FuzzySet {
     ///
     /// # Errors
     ///
-    /// As for both; an earlier file at `path` stays whole.
+    /// Fails if downsizing or writing fails. An existing file at `path` is left intact.
     #[cfg(feature = "fs")]
     pub fn flush_to_path(&self, path: impl AsRef<Path>) -> Result<Stats> {
         crate::fs::publish(path, |out| self.flush(out))

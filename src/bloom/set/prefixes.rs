@@ -9,12 +9,11 @@ use crate::key::ids::KeySchema;
 use crate::key::prefix::{self, Prefix, PrefixRuns};
 use crate::sketch::Sketch;
 
-/// What a set with a rule keeps beside its bits.
 #[derive(Clone)]
 pub(super) struct Prefixes {
     pub(super) runs: PrefixRuns,
-    /// Of the prefixes that were added since the set's counts were last known. A count of those
-    /// that set a new bit would depend on the order of the keys.
+    /// A sketch of the prefixes added since the set's counts were last known. Counting the prefixes
+    /// that set a new bit instead would depend on the order of the keys.
     pub(super) added: Sketch,
 }
 
@@ -23,7 +22,7 @@ impl Prefixes {
         Box::new(Self { runs, added: Sketch::new(hasher, KeySchema::default()) })
     }
 
-    /// For a rule that has been checked, in a set whose counts are known.
+    /// Starts an empty count of prefixes, for a `rule` that has been checked.
     pub(super) fn settled(rule: Option<Prefix>, hasher: Hasher) -> Option<Box<Self>> {
         rule.map(|rule| Self::new(PrefixRuns::new(rule, hasher), hasher))
     }
@@ -36,8 +35,8 @@ impl FuzzySet {
         self.prefixes.as_ref().map(|prefixes| prefixes.runs.rule())
     }
 
-    /// Answers whether any key starts with `start`. It is MAYBE if the set has no rule, or if
-    /// `start` is too short for it.
+    /// Answers whether any key starts with `start`. The answer is MAYBE if the set has no prefix
+    /// rule, or if `start` is too short for the rule.
     pub fn contains_prefix(&self, start: impl AsRef<[u8]>) -> Answer {
         let hash = self.prefix().and_then(|rule| rule.hash(self.hasher, start.as_ref()));
         hash.map_or(Answer::Maybe, |hash| self.contains_hash(hash))
@@ -68,7 +67,6 @@ impl FuzzySet {
         }
     }
 
-    /// [`FuzzySet::add_keys`] for a set with a rule.
     pub(super) fn add_with_prefixes(&mut self, keys: impl IntoIterator<Item = impl AsRef<[u8]>>) {
         const CHUNK: usize = 1024;
         let (mut keys, mut hashes, mut starts) = (keys.into_iter(), Vec::new(), Vec::new());
@@ -89,8 +87,8 @@ impl FuzzySet {
         }
     }
 
-    /// How many of `growth` new entries of the bits are prefixes. Each came with a new key, so they
-    /// are at most half, whatever the sketch has seen again of those that the set had before.
+    /// Estimates how many of `growth` new entries are prefixes. The sketch also counts prefixes
+    /// that the set already had, but each new prefix came with a new key, so half is the limit.
     pub(super) fn prefixes_among(&self, growth: u64) -> u64 {
         self.prefixes.as_ref().map_or(0, |prefixes| prefixes.added.estimate().min(growth / 2))
     }
@@ -104,8 +102,8 @@ impl FuzzySet {
     }
 }
 
-/// The prefixes among the `entries` of a union, given each side's keys and prefixes: they are taken
-/// to overlap as much as the keys do.
+/// Estimates how many of a union's `entries` are prefixes, from each set's key and prefix counts.
+/// It assumes that the sets' prefixes overlap as much as their keys do.
 pub(super) fn in_union(entries: u64, keys: [Option<u64>; 2], [a, b]: [u64; 2]) -> u64 {
     let prefixes = a as f64 + b as f64;
     let all = prefixes + keys.into_iter().flatten().map(|keys| keys as f64).sum::<f64>();

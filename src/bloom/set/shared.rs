@@ -11,8 +11,8 @@ use crate::key::prefix::{Prefix, PrefixRuns};
 use crate::machine::memory::{as_atomic, prefetch};
 use crate::sketch::register_and_rank;
 
-/// A [`FuzzySet`] on loan to many threads, from [`FuzzySet::share`]. The set ends with the bytes
-/// that one thread would have given it.
+/// A [`FuzzySet`] borrowed by many threads, from [`FuzzySet::share`]. The set ends up with the same
+/// bytes as if one thread had added all the keys.
 ///
 /// Adding does not say whether a key was new, since two threads that add one key at the same time
 /// could both be told so.
@@ -89,7 +89,7 @@ impl SharedSet<'_> {
         });
     }
 
-    /// Answers for a key. An add is sure to be seen once it happened before this call.
+    /// Answers for a key. Every add that happened before this call is seen.
     pub fn contains(&self, key: impl AsRef<[u8]>) -> Answer {
         Answer::maybe_if(self.holds(self.hasher.value(key.as_ref())))
     }
@@ -116,7 +116,7 @@ impl SharedSet<'_> {
         registers.into_iter().for_each(|registers| raise(registers, hash));
     }
 
-    /// Many keys have one prefix, and threads that only read its bits do not contend for them.
+    /// Tests before writing: many keys share a prefix, and reads do not contend for a cache line.
     fn insert_prefix(&self, hash: u64, registers: &[AtomicU8]) {
         if !self.holds(hash) {
             self.insert(hash, None);

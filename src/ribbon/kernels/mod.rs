@@ -1,8 +1,8 @@
 //! Checking a key's equation, with the best instructions that the CPU has.
 //!
-//! A kernel takes eight columns at once, and counts them back from the last that it needs. What it
-//! reads in vain then lies before the columns, where a file has at least its header, and never
-//! past the end.
+//! A kernel loads eight columns at once, ending at the last column that it needs. Any extra bytes
+//! that it reads therefore lie before the columns, where a file has at least its header, and never
+//! past the end of the file.
 
 #[cfg(all(target_arch = "aarch64", target_endian = "little", target_feature = "neon"))]
 mod neon;
@@ -18,7 +18,7 @@ pub(super) const LEAD_LEN: usize = MAX_COLUMNS * COLUMN_LEN;
 
 const EIGHT_LEN: usize = 8 * COLUMN_LEN;
 
-/// One instruction set's way with columns.
+/// Computes the parities of columns with one instruction set.
 ///
 /// # Safety
 ///

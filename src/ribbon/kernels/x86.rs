@@ -53,7 +53,7 @@ struct Avx512;
 impl Parities for Avx512 {
     #[inline(always)]
     unsafe fn eight(low: *const u8, high: *const u8, coefficients: u64) -> u32 {
-        // SAFETY: the same duties, and AVX-512 includes AVX2.
+        // SAFETY: the caller vouches for the pointers and for AVX-512, which includes AVX2.
         unsafe { Avx2::eight(low, high, coefficients) }
     }
 

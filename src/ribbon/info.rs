@@ -8,14 +8,14 @@ use super::kernels::Window;
 use crate::format::{COLUMN_LEN, FirstWord};
 use crate::machine::memory::Atomic;
 
-// What `starts` is while the other fields are not to be read. It is zero before both.
+// Values of `starts` that mean the other fields must not be read. Its initial zero means so too.
 const BEING_SET: i16 = -1;
 const BARRED: i16 = -2;
 
-/// It spares a cache miss, and unlike a mapped file it cannot change after its check. Each field
-/// is one load, where the packed word would take shifts and masks.
+/// An unpacked first word. Keeping a copy spares a cache miss, and unlike a mapped file the copy
+/// cannot change after it is checked. Each field is one load, with no shifts or masks.
 #[repr(C)]
-pub(super) struct Guide {
+pub(super) struct BlockInfo {
     pub(super) turns: [AtomicU8; 4],
     /// Above zero once the other fields are set, which happens only once.
     pub(super) starts: AtomicI16,
@@ -26,10 +26,10 @@ pub(super) struct Guide {
 }
 
 // SAFETY: it is made of atomic numbers.
-unsafe impl Atomic for Guide {}
+unsafe impl Atomic for BlockInfo {}
 
-impl Guide {
-    /// Takes on the first word of a block that starts at `offset` of its page, unless it has one.
+impl BlockInfo {
+    /// Stores the first word of a block at byte `offset` of its page. Only the first call counts.
     pub(super) fn set(&self, first: FirstWord, offset: usize) {
         if self.starts.compare_exchange(0, BEING_SET, Relaxed, Relaxed).is_err() {
             return;
@@ -44,12 +44,12 @@ impl Guide {
         let _ = self.starts.compare_exchange(BEING_SET, first.starts() as i16, Release, Relaxed);
     }
 
-    /// Gives no window from now on, even if another thread is setting it.
+    /// Makes `window` return `None` for good, even if another thread is in `set`.
     pub(super) fn bar(&self) {
         self.starts.store(BARRED, Relaxed);
     }
 
-    /// What [`Window::of`] gives for the first word, if one is set.
+    /// Returns the same window as [`Window::of`], or `None` if no first word is set.
     #[inline(always)]
     pub(super) fn window(&self, hash: u64, page: *const u8) -> Option<Window> {
         let starts = self.starts.load(Acquire);

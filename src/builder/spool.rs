@@ -1,4 +1,4 @@
-//! Where words wait for the header, which needs the checksum of them all.
+//! Holds a filter's words until the header, which needs their checksum, has been written.
 
 #[cfg(feature = "fs")]
 use std::path::Path;
@@ -15,30 +15,28 @@ use crate::machine::memory::reserve;
 #[cfg(feature = "fs")]
 pub(super) const PIECE_LEN: usize = 1 << 20;
 
-/// Words that follow each other: those on the disk, and then those in memory.
+/// Consecutive words. The earlier ones may be on the disk, and the rest are in memory.
 #[derive(Default)]
-pub(super) struct Shelf {
-    /// With the offset in the filter's file of the first word.
+pub(super) struct Spool {
+    /// The temporary file, and the offset of its first word in the filter's file.
     #[cfg(feature = "fs")]
     spill: Option<(Spill, u64)>,
     words: Vec<u8>,
 }
 
-impl Shelf {
-    /// For up to `len` bytes.
+impl Spool {
     pub(super) fn in_memory(len: u64) -> Result<Self> {
-        let mut shelf = Self::default();
-        reserve(&mut shelf.words, usize::try_from(len).unwrap_or(usize::MAX)).map(|()| shelf)
+        let mut spool = Self::default();
+        reserve(&mut spool.words, usize::try_from(len).unwrap_or(usize::MAX)).map(|()| spool)
     }
 
-    /// For the words from `offset` of the file on, of which it holds `room` bytes: a page or more.
+    /// Holds the words from file offset `offset` on, with `room` bytes (a page or more) in memory.
     #[cfg(feature = "fs")]
     pub(super) fn on_disk(directory: &Path, offset: u64, room: usize) -> Result<Self> {
         let spill = Some((Spill::create(directory)?, offset));
         Ok(Self { spill, ..Self::in_memory(room as u64)? })
     }
 
-    /// The bytes of all the words.
     #[cfg(feature = "fs")]
     pub(super) fn len(&self) -> u64 {
         self.spill.as_ref().map_or(0, |(spill, _)| spill.len()) + self.words.len() as u64
@@ -51,7 +49,7 @@ impl Shelf {
         Ok(())
     }
 
-    /// Moves whole pages to the disk until what is left of `words` fits in memory, and returns that.
+    /// Spills whole pages until the rest of `words` fits in memory, and returns that rest.
     #[cfg(feature = "fs")]
     fn make_room<'a>(&mut self, mut words: &'a [u8]) -> Result<&'a [u8]> {
         while let Some((spill, offset)) = &mut self.spill
@@ -69,7 +67,7 @@ impl Shelf {
     }
 }
 
-impl Words for Shelf {
+impl Words for Spool {
     fn replay(&self, each: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
         #[cfg(feature = "fs")]
         if let Some((spill, _)) = &self.spill {
