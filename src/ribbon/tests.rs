@@ -1,4 +1,4 @@
-//! Holds every kernel and solver that this CPU has to the definition.
+//! Checks every kernel and solver that this CPU can run against the definition of a ribbon.
 
 use std::sync::Arc;
 
@@ -52,7 +52,7 @@ fn every_solver_gives_the_same_block_in_any_order_and_it_holds_its_keys() {
 #[test]
 fn a_block_that_cannot_be_solved_answers_maybe() {
     let mut rng = fastrand::Rng::with_seed(2);
-    // 256 keys with one start would pass for none in a count of eight bits.
+    // 256 keys with one start would wrap an eight-bit count round to zero.
     let one_start = |count: u64| (0..count).map(|high| high << 32 | 7).collect::<Vec<_>>();
     for hashes in [one_start(65), one_start(256), random(&mut rng, 140_000)] {
         let block = solved(Cpu::best(), &hashes, 4096);
@@ -60,8 +60,8 @@ fn a_block_that_cannot_be_solved_answers_maybe() {
     }
 }
 
-/// Every width, with each bit of the block flipped in turn for some key, so that a kernel that
-/// skips a column or reads a wrong one shows.
+/// Flips each bit of a block in turn, at every width, to catch a kernel that skips a column or
+/// reads the wrong one.
 #[test]
 fn every_kernel_gives_the_answers_of_the_definition() {
     let mut rng = fastrand::Rng::with_seed(3);

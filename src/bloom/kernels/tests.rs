@@ -1,4 +1,4 @@
-//! Holds every kernel that this CPU has to the portable one's bits.
+//! Checks that every kernel that this CPU can run sets the same bits as the portable one.
 
 use std::sync::Arc;
 
