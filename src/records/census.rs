@@ -4,8 +4,7 @@ use std::path::Path;
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
-use super::problem::{Problem, ProblemKind, Problems};
-use super::rules::Rules;
+use super::{Problem, ProblemKind, Problems, Rules};
 use crate::error::{Error, Result};
 
 /// The most field names that a message lists.
@@ -14,13 +13,13 @@ pub(super) const MAX_NAMES: usize = 50;
 /// Which of the rules' fields a file has, as far as it has been read.
 #[derive(Clone, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub(crate) struct FoundFields {
-    /// A bit for each field, by its position.
+    /// One bit for each field, by the field's position in the rules.
     pub(crate) found: u64,
-    /// A file without records lacks nothing.
+    /// A file without records is never reported as lacking a field.
     pub(crate) has_records: bool,
-    /// Some of the file's fields, unless all the wanted ones were found.
+    /// Some of the file's field names, for messages. Empty if every wanted field was found.
     pub(crate) names: Vec<String>,
-    /// Those of a JSON document's members that are arrays of objects, likewise.
+    /// The members of a JSON document that are arrays of objects. Emptied together with `names`.
     pub(crate) arrays: Vec<String>,
 }
 
@@ -32,8 +31,7 @@ impl FoundFields {
         other.arrays.iter().for_each(|name| note(&mut self.arrays, name));
     }
 
-    /// Adds the fields that the file's folders give it, and drops the names if no message will need
-    /// them.
+    /// Adds the fields of the file's `name=value` folders, and drops names that no message needs.
     pub(crate) fn settled(mut self, rules: &Rules) -> Self {
         self.found |= rules.partition_fields();
         match self.found == rules.all_fields() {
@@ -63,28 +61,28 @@ impl FoundFields {
 /// What reading a file or a part has shown, beside its keys.
 #[derive(Clone, Debug, Default, PartialEq, BorshSerialize, BorshDeserialize)]
 pub(crate) struct ReadSummary {
-    pub(crate) presence: FoundFields,
+    pub(crate) found_fields: FoundFields,
     pub(crate) problems: Problems,
 }
 
 impl ReadSummary {
-    /// Takes in the summary of later text, whose lines are counted after `lines_before`.
+    /// Adds the summary of later text, whose line numbers are offset by `lines_before`.
     pub(crate) fn append(&mut self, later: &Self, lines_before: u64) {
-        self.presence.join(&later.presence);
+        self.found_fields.join(&later.found_fields);
         self.problems.append(&later.problems, lines_before);
     }
 
-    /// What a reading for one field alone would have shown.
+    /// Returns the summary that reading only this field would have given.
     pub(crate) fn of_field(&self, field: usize) -> Self {
-        let presence = match self.presence.found >> field & 1 {
-            0 => FoundFields { found: 0, ..self.presence.clone() },
+        let found_fields = match self.found_fields.found >> field & 1 {
+            0 => FoundFields { found: 0, ..self.found_fields.clone() },
             found => FoundFields { found, has_records: true, ..FoundFields::default() },
         };
-        Self { presence, problems: self.problems.of_field(field) }
+        Self { found_fields, problems: self.problems.of_field(field) }
     }
 }
 
-/// Adds a name to a list for a message. One more than is shown tells that there are others.
+/// Adds a name to a list for a message. One extra name is kept, to show that the list is cut.
 pub(super) fn note(names: &mut Vec<String>, name: &str) {
     if names.len() <= MAX_NAMES && !names.iter().any(|other| other == name) {
         names.push(name.to_owned());
@@ -112,19 +110,18 @@ impl FieldCensus {
         Self { fields, all: FoundFields::default(), files: 0, last_path: Default::default() }
     }
 
-    /// Counts a file. If it has none of the fields, that is its problem.
-    pub(crate) fn count(&mut self, path: &Path, presence: &FoundFields) -> Option<Problem> {
-        self.all.join(presence);
-        if !presence.has_records || self.missing(presence).count() == 0 {
+    /// Counts a file, and returns a problem if the file has none of the fields.
+    pub(crate) fn count(&mut self, path: &Path, file: &FoundFields) -> Option<Problem> {
+        self.all.join(file);
+        if !file.has_records || self.missing(file).count() == 0 {
             return None;
         }
         self.files += 1;
         path.clone_into(&mut self.last_path);
-        let message = format!("no field is named {}", self.explain(presence));
-        (presence.found == 0).then(|| Problem::of_file(presence.kind(), message))
+        let message = format!("no field is named {}", self.explain(file));
+        (file.found == 0).then(|| Problem::of_file(file.kind(), message))
     }
 
-    /// Whether some file has one of the fields.
     pub(crate) fn found_any(&self) -> bool {
         self.all.found != 0
     }
@@ -144,14 +141,14 @@ impl FieldCensus {
         Err(if is_garbled { ProblemKind::NotUtf8 } else { self.all.kind() }.explain(error))
     }
 
-    fn missing(&self, presence: &FoundFields) -> impl Iterator<Item = usize> + use<> {
-        let found = presence.found;
+    fn missing(&self, file: &FoundFields) -> impl Iterator<Item = usize> + use<> {
+        let found = file.found;
         (0..self.fields.len()).filter(move |field| found >> field & 1 == 0)
     }
 
-    fn explain(&self, presence: &FoundFields) -> String {
+    fn explain(&self, file: &FoundFields) -> String {
         let names: Vec<_> =
-            self.missing(presence).map(|at| format!("\"{}\"", self.fields[at])).collect();
-        format!("{}; {}", names.join(" or "), presence.listing())
+            self.missing(file).map(|at| format!("\"{}\"", self.fields[at])).collect();
+        format!("{}; {}", names.join(" or "), file.listing())
     }
 }

@@ -6,16 +6,11 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::doubts::{Doubt, Doubts};
-use super::problem::{Problem, ProblemKind, Problems};
-use super::rules::Rules;
+use super::problem::{Problem, Problems};
 use super::table::header::TableHeader;
 use super::text::buffer::{LONG_LEN, TextBuffer};
 use super::text::lines::line_spans;
-use super::text::vector::positions;
 use super::values::{Kind, Kinds, case};
-
-pub(super) const NOT_UTF8: &str =
-    "a key is not UTF-8 and is kept as bytes; name the file's encoding, such as windows-1252";
 
 /// Whole records of one input, in order: those that one read completed, which may be none.
 ///
@@ -33,7 +28,7 @@ pub struct Chunk {
     /// How many lines the reader had passed before this chunk.
     pub(crate) lines_before: u64,
     pub(crate) problems: Problems,
-    /// The problems that [`Chunk::problems`] gives: those that are new to the input, with its name.
+    /// The problems that [`Chunk::problems`] returns: each kind's first, with the input's name.
     pub(super) news: Vec<Problem>,
 }
 
@@ -53,21 +48,23 @@ impl Chunk {
         }
     }
 
-    /// The records, blank ones left out.
+    /// Every record that is not blank.
     #[inline]
     pub fn records(&self) -> impl Iterator<Item = Record<'_>> {
         let (text, parsed) = (&self.buffer[..self.len], &self.parsed);
         if self.is_plain {
             return Either::Left(lines(text).map(|text| Record { text, parsed: None }));
         }
-        let record = move |span| Record {
-            text: &text[RecordSpan::text(span)],
+        let spans = parsed.records.iter();
+        Either::Right(spans.map(move |span| Record {
+            text: &text[widen(&span.text)],
             parsed: Some((parsed, span)),
-        };
-        Either::Right(parsed.records.iter().map(record))
+        }))
     }
 
-    /// The chunk's text, if each line is a record and its own key. The keys are slices of it.
+    /// Returns the chunk's text if each line is a record and its own key, and otherwise `None`.
+    ///
+    /// The text includes line endings, and each of [`Chunk::keys`] is a slice of it.
     #[inline]
     pub fn plain_lines(&self) -> Option<&[u8]> {
         self.is_plain.then(|| &self.buffer[..self.len])
@@ -89,8 +86,8 @@ impl Chunk {
         &self.news
     }
 
-    /// Puts the ASCII letters of the keys in lower case, unless that would change their values.
-    /// Returns whether it did, and left no other letter to fold.
+    /// Lowercases the ASCII letters of the keys, unless that would change their values. Returns
+    /// `true` if the keys were lowercased and are all ASCII, so that they need no more folding.
     pub(crate) fn lowercase_keys(&mut self) -> bool {
         if self.is_plain {
             return case::lower_ascii(&mut self.buffer[..self.len]);
@@ -113,7 +110,6 @@ impl Chunk {
         self.parsed.doubts.kinds
     }
 
-    /// The kinds of the keys.
     pub(crate) fn kinds(&self) -> Kinds {
         if self.is_plain { Kinds::of(Kind::Line) } else { self.parsed.kinds }
     }
@@ -154,14 +150,14 @@ impl<'a> Record<'a> {
         self.text
     }
 
-    /// Its keys, none of them empty: none for an empty cell or a record that does not parse, and
-    /// several for an array or for several fields.
+    /// The record's keys, which are never empty. An empty cell or a record that does not parse
+    /// gives no key. An array, or a choice of several fields, may give several.
     #[inline]
     pub fn keys(self) -> impl Iterator<Item = &'a [u8]> {
         self.values().map(Value::key)
     }
 
-    /// The values that its keys come from, in the same order.
+    /// The values that the record's keys come from, in the same order.
     #[inline]
     pub fn values(self) -> impl Iterator<Item = Value<'a>> {
         match self.parsed {
@@ -170,7 +166,7 @@ impl<'a> Record<'a> {
         }
     }
 
-    /// Its first line, counted from where the reader started. Plain lines are not numbered.
+    /// The record's first line, counted from where the reader started. Zero for plain lines.
     pub(crate) fn line(self) -> u64 {
         self.parsed.map_or(0, |(_, span)| span.line)
     }
@@ -196,14 +192,14 @@ impl<'a> Value<'a> {
         Self { key, field: 0, kind: Kind::Line }
     }
 
-    /// The position of its field among the [rules' fields](Rules::fields), repeats left out. It is
-    /// zero if the rules name no field.
+    /// The position of the value's field among the [rules' fields](super::Rules::fields), not counting
+    /// repeated names. This is zero if the rules name no field.
     #[inline]
     pub fn field(self) -> usize {
         self.field.into()
     }
 
-    /// Its key, as the file spells it.
+    /// The value's key, as the file spells it.
     #[inline]
     pub fn key(self) -> &'a [u8] {
         self.key
@@ -232,39 +228,32 @@ impl<'a> Value<'a> {
 /// Where a chunk's records are, and their keys. The limit on a record keeps offsets in 32 bits.
 #[derive(Default)]
 pub(super) struct Parsed {
-    records: Vec<RecordSpan>,
-    key_bytes: Vec<u8>,
-    key_ends: Vec<KeyEnd>,
+    pub(super) records: Vec<RecordSpan>,
+    pub(super) key_bytes: Vec<u8>,
+    pub(super) key_ends: Vec<KeyEnd>,
     /// The kinds of the keys, and perhaps of some that were taken back.
-    kinds: Kinds,
-    doubts: Doubts,
+    pub(super) kinds: Kinds,
+    pub(super) doubts: Doubts,
     /// Whether the record that is being read did not parse.
-    is_broken: bool,
+    pub(super) is_broken: bool,
 }
 
 #[derive(Clone, Copy)]
-struct KeyEnd {
-    end: u32,
-    field: u8,
-    kind: Kind,
+pub(super) struct KeyEnd {
+    pub(super) end: u32,
+    pub(super) field: u8,
+    pub(super) kind: Kind,
 }
 
-struct RecordSpan {
-    text: Range<u32>,
-    keys: Range<u32>,
-    line: u64,
-}
-
-impl RecordSpan {
-    #[inline]
-    fn text(&self) -> Range<usize> {
-        widen(&self.text)
-    }
+pub(super) struct RecordSpan {
+    pub(super) text: Range<u32>,
+    pub(super) keys: Range<u32>,
+    pub(super) line: u64,
 }
 
 impl Parsed {
     #[inline]
-    fn values(&self, range: Range<usize>) -> impl Iterator<Item = Value<'_>> {
+    pub(super) fn values(&self, range: Range<usize>) -> impl Iterator<Item = Value<'_>> {
         let mut start = self.key_start(range.start);
         self.key_ends[range].iter().map(move |&KeyEnd { end, field, kind }| {
             let key = &self.key_bytes[widen(&(std::mem::replace(&mut start, end)..end))];
@@ -277,154 +266,19 @@ impl Parsed {
         key.checked_sub(1).map_or(0, |before| self.key_ends[before].end)
     }
 
-    fn truncate_keys(&mut self, count: usize) {
+    pub(super) fn truncate_keys(&mut self, count: usize) {
         self.key_bytes.truncate(self.key_start(count) as usize);
         self.key_ends.truncate(count);
     }
 
     #[inline]
-    fn keys_in_records(&self) -> u32 {
+    pub(super) fn keys_in_records(&self) -> u32 {
         self.records.last().map_or(0, |span| span.keys.end)
     }
 }
 
-/// Where a parser puts what it finds.
-pub(super) struct Sink<'a> {
-    pub(super) rules: &'a Rules,
-    pub(super) parsed: &'a mut Parsed,
-    pub(super) problems: &'a mut Problems,
-}
-
-impl Sink<'_> {
-    /// Gives the next record the key that `text` spells, unless it is empty.
-    #[inline]
-    pub(super) fn key(&mut self, text: &[u8], kind: Kind, field: u8, line: u64) {
-        if text.is_empty() {
-            return;
-        }
-        match self.rules.key(text) {
-            Ok(key) => {
-                if !text.is_ascii() && str::from_utf8(text).is_err() {
-                    self.report(Some(field), ProblemKind::NotUtf8, line, text, NOT_UTF8);
-                }
-                self.exact_key(&key, if self.rules.hex { Kind::Binary } else { kind }, field);
-            }
-            Err(cause) => {
-                let message = format!("a key is left out: {cause}");
-                self.report(Some(field), ProblemKind::NotHex, line, text, message);
-            }
-        }
-    }
-
-    /// Gives the next record these very bytes as a key. They are not empty.
-    #[inline]
-    pub(super) fn exact_key(&mut self, key: &[u8], kind: Kind, field: u8) {
-        self.parsed.key_bytes.extend_from_slice(key);
-        self.parsed.key_ends.push(KeyEnd { end: self.parsed.key_bytes.len() as u32, field, kind });
-        self.parsed.kinds.insert(kind);
-    }
-
-    /// Reports a record whose `text` could not be read as asked, and keeps that text as a doubt.
-    #[cold]
-    pub(super) fn report(
-        &mut self,
-        field: Option<u8>,
-        kind: ProblemKind,
-        line: u64,
-        text: &[u8],
-        message: impl Into<Cow<'static, str>>,
-    ) {
-        let message = message.into();
-        self.problems.report_in(field, kind, line, &message);
-        self.doubt(field, kind, line, text, message);
-    }
-
-    /// Keeps text as a doubt, for a kind that has been reported.
-    pub(super) fn doubt(
-        &mut self,
-        field: Option<u8>,
-        kind: ProblemKind,
-        line: u64,
-        text: &[u8],
-        message: impl Into<Cow<'static, str>>,
-    ) {
-        self.parsed.doubts.push(
-            field,
-            kind,
-            (line, self.parsed.records.len()),
-            text,
-            message.into(),
-        );
-    }
-
-    /// Reports a record that gets no key, not even from its folders. Their values join its doubt.
-    pub(super) fn report_keyless(
-        &mut self,
-        kind: ProblemKind,
-        line: u64,
-        text: &[u8],
-        message: impl Into<Cow<'static, str>>,
-    ) {
-        let values = self.rules.partition_keys().map(|(value, _)| value);
-        self.report(None, kind, line, &Vec::from_iter(values.chain([text])).join(&b' '), message);
-    }
-
-    /// Reports that the next record does not parse.
-    pub(super) fn report_broken(
-        &mut self,
-        kind: ProblemKind,
-        line: u64,
-        text: &[u8],
-        message: String,
-    ) {
-        self.report_keyless(kind, line, text, message);
-        self.parsed.is_broken = true;
-    }
-
-    /// How many bytes the chunk's keys and doubts take.
-    #[cfg(feature = "parquet")]
-    #[inline]
-    pub(super) fn keys_len(&self) -> usize {
-        self.parsed.key_bytes.len() + self.parsed.doubts.text.len()
-    }
-
-    /// The values given since the last record.
-    #[cfg(feature = "parquet")]
-    #[inline]
-    pub(super) fn pending_values(&self) -> impl Iterator<Item = Value<'_>> {
-        self.parsed.values(self.parsed.keys_in_records() as usize..self.parsed.key_ends.len())
-    }
-
-    /// Takes back the keys given since the last record.
-    pub(super) fn forget_keys(&mut self) {
-        self.parsed.truncate_keys(self.parsed.keys_in_records() as usize);
-    }
-
-    /// Ends a record, which has the keys given since the last one, and those of its folders.
-    #[inline]
-    pub(super) fn record(&mut self, text: Range<usize>, line: u64) {
-        if !self.rules.partitions.is_empty() {
-            self.give_partitions(line);
-        }
-        let keys = self.parsed.keys_in_records()..self.parsed.key_ends.len() as u32;
-        self.parsed.records.push(RecordSpan {
-            text: text.start as u32..text.end as u32,
-            keys,
-            line,
-        });
-    }
-
-    fn give_partitions(&mut self, line: u64) {
-        if !std::mem::take(&mut self.parsed.is_broken) {
-            for (value, fields) in self.rules.partition_keys() {
-                positions(fields).for_each(|at| self.key(value, Kind::Partition, at as u8, line));
-            }
-        }
-    }
-}
-
 #[inline]
-pub(super) fn widen(range: &Range<u32>) -> Range<usize> {
+fn widen(range: &Range<u32>) -> Range<usize> {
     range.start as usize..range.end as usize
 }
 

@@ -1,5 +1,5 @@
-//! Text that could not be read as asked. A search looks for its keys in that text too, so that it
-//! never calls a key absent which may be there.
+//! A *doubt* is text that could not be read as asked. A search looks for its keys in doubts too, so
+//! that it never calls a key absent which may be there.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -10,20 +10,18 @@ use super::values::{Kind, Kinds};
 /// One record, or a run of lines, that could not be read as asked.
 pub(crate) struct Doubt {
     pub(crate) kind: ProblemKind,
-    /// The position of the field that it concerns, unless it concerns all.
+    /// The position of the field that the doubt concerns, or `None` for all fields.
     pub(crate) field: Option<u8>,
-    /// The line that it starts on.
     pub(crate) line: u64,
     /// How many records the chunk has before it.
     pub(crate) records_before: usize,
     pub(crate) message: Cow<'static, str>,
-    /// How a key is looked for in it.
+    /// The kinds under which keys are looked for in the text.
     pub(crate) kinds: Kinds,
-    /// Its place in [`Doubts::text`], with a final LF.
+    /// The range of the doubt's text in [`Doubts::text`], including a final LF.
     pub(crate) text: Range<usize>,
 }
 
-/// The doubts of one chunk.
 #[derive(Default)]
 pub(super) struct Doubts {
     pub(super) list: Vec<Doubt>,
@@ -49,7 +47,7 @@ impl Doubts {
         let (start, mut kinds) = (self.text.len(), Kinds::default());
         self.text.extend_from_slice(text);
         self.text.push(b'\n');
-        // Text that is only in another encoding has had its ASCII read properly.
+        // A key that is merely not UTF-8 was still parsed, so its ASCII needs no second search.
         if kind != ProblemKind::NotUtf8 {
             kinds.insert(Kind::Unread);
         }
@@ -57,14 +55,7 @@ impl Doubts {
             kinds.insert(Kind::Undecoded);
         }
         self.kinds = self.kinds.union(kinds);
-        self.list.push(Doubt {
-            kind,
-            field,
-            line,
-            records_before,
-            message,
-            kinds,
-            text: start..self.text.len(),
-        });
+        let text = start..self.text.len();
+        self.list.push(Doubt { kind, field, line, records_before, message, kinds, text });
     }
 }

@@ -14,7 +14,7 @@ pub enum Format {
     Lines,
     /// A table with a header row; its separator is `,` `;` tab or `|`.
     Csv,
-    /// The same; a table of one column is taken to be tab-separated.
+    /// Like [`Format::Csv`], but a table of one column is taken to be tab-separated.
     Tsv,
     /// One JSON value a line.
     Jsonl,
@@ -38,8 +38,8 @@ impl Format {
     /// The extensions of the formats that have fields, for messages.
     pub(crate) const EXTENSIONS: &str = ".csv, .tsv, .jsonl, .ndjson, .json or .parquet";
 
-    /// The format that a file's extension names, in any letter case. It may be followed by that of
-    /// a compression, and by a rotation's number or date: `app.jsonl.2.gz`, `app.csv.gz-20260131`.
+    /// The format that a file's extension names, in any letter case. A compression's extension and
+    /// a log rotation's number or date may follow: `app.jsonl.2.gz`, `app.csv.gz-20260131`.
     pub fn of_path(path: &Path) -> Option<Self> {
         let extension = extensions(path).find(|&it| Compression::of_extension(it).is_none())?;
         str::from_utf8(extension).ok()?.parse().ok().filter(|&format| format != Self::Lines)
@@ -79,7 +79,7 @@ fn extensions(path: &Path) -> impl Iterator<Item = &[u8]> {
     })
 }
 
-/// The digest of an indexed part includes the name of its variant, so none may be renamed.
+/// An indexed part's digest includes the variant's name, so no variant may be renamed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Compression {
     None,
@@ -119,7 +119,7 @@ impl Compression {
     }
 }
 
-/// Whether a file is one that Hadoop, Spark and their kin leave beside data, and holds none.
+/// Whether a file is a marker without data, such as the `_SUCCESS` of Hadoop and Spark.
 pub(crate) fn is_marker(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let looks_like_one = ["_SUCCESS", "_metadata", "_common_metadata", "_last_checkpoint"]

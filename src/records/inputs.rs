@@ -6,16 +6,13 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::census::FieldCensus;
-use super::chunk::Chunk;
-use super::format::{Compression, Format};
 use super::parquet::ParquetFile;
-use super::problem::{Problem, ProblemKind};
-use super::reader::{RecordReader, Want};
-use super::rules::Rules;
 use super::text::buffer::LONG_LEN;
 use super::text::stream::Stream;
 use super::text_reader::TextReader;
+use super::{
+    Chunk, Compression, FieldCensus, Format, Problem, ProblemKind, RecordReader, Rules, Want,
+};
 use crate::error::{Error, Result};
 use crate::machine::ordered::{Ordered, Outlet};
 use crate::storage::{self, Entry};
@@ -38,8 +35,8 @@ struct OpenInput {
 
 /// A reader of the records and keys of files and streams, in the order in which they are added.
 ///
-/// A name gives the [format](Format::of_path), unless the rules do. The first bytes give the
-/// compression, whatever the name. On a live pipe, a chunk arrives as soon as the input pauses.
+/// An input's name gives its [format](Format::of_path), unless the rules set one. Its first bytes
+/// give its compression. On a live pipe, a chunk arrives as soon as the input pauses.
 pub struct Inputs {
     rules: Arc<Rules>,
     waiting: VecDeque<QueuedInput>,
@@ -47,17 +44,17 @@ pub struct Inputs {
     total_bytes: Option<u64>,
     keys_only: bool,
     census: FieldCensus,
-    /// The inputs that lack the fields. They are problems once another has them, and else one error.
+    /// The inputs that lack the fields. They are reported once another input has a field.
     lacking: Vec<Problem>,
     ended: bool,
 }
 
 impl Inputs {
-    /// No inputs yet.
+    /// Creates a reader with no inputs.
     ///
     /// # Errors
     ///
-    /// As for [`Rules::check`].
+    /// Fails if [`Rules::check`] rejects the rules.
     pub fn new(rules: &Rules) -> Result<Self> {
         let rules = Arc::new(rules.checked()?);
         Ok(Self {
@@ -82,7 +79,8 @@ impl Inputs {
     ///
     /// # Errors
     ///
-    /// If it does not exist or is a directory, or if keys come from fields and its type has none.
+    /// Fails if `path` is missing or a directory, or if keys come from fields and the file's format
+    /// has no fields.
     pub fn add_file(&mut self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
         let entry =
@@ -105,8 +103,8 @@ impl Inputs {
     ///
     /// # Errors
     ///
-    /// If keys come from fields and neither the rules nor the name give a format, or it is Parquet,
-    /// whose index is at its end.
+    /// Fails if keys come from fields and neither the rules nor the name give a format. Also fails
+    /// for Parquet, which cannot be streamed because its metadata is at the end.
     pub fn add_stream(
         &mut self,
         name: impl AsRef<Path>,
@@ -163,7 +161,7 @@ impl Inputs {
                     chunk.news.extend(new.map(|problem| problem.in_file(name)));
                     return Ok(true);
                 }
-                let lacks = self.census.count(name, &reader.presence());
+                let lacks = self.census.count(name, &reader.found_fields());
                 self.lacking.extend(lacks.map(|problem| problem.in_file(name)));
                 self.current = None;
                 if self.census.found_any() && !self.lacking.is_empty() {
@@ -196,9 +194,10 @@ impl Inputs {
         Ok(Box::new(TextReader::new(source, format, Compression::of_path(&name), &rules)?))
     }
 
-    /// Gives each chunk to one of `workers`, each on a thread of its own, and returns what they
-    /// make of the chunks, in order. While one thread reads, the others work. A failed read is the
-    /// last item.
+    /// Processes the chunks in parallel, and returns the results in input order.
+    ///
+    /// Each of `workers` runs on its own thread, and each chunk goes to one worker. The threads
+    /// take turns to read. If a read fails, its error is the last item.
     ///
     /// # Errors
     ///

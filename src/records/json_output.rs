@@ -3,11 +3,10 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::chunk::Chunk;
-use super::format::Format;
 use super::json::Strings;
 use super::table::header::TableHeader;
-use super::table::row::{Fed, Row};
+use super::table::row::{Row, RowState};
+use super::{Chunk, Format};
 
 /// Writes a line as a string, and a row or a JSON record as an object.
 #[derive(Default)]
@@ -68,7 +67,7 @@ impl NamedRow {
 
 fn read(row: &mut Row, record: &[u8]) {
     let line = [record, b"\n"].concat();
-    if row.feed(&line) != Fed::Complete {
+    if row.feed(&line) != RowState::Complete {
         row.split(&line);
     }
 }

@@ -34,6 +34,7 @@ mod parts;
 mod problem;
 mod reader;
 mod rules;
+mod sink;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -48,13 +49,16 @@ pub use problem::{Problem, ProblemKind};
 pub use rules::Rules;
 pub use values::spelling;
 
-pub(crate) use census::{FieldCensus, ReadSummary};
+pub(crate) use census::{FieldCensus, FoundFields, ReadSummary};
 pub(crate) use doubts::Doubt;
 pub(crate) use format::{Compression, is_marker};
 pub(crate) use json::exponents::each_exponent;
 pub(crate) use json_output::ObjectWriter;
 pub(crate) use parts::{DataFile, Digest, PART_LEN};
 pub(crate) use problem::{Problems, printable};
-pub(crate) use reader::{Extent, KeySieve, Want};
+pub(crate) use reader::{Extent, KeySieve, RecordReader, Want};
 pub(crate) use text::lines::{count_lines, line_around};
 pub(crate) use text::words::{NOT_ASCII, each_token, stands_alone};
+
+use problem::MAX_RECORD_LEN;
+use sink::Sink;

@@ -5,8 +5,7 @@ use std::sync::Arc;
 
 use xxhash_rust::xxh3::Xxh3;
 
-use super::reader::RecordReader;
-use super::rules::Rules;
+use super::{RecordReader, Rules};
 use crate::error::{Error, Result};
 use crate::storage::Blob;
 

@@ -1,9 +1,9 @@
-//! Cuts a file into parts that can be read, and recognised, each on its own.
+//! Cuts a file into *parts*: runs of whole records that can each be read and hashed on their own.
 //!
-//! A plain file has a *slot* for every [`PART_LEN`] bytes, and a part holds the records that start
-//! in one slot. So an append moves no cut, and a cut is found without reading what is before it.
-//! A line break in a table may be inside quotes, so there a slot's first line is only a guess at
-//! its first record: the part before it tells where it really starts.
+//! A plain file is divided into *slots* of [`PART_LEN`] bytes, and a part holds the records that
+//! start in one slot. So an append moves no cut, and a cut is found without reading earlier bytes.
+//! In a table a line break may be inside quotes, so a slot's first line is only a guess at its
+//! first record. Reading the previous part shows where that record really starts.
 
 use std::io::{self, Read};
 use std::ops::Range;
@@ -13,27 +13,24 @@ use std::sync::Arc;
 use encoding_rs::{Encoding, UTF_8};
 use xxhash_rust::xxh3::Xxh3;
 
-use super::chunk::Chunk;
-use super::format::{Compression, Format};
 use super::parquet::ParquetFile;
-use super::problem::{ProblemKind, Problems};
-use super::reader::{Extent, RecordReader, Want};
-use super::rules::Rules;
+use super::reader::FileRange;
 use super::table::header::TableHeader;
 use super::text::buffer::READ_LEN;
 use super::text::lines::debris;
 use super::text::signatures::SIGNATURE_LEN;
 use super::text::stream::is_plain;
 use super::text_reader::TextReader;
+use super::{Chunk, Compression, Extent, Format, ProblemKind, Problems, RecordReader, Rules, Want};
 use crate::error::Result;
 use crate::storage::Blob;
 
 pub(crate) const PART_LEN: u64 = 4 << 20;
 
-/// A file is cut only if this much of its top shows how the rest is read.
+/// A file is cut only if its header and encoding can be found within this many bytes.
 const MAX_TOP_LEN: u64 = 1 << 20;
 
-/// Each read in search of a line's end, or of a header.
+/// The size of each read when looking for a line's end or a header.
 const SHORT_READ_LEN: usize = 4096;
 
 /// A hash of a part's bytes, and of all else that decides its keys under given rules.
@@ -79,7 +76,7 @@ impl DataFile {
         if format == Format::Parquet {
             data.cut = Cut::AtRowGroups(ParquetFile::open(data.file.clone(), &data.rules)?);
         } else if !Self::is_one_part(len, format, part_len) {
-            // Whatever is wrong with the top is met again when the file is read.
+            // An error at the top of the file is reported later, when the file is read.
             data.cut = data.cut_by_top(part_len).unwrap_or(Cut::None);
         }
         Ok(data)
@@ -87,7 +84,9 @@ impl DataFile {
 
     fn cut_by_top(&self, part_len: u64) -> Option<Cut> {
         let mut start = Vec::new();
-        self.bytes(0..SIGNATURE_LEN.max(SHORT_READ_LEN) as u64).read_to_end(&mut start).ok()?;
+        FileRange::new(&self.file, 0..SIGNATURE_LEN.max(SHORT_READ_LEN) as u64)
+            .read_to_end(&mut start)
+            .ok()?;
         let marked = Encoding::for_bom(&start).map(|(encoding, _)| encoding);
         if self.rules.decoder().ok()?.or(marked).is_some_and(|is| is != UTF_8)
             || !is_plain(&start[..start.len().min(SIGNATURE_LEN)], self.named, &self.rules)
@@ -102,7 +101,7 @@ impl DataFile {
         let top = FileRange {
             most: SHORT_READ_LEN,
             cut: true,
-            ..self.bytes(0..MAX_TOP_LEN.min(part_len))
+            ..FileRange::new(&self.file, 0..MAX_TOP_LEN.min(part_len))
         };
         let mut reader = TextReader::new(top, self.format, self.named, &self.rules).ok()?;
         let mut chunk = Chunk::default();
@@ -116,7 +115,6 @@ impl DataFile {
         &self.rules
     }
 
-    /// Whether the file is still as it was listed.
     pub(crate) fn is_unchanged(&self) -> bool {
         self.file.is_unchanged()
     }
@@ -138,8 +136,8 @@ impl DataFile {
         }
     }
 
-    /// The span of a slot's part, from `start` if that is known. Its last record may go on past it.
-    /// It is empty, at the slot's end, if no line starts in the slot.
+    /// The span of a slot's part, from `start` if that is known. The part's last record may extend
+    /// past the span. If no line starts in the slot, the span is empty and lies at the slot's end.
     pub(crate) fn span(&self, slot: u64, start: Option<u64>) -> io::Result<Range<u64>> {
         let end = self.slot_end(slot);
         Ok(match &self.cut {
@@ -154,10 +152,11 @@ impl DataFile {
         })
     }
 
-    /// The first start of a line `within`, or else its end.
+    /// The first offset in `within` at which a line starts, or `within.end` if there is none.
     fn line_start(&self, within: Range<u64>) -> io::Result<u64> {
         let Some(mut at) = within.start.checked_sub(1) else { return Ok(0) };
-        let (mut bytes, mut buffer) = (self.bytes(at..within.end), [0; SHORT_READ_LEN]);
+        let (mut bytes, mut buffer) =
+            (FileRange::new(&self.file, at..within.end), [0; SHORT_READ_LEN]);
         while let len @ 1.. = bytes.read(&mut buffer)? {
             if let Some(end) = memchr::memchr(b'\n', &buffer[..len]) {
                 return Ok(at + end as u64 + 1);
@@ -179,7 +178,8 @@ impl DataFile {
         let is_cut = matches!(self.cut, Cut::AtLines { .. });
         let place = u8::from(is_cut) + u8::from(is_cut && span.start > 0);
         hasher.update(format!("{} {:?} {place}\0", self.format, self.named).as_bytes());
-        // A digest names a filter in each field's store, so it tells which field has which folder.
+        // The digest names a filter in each field's store, so it covers which field has which
+        // folder.
         for partition in self.rules.partitions.iter().filter(|partition| partition.fields != 0) {
             hasher.update(&borsh::to_vec(&(partition, &self.rules.fields))?);
         }
@@ -197,7 +197,7 @@ impl DataFile {
                 );
             }
             let (mut bytes, keep) =
-                (self.bytes(span.clone()), span.end - span.start <= 2 * PART_LEN);
+                (FileRange::new(&self.file, span.clone()), span.end - span.start <= 2 * PART_LEN);
             copy.reserve_exact(if keep { (span.end - span.start) as usize } else { READ_LEN });
             while let len @ 1.. = bytes.by_ref().take(READ_LEN as u64).read_to_end(copy)? {
                 hasher.update(&copy[copy.len() - len..]);
@@ -208,7 +208,7 @@ impl DataFile {
         Ok(std::array::from_fn(|at| hash[at]))
     }
 
-    /// Whether `copy`, from [`DataFile::digest`], has all that the span's reader takes its keys from.
+    /// Whether `copy`, as filled by [`DataFile::digest`], holds every byte of the span.
     pub(crate) fn is_copy(&self, span: &Range<u64>, copy: &[u8]) -> bool {
         !copy.is_empty() && copy.len() as u64 == span.end - span.start
     }
@@ -221,7 +221,7 @@ impl DataFile {
     ) -> Result<Box<dyn RecordReader + 'a>> {
         // Files such as those of /proc have text and no length.
         let end = if self.len == 0 { u64::MAX } else { self.len };
-        let source = copy.chain(self.bytes(span.start + copy.len() as u64..end));
+        let source = copy.chain(FileRange::new(&self.file, span.start + copy.len() as u64..end));
         let reader = match &self.cut {
             Cut::AtRowGroups(parquet) => return Ok(parquet.reader(span.clone())),
             Cut::AtLines { header, .. } if span.start > 0 => {
@@ -246,8 +246,8 @@ impl DataFile {
         }
     }
 
-    /// Whether the keys of a part follow from its span alone. To find a quote unclosed, or to close
-    /// one, its reader may have looked further. After a second header it reads to the file's end.
+    /// Whether a part's keys depend only on the bytes of its span. They do not if the reader looked
+    /// further for a closing quote, or met a second header and read on to the file's end.
     pub(crate) fn is_self_contained(
         &self,
         span: &Range<u64>,
@@ -258,32 +258,5 @@ impl DataFile {
             [ProblemKind::OpenQuote, ProblemKind::EscapedQuote, ProblemKind::SecondHeader];
         !matches!(self.cut, Cut::AtLines { .. })
             || end == span.end && !reaching.into_iter().any(|kind| problems.has(kind))
-    }
-
-    fn bytes(&self, range: Range<u64>) -> FileRange<'_> {
-        FileRange { file: &*self.file, range, most: usize::MAX, cut: false }
-    }
-}
-
-/// Reads without a position in the file, which threads could not share.
-struct FileRange<'a> {
-    file: &'a dyn Blob,
-    range: Range<u64>,
-    /// The most that one read gives.
-    most: usize,
-    /// Whether the range ends in the middle of the text, so that reaching its end is an error.
-    cut: bool,
-}
-
-impl Read for FileRange<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let left = self.range.end.saturating_sub(self.range.start);
-        if left == 0 {
-            return if self.cut { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(0) };
-        }
-        let len = (buffer.len().min(self.most) as u64).min(left) as usize;
-        let len = self.file.read_at(&mut buffer[..len], self.range.start)?;
-        self.range.start += len as u64;
-        Ok(len)
     }
 }

@@ -1,7 +1,7 @@
 //! What can be wrong with a file's contents.
 //!
-//! A reader notes most problems and reads on. One that stops it travels up inside an I/O error, so
-//! that it can pass through decoders, until [`Problem::locate`] gives it a file and a line.
+//! A reader notes most problems and reads on. A fatal problem is wrapped in an I/O error, so that
+//! it can pass through decoders, until [`Problem::locate`] gives it a file and a line.
 
 use std::fmt::{self, Display};
 use std::io;
@@ -90,7 +90,7 @@ impl ProblemKind {
         matches!(self, Self::Opaque | Self::NeedsField | Self::NeedsEncoding | Self::Variant)
     }
 
-    /// An error with this message, and with the setting that may mend a problem of this kind.
+    /// Adds to `error` the setting that may mend a problem of this kind.
     pub(crate) fn explain(self, error: Error) -> Error {
         self.setting().into_iter().fold(error, Error::with_setting)
     }
@@ -121,7 +121,7 @@ pub struct Problem {
     /// Empty while the file is being read.
     #[borsh(skip)]
     path: PathBuf,
-    /// The position of the field that it concerns, unless it concerns all.
+    /// The position of the field that the problem concerns, or `None` for all fields.
     #[borsh(skip)]
     pub(crate) field: Option<u8>,
     pub(crate) kind: ProblemKind,
@@ -132,28 +132,28 @@ pub struct Problem {
 }
 
 impl Problem {
-    /// The file.
+    /// The file that has the problem.
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// Its cause.
+    /// The cause of the problem.
     pub fn kind(&self) -> ProblemKind {
         self.kind
     }
 
-    /// The line of the first record that has it, or its row in Parquet, from 1. `None` if it
-    /// concerns the whole file.
+    /// The line, or the row in Parquet, of the first record with this problem, from 1. Returns
+    /// `None` if the problem concerns the whole file.
     pub fn line(&self) -> Option<u64> {
         Some(self.line).filter(|&line| line > 0)
     }
 
-    /// How many records are known to have it. This is zero if it concerns the whole file.
+    /// How many records are known to have the problem. Zero if it concerns the whole file.
     pub fn records(&self) -> u64 {
         self.records
     }
 
-    /// Whether keys may have been left out or misread. If not, this is only advice.
+    /// Whether keys may have been left out or misread. If not, the problem is only advice.
     pub fn is_loss(&self) -> bool {
         !matches!(self.kind, ProblemKind::WholeDocument | ProblemKind::TimesRepeat)
     }
@@ -166,20 +166,14 @@ impl Problem {
             && !matches!(self.kind, NotUtf8 | NulBytes | EmptyArchive | MissingField | NotData)
     }
 
-    /// The setting that may mend it.
+    /// The setting that may mend the problem.
     pub fn remedy(&self) -> Option<Remedy> {
         self.kind.setting().map(Remedy::Setting)
     }
 
     pub(crate) fn of_file(kind: ProblemKind, message: impl Display) -> Self {
-        Self {
-            path: PathBuf::new(),
-            field: None,
-            kind,
-            line: 0,
-            records: 0,
-            message: message.to_string(),
-        }
+        let message = message.to_string();
+        Self { path: PathBuf::new(), field: None, kind, line: 0, records: 0, message }
     }
 
     pub(crate) fn in_file(self, path: &Path) -> Self {
@@ -198,8 +192,8 @@ impl Problem {
         io::Error::other(Self::of_file(kind, message))
     }
 
-    /// Turns a [refusal](Self::refusal) into the problem of a file that a directory leaves out.
-    /// Any other error stays one.
+    /// Turns a [refusal](Self::refusal) into a "left out" problem. Returns any other error
+    /// unchanged.
     pub(crate) fn of_refusal(error: Error) -> Result<Self, Error> {
         match Self::inside(&error).filter(|problem| problem.line == 0) {
             Some(is) => Ok(Self::of_file(is.kind, format_args!("left out: {}", is.message))),

@@ -12,10 +12,10 @@ use super::values::partitions::Partition;
 use crate::error::{Error, Result};
 use crate::storage;
 
-/// A set of fields is a word of bits.
+/// A set of fields is stored as the bits of a `u64`.
 const MAX_FIELDS: usize = 64;
 
-/// What a key is. By default each line of UTF-8 is one.
+/// The settings that decide what a key is. By default each line of UTF-8 is a key.
 ///
 /// ```
 /// let mut rules = fuzzyset::records::Rules::field("id");
@@ -38,15 +38,15 @@ pub struct Rules {
     pub hex: bool,
     /// The path of the array whose elements are a JSON document's records, such as `Records`.
     pub records: Option<String>,
-    /// The line of a table's header, from 1. Without it, the first row that names a field is.
+    /// The line of a table's header, from 1. By default it is the first row that names a field.
     pub header_line: Option<u64>,
     /// Tables have no header, and a field is a column's number, from 1.
     pub no_header: bool,
     /// The separator of tables. Without it, `,` `;` tab and `|` are tried.
     pub separator: Option<u8>,
-    /// Inside quotes, this makes the next character text. Outside them, it does so for a separator,
-    /// a line break, a quote or itself. With [`Rules::no_quotes`], `\t`, `\n` and `\N` are read as
-    /// PostgreSQL and MySQL write them.
+    /// The escape character of tables. Inside quotes, it makes the next character literal. Outside
+    /// quotes, it escapes only a separator, a line break, a quote or itself. With
+    /// [`Rules::no_quotes`], `\t`, `\n` and `\N` are read as PostgreSQL and MySQL write them.
     pub escape: Option<u8>,
     /// Quotes in tables are text like any other.
     pub no_quotes: bool,
@@ -65,7 +65,7 @@ impl Rules {
         self.any_field || !self.fields.is_empty()
     }
 
-    /// Checks the settings against each other, as everything that takes them does.
+    /// Checks that the settings agree. Every function that takes rules runs this check.
     ///
     /// # Errors
     ///
@@ -100,11 +100,12 @@ impl Rules {
         Err(Error::invalid(message).with_setting(setting))
     }
 
-    /// The key that `text` spells: itself, or under [`Rules::hex`] the bytes of its digits.
+    /// Returns the key that `text` spells: `text` itself, or its decoded bytes under
+    /// [`Rules::hex`].
     ///
     /// # Errors
     ///
-    /// If it should be hexadecimal and is not.
+    /// Fails if [`Rules::hex`] is set and `text` is not hexadecimal.
     #[inline]
     pub fn key<'a>(&self, text: &'a [u8]) -> Result<Cow<'a, [u8]>> {
         if !self.hex {
@@ -118,8 +119,11 @@ impl Rules {
         }
     }
 
-    /// The format of the file at `path`: the one that is set, or its extension's, or Parquet by its
-    /// content. `None` if keys come from fields and the file's type has none.
+    /// Returns the format in which these rules read the file at `path`.
+    ///
+    /// Rules without fields read every file as [`Format::Lines`]. Otherwise the format is
+    /// [`Rules::format`], or the one that the extension names, or Parquet if the file starts as
+    /// Parquet does. Returns `None` if none of these applies.
     pub fn format_of(&self, path: &Path) -> Option<Format> {
         let by_content = || {
             let mut start = [0; 8];
@@ -142,7 +146,8 @@ impl Rules {
         }
     }
 
-    /// The text that the file's folders give every record as a key, with a bit for each field.
+    /// The values of the `name=value` folders that are keys, each with a bit for each of its
+    /// fields.
     pub(crate) fn partition_keys(&self) -> impl Iterator<Item = (&[u8], u64)> {
         let chosen = self.partitions.iter().filter(|partition| partition.fields != 0);
         chosen.filter_map(|partition| Some((partition.value.as_deref()?, partition.fields)))
@@ -153,19 +158,18 @@ impl Rules {
         self.partitions.iter().fold(0, |fields, partition| fields | partition.fields)
     }
 
-    /// A bit for each field.
     pub(crate) fn all_fields(&self) -> u64 {
         u64::MAX >> (MAX_FIELDS - self.fields.len().max(1))
     }
 
-    /// The same rules, checked, with each field once.
+    /// Returns a checked copy of these rules, without repeated fields.
     pub(crate) fn checked(&self) -> Result<Self> {
         let fields: indexmap::IndexSet<_> = self.fields.iter().cloned().collect();
         let rules = Self { fields: fields.into_iter().collect(), ..self.clone() };
         rules.check().map(|()| rules)
     }
 
-    /// `None` is UTF-8, which needs no decoding.
+    /// The encoding to decode text from, or `None` for UTF-8, which needs no decoding.
     pub(crate) fn decoder(&self) -> Result<Option<&'static Encoding>> {
         let Some(name) = &self.encoding else { return Ok(None) };
         let encoding = Encoding::for_label_no_replacement(name.as_bytes()).ok_or_else(|| {
@@ -176,8 +180,9 @@ impl Rules {
         Ok(Some(encoding).filter(|&encoding| encoding != UTF_8))
     }
 
-    /// The name and value of each setting that is not the default, in a fixed order and spelling.
-    /// Names have hyphens, and a switch has an empty value.
+    /// Lists the settings that differ from the default, as names and values in a fixed order.
+    ///
+    /// The names are the command's flags, such as `header-line`. A switch has an empty value.
     pub fn settings(&self) -> Vec<(&'static str, String)> {
         let switch = |on: bool| on.then(String::new);
         let character = |byte: Option<u8>| byte.map(|byte| char::from(byte).to_string());
@@ -197,7 +202,7 @@ impl Rules {
         fields.chain(others.into_iter().filter_map(|(name, value)| Some((name, value?)))).collect()
     }
 
-    /// Takes one of [`Rules::settings`] back; `None` if it is not one.
+    /// Applies one pair from [`Rules::settings`]. Returns `None` if the name or value is invalid.
     pub(crate) fn set(&mut self, name: &str, value: &str) -> Option<()> {
         match name {
             "field" => self.fields.push(value.to_owned()),

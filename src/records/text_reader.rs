@@ -6,20 +6,19 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use memchr::{memchr, memrchr};
 
-use super::census::FoundFields;
-use super::chunk::{Chunk, NOT_UTF8, Sink};
-use super::format::{Compression, Format};
 use super::json::document::Document;
 use super::json::{self, JsonKeys};
-use super::problem::{MAX_RECORD_LEN, Problem, ProblemKind};
-use super::reader::{Extent, KeySieve, RecordReader, Want};
-use super::rules::Rules;
+use super::sink::NOT_UTF8;
 use super::table::Table;
 use super::table::header::TableHeader;
 use super::text::buffer::READ_LEN;
 use super::text::lines::{debris, line_spans, survey};
 use super::text::stream::{self, CountedBytes, Stream};
 use super::values::Kind;
+use super::{
+    Chunk, Compression, Extent, Format, FoundFields, KeySieve, MAX_RECORD_LEN, Problem,
+    ProblemKind, RecordReader, Rules, Sink, Want,
+};
 use crate::error::Result;
 
 /// A search parses this much of every file whole, whatever its keys, so that a file which is
@@ -33,7 +32,7 @@ const LONE_CR: &str = "a lone CR does not end a line, so the file is read as one
 
 enum Parser {
     Lines,
-    /// Lines of a file whose type has no fields, when keys come from fields. They are all doubts.
+    /// Keys come from fields, but the file's format has none. Every line becomes a doubt.
     Unread,
     JsonLines(JsonKeys),
     Document(Box<Document>),
@@ -57,7 +56,7 @@ pub(super) struct TextReader<'a> {
     at_top: bool,
     top_has_cr: bool,
     top_has_nul: bool,
-    /// The first line, if it has a lone CR and came alone.
+    /// The first line, if it has a lone CR and no other line has been read.
     only_line: Vec<u8>,
     stored_bytes: Arc<AtomicU64>,
     counted_bytes: u64,
@@ -169,7 +168,8 @@ impl<'a> TextReader<'a> {
                 && !self.ended
                 && chunk.buffer[..filled].iter().all(|&byte| byte == 0)
             {
-                // Debris of any length. A table has only looked for its end.
+                // Drop a leading run of NULs, however long. A table has only searched it for a line
+                // end.
                 if let Parser::Table(table) = &mut self.parser {
                     table.forget_unfinished_line();
                 }
@@ -245,7 +245,7 @@ impl<'a> TextReader<'a> {
             let narrowed: Vec<_> = text.iter().copied().filter(|&byte| byte != 0).collect();
             sink.doubt(None, ProblemKind::NulBytes, self.lines + 1, &narrowed, NUL_BYTES);
         } else if self.top_has_cr && self.lines == 0 && lines == 1 {
-            // It is a doubt only if no other line follows.
+            // The line becomes a doubt only if no other line follows.
             self.only_line = text.to_vec();
         }
         match &mut self.parser {
@@ -297,11 +297,8 @@ impl RecordReader for TextReader<'_> {
             chunk.problems.report(ProblemKind::EmptyArchive, 0, message);
         }
         if self.ended && self.top_has_cr && self.lines == 1 {
-            let mut sink = Sink {
-                rules: &self.rules,
-                parsed: &mut chunk.parsed,
-                problems: &mut chunk.problems,
-            };
+            let (rules, Chunk { parsed, problems, .. }) = (&*self.rules, &mut *chunk);
+            let mut sink = Sink { rules, parsed, problems };
             sink.problems.report(ProblemKind::LoneCr, 0, LONE_CR);
             sink.doubt(None, ProblemKind::LoneCr, 1, &self.only_line, LONE_CR);
         }
@@ -314,19 +311,21 @@ impl RecordReader for TextReader<'_> {
     fn extent(&self) -> Extent {
         let lines = match &self.parser {
             Parser::Table(table) => table.lines(),
-            Parser::Document(document) => document.lines(),
+            Parser::Document(document) => document.lines,
             Parser::Lines | Parser::Unread | Parser::JsonLines(_) => self.lines,
         };
         Extent { end: self.offset, lines }
     }
 
-    fn presence(&self) -> FoundFields {
-        let presence = match &self.parser {
+    fn found_fields(&self) -> FoundFields {
+        let found_fields = match &self.parser {
             Parser::Lines | Parser::Unread => FoundFields::default(),
-            Parser::JsonLines(json) => FoundFields { arrays: Vec::new(), ..json.presence.clone() },
-            Parser::Document(document) => document.presence().clone(),
-            Parser::Table(table) => table.presence(),
+            Parser::JsonLines(json) => {
+                FoundFields { arrays: Vec::new(), ..json.found_fields.clone() }
+            }
+            Parser::Document(document) => document.found_fields().clone(),
+            Parser::Table(table) => table.found_fields(),
         };
-        presence.settled(&self.rules)
+        found_fields.settled(&self.rules)
     }
 }

@@ -9,12 +9,13 @@ use crate::records::{FieldCensus, Problem, ProblemKind};
 #[derive(Debug, Default)]
 #[non_exhaustive]
 pub struct Diagnostics {
-    /// Why some files could not be listed, read or indexed, or that no file has a field. A search
-    /// adds each record that holds a key's text but could not be read as asked. The other files were
-    /// still dealt with. If a search has no error, a key that it did not find is absent.
+    /// The errors: files that could not be listed, read or indexed, and fields that no file has. A
+    /// search also adds each record that holds a key's text but could not be read as asked. An
+    /// error does not stop other files. If a search has no error, a key that it did not find is
+    /// absent.
     pub errors: Vec<Error>,
-    /// Every problem of every file, also of those that an index let a search skip. The first of
-    /// each kind comes before the rest, so that a few give a fair picture.
+    /// The problems of every file, including files that the index let a search skip. The first
+    /// problem of each kind comes before the rest, so that the first few give a fair picture.
     pub problems: Vec<Problem>,
 }
 
@@ -24,8 +25,8 @@ impl Diagnostics {
         self.errors.is_empty() && !self.problems.iter().any(Problem::is_loss)
     }
 
-    /// Turns the problems that `is_error` picks into errors, in place of the problems of their files
-    /// that they explain.
+    /// Turns `suspects`, and the problems that `is_error` picks, into errors. Drops the problems
+    /// that those errors make redundant.
     pub(super) fn escalate(
         &mut self,
         suspects: Vec<Problem>,

@@ -41,7 +41,7 @@ impl Directory {
         }
     }
 
-    /// What a key is. Each field has an index of its own, which serves it alone or among others.
+    /// Sets what a key is. Each field has its own index, used whether it is searched alone or not.
     pub fn rules(self, rules: Rules) -> Self {
         Self { rules, ..self }
     }
@@ -70,15 +70,16 @@ impl Directory {
         Self { follow_links, ..self }
     }
 
-    /// Leaves out the file that results are written to, since a search would never finish reading
-    /// it. If that file is in the directory and `file` shows that it was not empty, that is an error.
+    /// Names the file that results are written to, by its metadata, so that the search does not
+    /// read its own output without end. If that file is in the directory, it is left out; if `file`
+    /// shows that it was not empty, the [diagnostics](super::Diagnostics) also get an error.
     pub fn output(self, file: Metadata) -> Self {
         Self { output: Some(file), ..self }
     }
 
-    /// The folder of its index: the one that was named, or else whichever exists of `.fuzzyset` in
-    /// the directory and the directory's folder in the user's cache. If neither exists, it is
-    /// `.fuzzyset`, though an update may choose the cache.
+    /// The folder of the index. This is [`Directory::index_dir`] if set, or else `.fuzzyset` in the
+    /// directory if that exists, or else a folder in the user's cache if that exists. If there is
+    /// no index yet it is `.fuzzyset`, though an update may choose the cache.
     pub fn index_path(&self) -> PathBuf {
         self.index_dir.clone().unwrap_or_else(|| {
             let local = self.root().join(LOCAL_NAME);
@@ -89,7 +90,7 @@ impl Directory {
         })
     }
 
-    /// Whether there is a folder for its index.
+    /// Whether the folder of the index exists.
     pub fn is_indexed(&self) -> bool {
         self.index_folder().is_ok_and(|folder| folder.exists())
     }

@@ -1,4 +1,4 @@
-//! A directory's segments, each with its format, and the problems of the files that are left out.
+//! A directory's *segments*, which are the files to search, and the problems of files left out.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -18,12 +18,12 @@ pub(super) struct ListedFile {
     /// Whether keys come from fields, and the file's type has none. It then gives no record, and is
     /// read as lines only to tell whether it holds a key's text.
     pub(super) lacks_format: bool,
-    /// An index speaks for the file only while it has this stamp. `None` if no index can.
+    /// A hash of the file's state. An index entry is valid only while the file has the same stamp.
+    /// `None` if the file cannot be indexed.
     pub(super) stamp: Option<Version>,
 }
 
 impl ListedFile {
-    /// The name by which a manifest knows it.
     pub(super) fn key(&self) -> &[u8] {
         self.object.name.as_os_str().as_encoded_bytes()
     }
@@ -34,7 +34,7 @@ impl ListedFile {
         summary: ReadSummary,
         census: &mut FieldCensus,
     ) -> impl Iterator<Item = Problem> {
-        let lacking = census.count(&self.object.path, &summary.presence);
+        let lacking = census.count(&self.object.path, &summary.found_fields);
         let all = summary.problems.0.into_iter().chain(lacking);
         // The listing has already said that a file without a format is left out.
         let news = all.filter(|problem| !self.lacks_format || problem.kind.hides_file());
@@ -83,12 +83,8 @@ impl Listing {
             }
             let (stamp, lacks_format) =
                 (object.is_versioned.then(|| stamp_of(&object)), format.is_none());
-            segments.push(ListedFile {
-                object,
-                format: format.unwrap_or(Format::Lines),
-                lacks_format,
-                stamp,
-            });
+            let format = format.unwrap_or(Format::Lines);
+            segments.push(ListedFile { object, format, lacks_format, stamp });
         }
         if !segments.is_empty() && segments.iter().all(|segment| segment.lacks_format) {
             let message =
@@ -96,18 +92,13 @@ impl Listing {
             return Err(Error::invalid(message).with_setting("format").in_file(&selection.path));
         }
         problems.sort_by(|a, b| a.path().cmp(b.path()));
-        Ok(Self {
-            storage,
-            selection,
-            segments,
-            others,
-            diagnostics: Diagnostics { errors, problems },
-        })
+        let diagnostics = Diagnostics { errors, problems };
+        Ok(Self { storage, selection, segments, others, diagnostics })
     }
 }
 
 /// Returns the function that gives a file its stamp: a hash of its version, and of the folders named
-/// `name=value` above `root`. Those give keys too, and can be renamed with no change to the file.
+/// `name=value` above `root`. Such folders give keys, and renaming one does not change the file.
 fn stamper(root: &Path, rules: &Rules) -> impl Fn(&Object) -> Version + use<> {
     let folders =
         if rules.has_fields() { partition_folders(&root.join("file")) } else { Vec::new() };

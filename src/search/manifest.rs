@@ -1,5 +1,4 @@
-//! What a store knows of each file: its stamp, its parts and their problems. `spec/index.md` has the
-//! bytes.
+//! A store's list of each file's stamp, parts and problems. `spec/index.md` defines the bytes.
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
@@ -24,7 +23,6 @@ pub(super) struct StoreManifest {
     pub(super) fpp: f64,
     pub(super) layout: String,
     pub(super) follows_links: bool,
-    /// The file names of the catalogs.
     pub(super) catalogs: Vec<String>,
     /// In the byte order of their names.
     pub(super) files: Vec<IndexedFile>,
@@ -39,7 +37,7 @@ pub(super) struct IndexedFile {
     pub(super) parts: Vec<Part>,
 }
 
-/// Whole records with one filter. The next part starts where it ends, and the first at zero.
+/// A run of whole records with one filter. A file's parts are contiguous, and start at zero.
 #[derive(Clone, Debug, PartialEq, BorshSerialize, BorshDeserialize)]
 pub(super) struct Part {
     /// In bytes, or in Parquet's row groups.
@@ -84,21 +82,20 @@ impl StoreManifest {
         })
     }
 
-    /// The same manifest without files.
+    /// Returns a copy of this manifest without its files and catalogs.
     pub(super) fn options(&self) -> Self {
         let (settings, scopes) = (self.settings.clone(), self.scopes.clone());
         let layout = self.layout.clone();
         Self { settings, scopes, layout, catalogs: Vec::new(), files: Vec::new(), ..*self }
     }
 
-    /// Writes it as one of a store's two manifests.
+    /// Writes the manifest under `file_name`, which is [`MANIFEST`] or [`OPTIONS`].
     pub(super) fn save(&self, store: &FieldStore, file_name: &str) -> Result<()> {
         let mut bytes = borsh::to_vec(&(MAGIC, VERSION, self))?;
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
         store.publish(file_name, |out| Ok(out.write_all(&bytes)?))
     }
 
-    /// The position of the file of this name.
     pub(super) fn position(&self, name: &[u8]) -> Option<usize> {
         self.files.binary_search_by(|file| file.name[..].cmp(name)).ok()
     }
@@ -146,7 +143,7 @@ fn of_other_keys() -> Error {
     Error::corrupt("the manifest is that of other keys")
 }
 
-/// What reading a file under several fields shows, given what each field's store knows of it.
+/// Rebuilds a file's summary from the entry that each field's store has for it.
 pub(super) fn recall<'a>(stores: impl Iterator<Item = Option<&'a IndexedFile>>) -> ReadSummary {
     let mut summary = ReadSummary::default();
     for (field, file) in stores.enumerate() {
@@ -155,8 +152,8 @@ pub(super) fn recall<'a>(stores: impl Iterator<Item = Option<&'a IndexedFile>>) 
             own.append(&part.summary, lines);
             lines = lines.saturating_add(part.lines);
         }
-        own.presence.found = (own.presence.found & 1) << field;
-        summary.presence.join(&own.presence);
+        own.found_fields.found = (own.found_fields.found & 1) << field;
+        summary.found_fields.join(&own.found_fields);
         // A problem that concerns no one field is in every store.
         own.problems.0.retain(|problem| !summary.problems.0.contains(problem));
         summary.problems.0.extend(own.problems.0);

@@ -1,5 +1,5 @@
-//! Finds the records that have a key in a directory of files, and reads only the parts of those
-//! files that may hold it.
+//! Finds the records that have a key in a directory of files. Each file is cut into *parts*, runs
+//! of records with one filter each, and only the parts that may hold the key are read.
 //!
 //! ```
 //! use fuzzyset::records::Rules;
@@ -23,8 +23,8 @@
 //! # Ok::<(), fuzzyset::Error>(())
 //! ```
 //!
-//! The index is a cache. It speaks for a file only while the file's size, times and inode are as
-//! they were, and anything in doubt is scanned, so no state of the index changes which records are
+//! The index is a cache. It is used for a file only while the file's size, times and inode are
+//! unchanged, and every other file is scanned. So no state of the index changes which records are
 //! found. `docs/search.md` has the details.
 
 mod diagnostics;

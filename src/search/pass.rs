@@ -15,8 +15,8 @@ use crate::storage::Storage;
 /// The longest wait for a job before the caller gets a turn.
 const TICK: Duration = Duration::from_millis(100);
 
-/// Waking the caller costs as much as reading a few KiB, so up to this many small files go to one
-/// worker together, and what comes of them is handed over at once, unless it is large.
+/// Waking the caller costs as much as reading a few KiB. So up to this many small files go to one
+/// worker as a bundle, and their results are handed over together unless they are large.
 const MAX_BUNDLED_FILES: usize = 32;
 const MAX_BUNDLE_LEN: u64 = 128 << 10;
 
@@ -27,12 +27,12 @@ pub(super) trait Work: Send + Sync + 'static {
     /// How many parts may be ahead of the one being handed over.
     const WINDOW: usize;
 
-    /// The bytes that an item holds, where those can be many.
+    /// The memory that an item holds, if that can be large.
     fn memory_used(_: &Self::Item) -> usize {
         0
     }
 
-    /// `send` says whether more is wanted.
+    /// Reads one part and passes its items to `send`, which returns whether more are wanted.
     fn run(
         &self,
         job: &Job,
@@ -58,7 +58,7 @@ pub(super) struct FileSet {
 
 /// What is to be read of a segment.
 pub(super) enum Task {
-    /// All of it, cut as it is met.
+    /// The whole file, which is cut into parts as it is read.
     Whole,
     /// One part that an index knows.
     Part { part: usize, span: Range<u64>, lines_before: u64 },
@@ -91,7 +91,7 @@ impl LazyFile {
 
 pub(super) struct Job {
     file: Arc<LazyFile>,
-    /// Its position in the index, if it is known there.
+    /// The part's position among the file's indexed parts, if the file is indexed.
     pub(super) part: Option<usize>,
     pub(super) span: Range<u64>,
 }
@@ -110,7 +110,6 @@ impl Job {
     }
 }
 
-/// A job as it is handed out.
 enum Assignment {
     Slot { file: Arc<LazyFile>, slot: u64, start: Option<u64> },
     Part { job: Job, lines_before: u64 },
@@ -118,7 +117,7 @@ enum Assignment {
 }
 
 impl Assignment {
-    /// The length of its file, if it is for all of a file that is not cut.
+    /// The file's length, if the assignment covers a whole file that has only one part.
     fn small_len(&self) -> Option<u64> {
         let (Self::Slot { file, .. } | Self::Part { job: Job { file, .. }, .. }) = self else {
             return None;
@@ -128,7 +127,7 @@ impl Assignment {
     }
 }
 
-/// Where the text of a message is.
+/// Where in its file a message comes from.
 #[derive(Clone, Copy)]
 enum Origin {
     /// The guess that a slot's first record is at `start` has yet to be confirmed.
@@ -146,7 +145,7 @@ struct Message<T> {
     segment: usize,
     origin: Origin,
     content: Content<T>,
-    /// Whether its worker has other segments to tell of.
+    /// Whether the message belongs to a bundle that covers other segments too.
     is_bundled: bool,
 }
 
@@ -155,19 +154,18 @@ enum Content<T> {
     End(Result<Extent>),
 }
 
-/// What happened next.
 pub(super) enum Step<T> {
     Item {
         segment: usize,
         lines_before: u64,
         item: T,
     },
-    /// Nothing more comes of this segment.
+    /// The segment failed, and gives no more items.
     Failed {
         segment: usize,
         error: Error,
     },
-    /// Nothing, for a while.
+    /// No result arrived within [`TICK`].
     Idle,
 }
 
@@ -190,7 +188,7 @@ pub(super) struct Pass<W: Work> {
 }
 
 impl<W: Work> Pass<W> {
-    /// Starts on `tasks`, each with its segment's position, in the order of those.
+    /// Starts on `tasks`. Each comes with its segment's position, and they must be sorted by it.
     pub(super) fn start(
         work: W,
         segments: &Arc<FileSet>,

@@ -1,4 +1,5 @@
-//! Where an index's files are, and which files are ours. `spec/index.md` has the names.
+//! The layout of an index on disk. An index has one *store* for each field and set of rules: a
+//! folder with a manifest, filters and catalogs. `spec/index.md` defines their names.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
@@ -13,8 +14,7 @@ use crate::records::{Digest, Rules};
 use crate::storage::{self, Audience, Storage};
 use crate::{Catalog, KeySchema, OpenOptions, Reader, SegmentId};
 
-/// Raised by any change that takes other keys from the same file, so that filters made under the
-/// old rules are not trusted.
+/// Raise this whenever the same file would give other keys, so that old filters are not trusted.
 const RULES_VERSION: u32 = 3;
 
 /// The first version of the rules whose stores record their settings.
@@ -68,7 +68,6 @@ impl IndexFolder {
         self.storage.is_folder(&self.path)
     }
 
-    /// The store that serves these settings.
     pub(super) fn store(&self, settings: &KeySettings) -> FieldStore {
         self.store_of(schemas_of(settings).next().unwrap_or_default())
     }
@@ -78,7 +77,6 @@ impl IndexFolder {
         schemas_of(settings).map(|schema| self.store_of(schema))
     }
 
-    /// Every store that it has.
     pub(super) fn stores(&self) -> io::Result<Vec<FieldStore>> {
         let mut schemas =
             Vec::from_iter(self.storage.names(&self.path)?.iter().filter_map(|is| schema_in(is)));
@@ -105,7 +103,6 @@ impl IndexFolder {
         }
     }
 
-    /// The error for a folder of the index that could not be created.
     pub(super) fn cannot_keep(&self, cause: io::Error) -> Error {
         let error = Error::from(cause).about("cannot keep the index here; name another place");
         error.with_setting("index-dir").in_file(&self.path)
@@ -120,11 +117,9 @@ pub(super) struct FieldStore {
     pub(super) schema: KeySchema,
 }
 
-/// The names of a store's files.
 #[derive(Default)]
 pub(super) struct StoreFiles {
     pub(super) filters: HashSet<String>,
-    /// Sorted.
     pub(super) catalogs: Vec<String>,
 }
 
@@ -140,12 +135,12 @@ impl FieldStore {
         self.storage.is_folder(&self.dir)
     }
 
-    /// Whether it is the store of these settings, under any version of the rules.
+    /// Whether this store belongs to these settings, under any version of the rules.
     pub(super) fn is_of(&self, settings: &KeySettings) -> bool {
         schemas_of(settings).any(|schema| schema == self.schema)
     }
 
-    /// Whether it is the store of these settings under the current rules.
+    /// Whether this store belongs to these settings under the current rules.
     pub(super) fn is_current_for(&self, settings: &KeySettings) -> bool {
         schemas_of(settings).next() == Some(self.schema)
     }
@@ -163,7 +158,6 @@ impl FieldStore {
         self.storage.open_filter(&self.dir.join(name), &demands, lookups)
     }
 
-    /// Opens a catalog, if it has the store's key schema.
     pub(super) fn open_catalog(&self, name: &str) -> Result<Catalog<'static>> {
         let catalog = self.storage.open_catalog(&self.dir.join(name))?;
         self.schema.require(catalog.key_schema()).map(|()| catalog)
@@ -197,7 +191,7 @@ impl FieldStore {
         Ok(files)
     }
 
-    /// Closes the store to all who are not in `audience`. Call it before writing about their files.
+    /// Closes the store to users outside `audience`. Call this before indexing more private files.
     pub(super) fn narrow(&self, audience: Audience) -> Result<()> {
         let refusal =
             |cause| Error::from(cause).about("cannot make the index as private as its data");

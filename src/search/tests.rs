@@ -1,5 +1,5 @@
-//! What needs parts of a few bytes: however a file is cut, its records are those of one reading
-//! from its start.
+//! Tests with parts of a few bytes. However a file is cut, it must give the same records as one
+//! reading from its start.
 
 use std::fs;
 use std::path::Path;

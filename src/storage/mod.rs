@@ -1,5 +1,5 @@
-//! Where files are kept. No other part of a search touches them: it lists them here, reads one
-//! version of each by position, and publishes its index here.
+//! File access for a search. Only this module lists files, reads a version of a file by position,
+//! and publishes the index.
 //!
 //! Above this module a file is a name, a length and an opaque version, which a bucket of objects
 //! can supply as well as a disk.
@@ -46,7 +46,6 @@ pub(crate) struct Object {
     settles_at: Instant,
 }
 
-/// What a listing found.
 #[derive(Default)]
 pub(crate) struct Objects {
     pub(crate) files: Vec<Object>,
@@ -63,7 +62,6 @@ pub(crate) enum Omission {
     Special,
 }
 
-/// What is at a path.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Entry {
     File { len: u64 },
@@ -127,7 +125,6 @@ pub(crate) trait Storage: Debug + Send + Sync {
     /// Opens any file to be read from its start, even a pipe.
     fn stream(&self, path: &Path) -> io::Result<Box<dyn Read + Send>>;
 
-    /// Opens a filter, for `lookups` keys.
     fn open_filter(
         &self,
         path: &Path,
@@ -146,7 +143,7 @@ pub(crate) trait Storage: Debug + Send + Sync {
     /// How many files are worth reading at once.
     fn reads_in_flight(&self) -> usize;
 
-    /// A folder of the user's own that belongs to the directory `root`, but is not inside it.
+    /// A folder in the user's cache for the index of the directory `root`.
     fn cache_folder(&self, root: &Path) -> io::Result<PathBuf>;
 
     /// Creates a folder and those above it, unless they exist.
@@ -155,8 +152,8 @@ pub(crate) trait Storage: Debug + Send + Sync {
     /// Waits for any other holder of the lock at `path`, and holds it until the result is dropped.
     fn lock(&self, path: &Path) -> io::Result<Box<dyn Send>>;
 
-    /// Creates or replaces a file in one step. It is no more readable than its folder. Unless it
-    /// `is_durable`, a power failure may tear it.
+    /// Creates or replaces a file atomically, with no more permissions than its folder. Unless
+    /// `is_durable` is set, a power failure may leave the file incomplete.
     fn publish(&self, path: &Path, is_durable: bool, write: Contents) -> Result<()>;
 
     /// Removes a file, or a folder that is empty. It is no error if there is nothing to remove.

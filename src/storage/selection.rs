@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use ignore::Match;
 use ignore::overrides::{Override, OverrideBuilder};
 
-/// A request for a listing.
 pub(crate) struct Selection {
     /// The directory, or the one file.
     pub(crate) path: PathBuf,
@@ -24,10 +23,12 @@ pub(crate) struct Selection {
 }
 
 pub(crate) enum Scope {
-    /// One file, by its name.
     File(PathBuf),
     /// The files that match some globs, or all of them.
-    Globs { globs: Option<Override>, name_folders: bool },
+    Globs {
+        globs: Option<Override>,
+        name_folders: bool,
+    },
 }
 
 impl Scope {

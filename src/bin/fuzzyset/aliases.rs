@@ -9,10 +9,11 @@ use fuzzyset::records::{Chunk, spelling};
 pub enum Aliases {
     /// For prefixes, and for a dedup state, whose keys are as they were written.
     None,
-    /// The plain spelling of a field's value. Lucene's sets take only these, because their bytes
-    /// and answers for a line must be Lucene's own.
+    /// The plain spelling of a field's value. Lucene's sets take only these aliases, because for
+    /// plain lines their bytes and answers must equal Lucene's.
     OfValues,
-    /// Also a key without the NULs at its end, which is all that NumPy's fixed-width arrays keep.
+    /// The plain spelling, and the key without trailing NULs, which NumPy's fixed-width arrays
+    /// drop.
     All,
 }
 

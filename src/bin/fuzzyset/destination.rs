@@ -18,7 +18,7 @@ pub struct Destination {
 }
 
 impl Destination {
-    /// Fails now if the write would be refused after the work, and clears up after dead writers.
+    /// Fails early if the write would be refused, and removes temporary files of killed writers.
     pub fn prepare(&self) -> Result<()> {
         let (name, directory) = (self.path()?.display(), self.directory());
         // A directory that cannot be listed may still take the file.
@@ -28,7 +28,7 @@ impl Destination {
         tempfile::tempfile_in(directory).map(drop).with_context(refusal)
     }
 
-    /// The path, if what is there at this moment may be replaced.
+    /// Returns the output's path, or fails if the file that is there now may not be replaced.
     pub fn path(&self) -> Result<&Path> {
         let (path, name) = (self.output.as_path(), self.output.display());
         ensure!(path != Path::new("-"), "-o needs a file: a filter is not written to stdout");
@@ -52,7 +52,6 @@ impl Destination {
         Ok(path)
     }
 
-    /// Where the file and its temporaries go.
     pub fn directory(&self) -> &Path {
         self.output.parent().filter(|parent| parent != &Path::new("")).unwrap_or(Path::new("."))
     }

@@ -12,7 +12,6 @@ pub struct Share {
     pub float: f32,
 }
 
-/// A false-positive rate.
 pub fn rate(text: &str) -> Result<Share, &'static str> {
     let rate = saturation(text).ok().filter(|rate| rate.double < 1.0);
     rate.ok_or("must be a number above 0 and below 1, such as 0.01 for 1%")
@@ -26,12 +25,11 @@ pub fn saturation(text: &str) -> Result<Share, &'static str> {
     }
 }
 
-/// The name of a layout.
 pub fn layout() -> impl TypedValueParser<Value = Layout> {
     PossibleValuesParser::new([
         PossibleValue::new("line").help("A Bloom filter in blocks of 512 bits: the fastest"),
         PossibleValue::new("page")
-            .help("One in blocks of 4 KiB: smaller, most of all at low rates"),
+            .help("A Bloom filter in blocks of 4 KiB: smaller, above all at low rates"),
         PossibleValue::new("ribbon").help("The smallest by far; it cannot be merged or downsized"),
     ])
     .map(|name| match &*name.to_ascii_lowercase() {

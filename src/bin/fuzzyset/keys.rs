@@ -16,7 +16,7 @@ use crate::{stdout, ui};
 const KEYS: &str = "What a key is";
 const TABLES: &str = "Tables";
 
-/// One thread reads at a time, and it cannot feed more than these.
+/// Only one thread reads at a time, and it cannot keep more workers than this busy.
 const MAX_WORKERS: usize = 8;
 
 /// The flags of every command that reads keys.
@@ -73,13 +73,12 @@ pub struct KeyArgs {
     no_quotes: bool,
 }
 
-/// Parses the name of a format.
 pub fn format() -> impl TypedValueParser<Value = Format> {
     PossibleValuesParser::new([
         PossibleValue::new("lines").help("Each line is a key"),
         PossibleValue::new("csv").help("A table with a header row; its separator is , ; tab or |"),
         PossibleValue::new("tsv")
-            .help("The same; a table of one column is taken to be tab-separated"),
+            .help("Like csv, but a table of one column is taken to be tab-separated"),
         PossibleValue::new("jsonl").alias("ndjson").help("One JSON value a line"),
         PossibleValue::new("json")
             .help("JSON values on any lines; an array's elements are records"),
@@ -88,7 +87,6 @@ pub fn format() -> impl TypedValueParser<Value = Format> {
     .try_map(|name| name.parse::<Format>())
 }
 
-/// Parses one ASCII character.
 pub fn character(text: &str) -> Result<u8, &'static str> {
     match text.as_bytes() {
         b"tab" | b"\\t" => Ok(b'\t'),
@@ -143,15 +141,16 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// What workers make of each chunk, in order. Problems are warned of as their turn comes.
+/// The workers' result for each chunk, in order. A chunk's problems are printed when it is taken.
 pub struct Reading<T> {
-    results: Ordered<fuzzyset::Result<Worked<T>>>,
+    results: Ordered<fuzzyset::Result<ChunkOutput<T>>>,
     progress: ProgressBar,
     has_loss: bool,
-    has_unread: bool,
+    /// Whether a record or a file that may hold a key could not be read as asked.
+    pub has_unread: bool,
 }
 
-struct Worked<T> {
+struct ChunkOutput<T> {
     result: T,
     input_bytes: u64,
     problems: Vec<Problem>,
@@ -169,7 +168,7 @@ impl<T: Send + 'static> Reading<T> {
         let workers = workers.into_iter().map(|mut work| {
             move |chunk: &mut Chunk| {
                 let (input_bytes, problems) = (chunk.input_bytes(), chunk.problems().to_vec());
-                Worked { result: work(chunk), input_bytes, problems }
+                ChunkOutput { result: work(chunk), input_bytes, problems }
             }
         });
         Ok(Self {
@@ -182,12 +181,7 @@ impl<T: Send + 'static> Reading<T> {
 
     /// Like [`Iterator::next`], but gives `Some(None)` if `timeout` passes first.
     pub fn next_within(&mut self, timeout: Duration) -> Option<Option<Result<T>>> {
-        Some(self.results.next_within(timeout)?.map(|worked| self.take(worked)))
-    }
-
-    /// Whether a record or a file that may hold a key could not be read as asked.
-    pub fn has_unread(&self) -> bool {
-        self.has_unread
+        Some(self.results.next_within(timeout)?.map(|output| self.take(output)))
     }
 
     /// Fails if `strict` and something may have been lost.
@@ -196,8 +190,8 @@ impl<T: Send + 'static> Reading<T> {
         Ok(())
     }
 
-    fn take(&mut self, worked: fuzzyset::Result<Worked<T>>) -> Result<T> {
-        let Worked { result, input_bytes, problems } = worked?;
+    fn take(&mut self, output: fuzzyset::Result<ChunkOutput<T>>) -> Result<T> {
+        let ChunkOutput { result, input_bytes, problems } = output?;
         self.progress.inc(input_bytes);
         for problem in problems {
             self.has_loss |= problem.is_loss();
@@ -212,6 +206,6 @@ impl<T: Send + 'static> Iterator for Reading<T> {
     type Item = Result<T>;
 
     fn next(&mut self) -> Option<Result<T>> {
-        self.results.next().map(|worked| self.take(worked))
+        self.results.next().map(|output| self.take(output))
     }
 }

@@ -30,7 +30,6 @@ impl Report {
         self
     }
 
-    /// Adds a list of reports.
     pub fn parts(mut self, name: &'static str, parts: impl IntoIterator<Item = Self>) -> Self {
         self.0.push((name, Entry::Parts(parts.into_iter().collect())));
         self

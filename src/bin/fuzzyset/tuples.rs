@@ -7,11 +7,10 @@ use serde_json::Value as Json;
 /// The first byte of every tuple. No UTF-8 text has it, so no line or single value is a tuple.
 const TUPLE: u8 = 0xff;
 
-/// Stand where a field's rank would, before a table's header and before a record's whole text.
+/// Tags that take the place of a field's rank: one for a table's header, one for a record's text.
 const HEADER: u8 = 0xfe;
 const TEXT: u8 = 0xfd;
 
-/// Turns records into tuples.
 #[derive(Clone)]
 pub struct Tuples {
     /// The distinct names, in the order of the flags; none with `--any-field`.
@@ -45,8 +44,8 @@ impl Tuples {
         }
     }
 
-    /// Returns whether the values are all that the record's fields hold. If they are not, only its
-    /// text can tell it from a record that differs in the part that gave no value.
+    /// Appends the record's values, and returns whether they are all that its fields hold. If they
+    /// are not, only the record's whole text can tell it from other records.
     fn append_values(&self, record: Record, tuple: &mut Vec<u8>) -> bool {
         for (rank, &field) in self.by_name.iter().enumerate() {
             for value in record.values().filter(|value| value.field() == field) {
@@ -91,8 +90,8 @@ fn append(tag: u8, bytes: &[u8], tuple: &mut Vec<u8>) {
     tuple.extend_from_slice(bytes);
 }
 
-/// Whether `field` holds an object, in `json` or below it. `path` leads to `json`. Names are compared
-/// by their letters and digits alone, as loosely as a reader may match them.
+/// Whether `field` holds an object, in `json` or below it. `path` leads to `json`. Names are
+/// compared by their letters and digits alone, as loosely as a reader may match them.
 fn has_object(json: &Json, path: &str, field: &str) -> bool {
     let letters = |name: &str| name.to_lowercase().replace(|is: char| !is.is_alphanumeric(), "");
     match json {

@@ -1,14 +1,13 @@
-//! Cuts a JSON document into records as it streams by. This follows only strings and brackets, so
-//! a record that does not parse costs no other, unless it leaves one of those open.
+//! Cuts a streamed JSON document into records. Only strings and brackets are tracked, so a bad
+//! record does not affect the others unless it leaves a string or a bracket open.
 
 use memchr::{memchr2, memchr3};
 
 use super::{JsonKeys, Strings, list_fields, unquote};
 use crate::error::Result;
 use crate::records::census::{FoundFields, arrays_hint};
-use crate::records::chunk::Sink;
-use crate::records::problem::{MAX_RECORD_LEN, Problem, ProblemKind};
 use crate::records::text::lines::{debris, is_part_of_a_mark};
+use crate::records::{MAX_RECORD_LEN, Problem, ProblemKind, Sink};
 
 /// An object longer than this, with arrays of objects, is seldom meant as one record.
 const MAX_USUAL_LEN: usize = 64 << 10;
@@ -18,7 +17,7 @@ const MAX_USUAL_LEN: usize = 64 << 10;
 struct Opening {
     offset: usize,
     line: u64,
-    /// The brackets that are open around it.
+    /// How many brackets are open around the record.
     depth: usize,
     /// Whether it is a number, a literal or junk, which no bracket or quote ends.
     is_bare: bool,
@@ -27,17 +26,16 @@ struct Opening {
 #[derive(Default)]
 pub(crate) struct Document {
     json: JsonKeys,
-    /// The next byte to look at.
     at: usize,
-    lines: u64,
+    pub(crate) lines: u64,
     depth: usize,
-    /// Where the string started that `at` is in.
+    /// The start of the string that contains `at`, if there is one.
     string: Option<usize>,
     record: Option<Opening>,
     /// The depth of the elements, while inside an array of records.
     array: Option<usize>,
-    /// The path of the member being read, and the length of that of each object around it. They
-    /// are followed only if an array is named, and only through objects.
+    /// The path of the member being read. `objects` has the path's length at each enclosing object.
+    /// Paths are tracked only if the rules name an array, and only through objects.
     path: Vec<u8>,
     objects: Vec<usize>,
     last_string: Vec<u8>,
@@ -48,16 +46,12 @@ impl Document {
         Self { lines, ..Self::default() }
     }
 
-    pub(crate) fn lines(&self) -> u64 {
-        self.lines
+    pub(crate) fn found_fields(&self) -> &FoundFields {
+        &self.json.found_fields
     }
 
-    pub(crate) fn presence(&self) -> &FoundFields {
-        &self.json.presence
-    }
-
-    /// Parses the whole records of `text`, puts each on one line in place, and returns how much is
-    /// done with. The next call's text begins there. The `last` text ends in a line ending.
+    /// Parses the whole records of `text`, puts each on one line in place, and returns the bytes
+    /// consumed. The next call's text begins there. If `last`, `text` must end in a line ending.
     pub(crate) fn parse(&mut self, text: &mut [u8], last: bool, sink: &mut Sink) -> Result<usize> {
         while self.at < text.len() {
             let went_on = match self.string {
@@ -100,7 +94,7 @@ impl Document {
                 }
                 self.end_record_if_closed(text, sink)?;
             }
-            // No string spans lines. If values come a line each, this one was cut short.
+            // A string cannot span lines. If each value has its own line, this value was cut short.
             _ => {
                 self.string = None;
                 if self.record.is_some_and(|record| record.depth == 0 && record.line > self.lines) {
@@ -125,7 +119,8 @@ impl Document {
             }
             self.end_record(text, self.at, sink)?;
         }
-        // If values come a line each and one was cut short, the next starts where no value can.
+        // A `{` at the start of a line, where no value can come, means the last record was cut
+        // short.
         if let Some(record) = self.record.filter(|record| byte == b'{' && record.depth == 0)
             && let Some(before) =
                 text[record.offset..self.at].strip_suffix(b"\n").map(<[u8]>::trim_ascii_end)
@@ -180,7 +175,7 @@ impl Document {
             && self.array.is_none()
         {
             if bracket == b'[' && self.path == wanted {
-                // An object that has the array is no record itself.
+                // The object that contains the named array is not itself a record.
                 (self.array, self.record) = (Some(self.depth + 1), None);
             } else if bracket == b'{' && self.depth == 0 {
                 self.path.clear();
@@ -206,7 +201,7 @@ impl Document {
         self.check_length(record, opening)?;
         let has_field = self.json.parse(record, opening.line, sink);
         if opening.depth > 0 {
-            self.json.presence.arrays.clear();
+            self.json.found_fields.arrays.clear();
         } else if let Some(array) = sink.rules.records.as_ref().filter(|_| !has_field)
             && let hint = hint_for(record)
             && !hint.is_empty()

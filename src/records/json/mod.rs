@@ -13,13 +13,11 @@ use serde::de::{Deserializer, Visitor};
 
 use self::regular::is_regular_json;
 use super::census::{FoundFields, MAX_NAMES, note};
-use super::chunk::Sink;
-use super::problem::{ProblemKind, printable};
-use super::reader::KeySieve;
 use super::text::lines::{count_lines, line_spans};
 use super::text::vector::positions;
 use super::values::Kind;
 use super::values::names::{is_similar, splits};
+use super::{KeySieve, ProblemKind, Sink, printable};
 
 /// The deepest nesting of arrays and objects on the way to a key.
 const MAX_DEPTH: usize = 128;
@@ -31,12 +29,12 @@ const OBJECT: &str = "the field holds an object, which is no key; name a member 
 
 #[derive(Default)]
 pub(crate) struct JsonKeys {
-    pub(crate) presence: FoundFields,
+    pub(crate) found_fields: FoundFields,
     sampled: usize,
 }
 
 impl JsonKeys {
-    /// Gives `sink` a record for each line of `text`; with a sieve, for those that may match.
+    /// Gives `sink` a record for each line of `text`. A sieve may skip lines that cannot match.
     pub(crate) fn parse_lines(
         &mut self,
         text: &[u8],
@@ -45,7 +43,7 @@ impl JsonKeys {
         sink: &mut Sink,
     ) {
         let mut unmet = (sink.rules.fields.iter().enumerate())
-            .filter(|(at, _)| self.presence.found >> at & 1 == 0);
+            .filter(|(at, _)| self.found_fields.found >> at & 1 == 0);
         // A field that has not been met yet is looked for in every record that may have it.
         let sieve = sieve.filter(|_| !unmet.any(|(_, field)| may_have_member(text, field)));
         let mut parse = |span: std::ops::Range<usize>, line| {
@@ -67,7 +65,7 @@ impl JsonKeys {
     /// Gives `sink` the keys of one record, or none of them if it does not parse. Returns whether
     /// it has a field.
     pub(crate) fn parse(&mut self, record: &[u8], line: u64, sink: &mut Sink) -> bool {
-        self.presence.has_records = true;
+        self.found_fields.has_records = true;
         let mut outcome = KeyWalk::over(record, record, line, sink);
         if matches!(&outcome, Err(error) if is_lone_surrogate(error)) {
             outcome = KeyWalk::over(&without_surrogates(record), record, line, sink);
@@ -78,7 +76,7 @@ impl JsonKeys {
             sink.doubt(None, ProblemKind::NotAValue, line, record, message);
         }
         match outcome {
-            Ok(found) => self.presence.found |= found,
+            Ok(found) => self.found_fields.found |= found,
             Err(error) if *cause_of(&error) == JsonErrorType::RecursionLimitExceeded => {
                 let message = "the record has no key: its nesting is deeper than the limit of";
                 sink.report_broken(
@@ -94,9 +92,9 @@ impl JsonKeys {
                 sink.report_broken(ProblemKind::NotJson, line, record, message);
             }
         }
-        if self.presence.found != sink.rules.all_fields() && self.sampled < SAMPLE_RECORDS {
+        if self.found_fields.found != sink.rules.all_fields() && self.sampled < SAMPLE_RECORDS {
             self.sampled += 1;
-            list_fields(record, &mut self.presence);
+            list_fields(record, &mut self.found_fields);
         }
         has_field
     }
@@ -157,8 +155,8 @@ fn is_lone_surrogate(error: &JiterError) -> bool {
     matches!(cause_of(error), LoneLeadingSurrogateInHexEscape | UnexpectedEndOfHexEscape)
 }
 
-/// JSON allows half a surrogate pair, which a string cut in an emoji has, and the parser does not.
-/// It gets this copy, of the same length, and strings are cut from the record itself.
+/// Returns a copy of `record`, of the same length, without surrogate escapes. JSON allows half a
+/// surrogate pair but the parser does not, so it parses the copy. Keys still come from `record`.
 fn without_surrogates(record: &[u8]) -> Vec<u8> {
     let mut copy = record.to_vec();
     for digit in memmem::find_iter(record, b"\\u").map(|at| at + 2) {
@@ -169,9 +167,9 @@ fn without_surrogates(record: &[u8]) -> Vec<u8> {
     copy
 }
 
-/// Where a value stands in relation to the fields, each of which is a bit.
+/// How a value's path relates to the wanted fields. Each mask has one bit for each field.
 #[derive(Clone, Copy)]
-struct Place {
+struct PathState {
     /// The fields whose path ends here.
     named: u64,
     /// The fields whose path goes on from here, after its first `passed` bytes. A dot in a path
@@ -191,7 +189,7 @@ struct KeyWalk<'a, 's, 'r> {
     found: u64,
     /// The fields for which the record has a similar name, such as `userId` for `user_id`.
     similar: u64,
-    /// Whether similar names count as the field's. Such a walk is for one field alone.
+    /// Whether similar names match the field. A loose walk looks for one field only.
     is_loose: bool,
 }
 
@@ -204,29 +202,29 @@ impl<'a, 's, 'r> KeyWalk<'a, 's, 'r> {
         sink: &'s mut Sink<'r>,
     ) -> Result<u64, JiterError> {
         let (all, any) = (sink.rules.all_fields(), u64::from(sink.rules.any_field));
-        let top = Place { named: any, below: all ^ any, passed: 0, depth: 0 };
+        let top = PathState { named: any, below: all ^ any, passed: 0, depth: 0 };
         let (parser, origin) = (parser_of(text), text.as_ptr().addr());
         let mut walk =
             Self { parser, record, origin, line, sink, found: any, similar: 0, is_loose: false };
         walk.record(top)?;
         for field in positions(walk.similar & !walk.found) {
             (walk.parser, walk.is_loose) = (parser_of(text), true);
-            walk.record(Place { below: 1 << field, ..top })?;
+            walk.record(PathState { below: 1 << field, ..top })?;
         }
         Ok(walk.found)
     }
 
-    fn record(&mut self, top: Place) -> Result<(), JiterError> {
+    fn record(&mut self, top: PathState) -> Result<(), JiterError> {
         let outcome = self.parser.peek().and_then(|value| self.value(value, top));
         outcome.and_then(|()| self.parser.finish()).inspect_err(|_| self.sink.forget_keys())
     }
 
-    fn value(&mut self, value: Peek, place: Place) -> Result<(), JiterError> {
+    fn value(&mut self, value: Peek, place: PathState) -> Result<(), JiterError> {
         if place.named == 0 && (place.below == 0 || !matches!(value, Peek::Array | Peek::Object)) {
             return self.parser.known_skip(value);
         }
         let (start, inside) =
-            (self.parser.current_index(), Place { depth: place.depth + 1, ..place });
+            (self.parser.current_index(), PathState { depth: place.depth + 1, ..place });
         match value {
             Peek::Array | Peek::Object if place.depth == MAX_DEPTH => {
                 let error_type = JiterErrorType::JsonError(JsonErrorType::RecursionLimitExceeded);
@@ -268,9 +266,9 @@ impl<'a, 's, 'r> KeyWalk<'a, 's, 'r> {
         Ok(())
     }
 
-    /// Looks whether the member `name` is similar to the next names in a field's path. In a loose
-    /// walk, `member` is then on that path.
-    fn try_similar(&mut self, field: usize, passed: usize, name: &[u8], member: &mut Place) {
+    /// Checks whether the member `name` is similar to the next step of a field's path. If so, a
+    /// loose walk marks `member` as being on that path.
+    fn try_similar(&mut self, field: usize, passed: usize, name: &[u8], member: &mut PathState) {
         let path = &self.sink.rules.fields[field][passed..];
         let Some((step, rest)) = splits(path).find(|(step, _)| is_similar(name, step.as_bytes()))
         else {
@@ -283,12 +281,12 @@ impl<'a, 's, 'r> KeyWalk<'a, 's, 'r> {
         }
     }
 
-    fn object(&mut self, place: Place) -> Result<(), JiterError> {
+    fn object(&mut self, place: PathState) -> Result<(), JiterError> {
         let (rules, origin) = (self.sink.rules, self.origin);
         let with_quotes = |name: &[u8]| (name.as_ptr().addr() - origin - 1, name.len() + 2);
         let mut next = self.parser.next_object_bytes()?.map(with_quotes);
         while let Some((start, len)) = next {
-            let mut member = Place { named: u64::from(rules.any_field), below: 0, ..place };
+            let mut member = PathState { named: u64::from(rules.any_field), below: 0, ..place };
             let literal = &self.record[start..start + len];
             let name = unquote(literal);
             member.passed += name.len() + 1;
@@ -317,9 +315,9 @@ fn starts_otherwise(name: &[u8], other: &[u8]) -> bool {
 }
 
 /// Notes the paths of a record's values, and of its arrays of objects, as far as it parses.
-pub(crate) fn list_fields(record: &[u8], presence: &mut FoundFields) {
+pub(crate) fn list_fields(record: &[u8], listed: &mut FoundFields) {
     let mut parser = parser_of(record);
-    let _ = parser.peek().and_then(|value| list(&mut parser, value, "", 0, presence));
+    let _ = parser.peek().and_then(|value| list(&mut parser, value, "", 0, listed));
 }
 
 fn list(
@@ -327,15 +325,15 @@ fn list(
     value: Peek,
     path: &str,
     depth: usize,
-    presence: &mut FoundFields,
+    listed: &mut FoundFields,
 ) -> Result<(), JiterError> {
     match value {
-        _ if depth == MAX_DEPTH || presence.names.len() > MAX_NAMES => parser.known_skip(value)?,
+        _ if depth == MAX_DEPTH || listed.names.len() > MAX_NAMES => parser.known_skip(value)?,
         Peek::Object => {
             let mut next = parser.next_object_bytes()?.map(printable);
             while let Some(name) = next {
                 let path = if path.is_empty() { name } else { format!("{path}.{name}") };
-                parser.peek().and_then(|value| list(parser, value, &path, depth + 1, presence))?;
+                parser.peek().and_then(|value| list(parser, value, &path, depth + 1, listed))?;
                 next = parser.next_key_bytes()?.map(printable);
             }
         }
@@ -343,21 +341,21 @@ fn list(
             let mut next = parser.known_array()?;
             match next {
                 _ if path.is_empty() => {}
-                Some(Peek::Object) => note(&mut presence.arrays, path),
-                _ => note(&mut presence.names, path),
+                Some(Peek::Object) => note(&mut listed.arrays, path),
+                _ => note(&mut listed.names, path),
             }
             // Only the outermost array can hold a document's records.
-            let arrays = presence.arrays.len();
+            let arrays = listed.arrays.len();
             while let Some(element) = next {
-                let outcome = list(parser, element, path, depth + 1, presence);
-                presence.arrays.truncate(arrays);
+                let outcome = list(parser, element, path, depth + 1, listed);
+                listed.arrays.truncate(arrays);
                 next = outcome.and_then(|()| parser.array_step())?;
             }
         }
         _ => {
             parser.known_skip(value)?;
             if !path.is_empty() {
-                note(&mut presence.names, path);
+                note(&mut listed.names, path);
             }
         }
     }

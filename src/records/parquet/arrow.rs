@@ -125,7 +125,6 @@ impl<'a> Place<'a> {
         Some(Self { at: self.at.checked_add(offset)?, ..self })
     }
 
-    /// Where the offset that is stored here points.
     fn follow(self) -> Option<Self> {
         self.plus(self.length()?)
     }

@@ -10,10 +10,10 @@ use super::damaged;
 use crate::error::{Error, Result};
 use crate::records::text::decoders::{HadoopBlocks, lz4_block, snappy_block};
 
-/// Room is made at once for a page up to this long. A longer one must prove its length.
+/// A page up to this long is allocated at once. A longer page's buffer grows as data arrives.
 const TRUSTED_LEN: usize = 8 << 20;
 
-// The most that one byte can stand for.
+// The highest compression ratio of each codec.
 const MAX_SNAPPY_RATIO: usize = 22;
 const MAX_LZ4_RATIO: usize = 255;
 
@@ -26,11 +26,11 @@ pub(super) fn decompress(codec: CompressionCodec, stored: Bytes, len: usize) -> 
     let page = match codec {
         CompressionCodec::UNCOMPRESSED => return Ok(stored),
         CompressionCodec::LZO => return Err(Error::unsupported("LZO compression is not read")),
-        // A page of nulls may have no values, and nothing that stands for them.
+        // A page of nulls may have no values, and then no compressed bytes either.
         _ if len == 0 => Ok(Vec::new()),
         CompressionCodec::SNAPPY => in_place(input, len, MAX_SNAPPY_RATIO, snappy_block),
         CompressionCodec::LZ4_RAW => in_place(input, len, MAX_LZ4_RATIO, lz4_block),
-        // Hadoop, and two generations of Arrow, each meant something else by this name.
+        // Hadoop and two generations of Arrow each wrote a different format under this name.
         CompressionCodec::LZ4 => streamed(HadoopBlocks::new(input, lz4_block), len)
             .and_then(|page| {
                 if page.len() == len { Ok(page) } else { Err(io::ErrorKind::UnexpectedEof.into()) }

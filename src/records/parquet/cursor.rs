@@ -1,4 +1,4 @@
-//! A place in one column of one row group.
+//! A cursor over one column of one row group.
 //!
 //! A column is a sequence of *entries*. Each is a value, or marks a null or an empty list somewhere
 //! on the way to one, and its [`Levels`] tell which.
@@ -6,7 +6,7 @@
 use parquet::basic::Encoding;
 
 use super::encodings::{Dictionary, Values, too_few_values};
-use super::pages::{Meter, PackedPage, Pages};
+use super::pages::{ByteCount, PackedPage, Pages};
 use super::runs::Runs;
 use super::schema::{Levels, Storage};
 use super::{ParquetFile, damaged};
@@ -17,9 +17,10 @@ pub(super) fn rows_disagree() -> Error {
     damaged("a column does not have the rows that the footer claims")
 }
 
-/// What a search asks of a page before it takes it apart. Either answer may be a false `true`.
+/// A test by which a search skips pages. Its methods may give a false `true`, never a false
+/// `false`.
 pub(super) trait PageTest {
-    /// Whether plain values may have a wanted one among them; `None` if it cannot tell.
+    /// Whether plain-encoded `values` may include a wanted value; `None` if the test cannot tell.
     fn in_plain(&self, values: &[u8]) -> Option<bool>;
 
     fn passes(&mut self, value: &[u8]) -> bool;
@@ -50,11 +51,11 @@ impl ColumnCursor {
         file: &ParquetFile,
         group: u64,
         column: usize,
-        meter: &Meter,
+        tally: &ByteCount,
     ) -> Result<Self> {
         let of = &file.schema.columns[column];
         Ok(Self {
-            pages: Pages::open(file, group, column, meter)?,
+            pages: Pages::open(file, group, column, tally)?,
             most: of.most,
             storage: of.storage,
             packed_dictionary: None,
@@ -78,7 +79,6 @@ impl ColumnCursor {
         self.rows
     }
 
-    /// The levels of the next entry; `None` at the end.
     #[inline]
     fn peek(&mut self) -> Result<Option<Levels>> {
         if self.ahead.is_none() {
@@ -97,7 +97,6 @@ impl ColumnCursor {
         Ok(self.ahead)
     }
 
-    /// The levels of the next entry, which must be there.
     #[inline]
     pub(super) fn levels(&mut self) -> Result<Levels> {
         self.peek()?.ok_or_else(rows_disagree)
@@ -122,8 +121,8 @@ impl ColumnCursor {
         }
     }
 
-    /// In a flat column, takes up to `most` rows that are known to have values, for as long as `each`
-    /// wants more. This is [`ColumnCursor::take`] without the levels.
+    /// In a flat column, takes up to `most` rows that are known not to be null, until `each`
+    /// returns `false`. This is [`ColumnCursor::take`] without the cost of decoding levels.
     #[inline]
     pub(super) fn take_dense(
         &mut self,
@@ -143,7 +142,6 @@ impl ColumnCursor {
         Ok(())
     }
 
-    /// Goes on to the start of a row.
     pub(super) fn seek(&mut self, row: u64) -> Result<()> {
         if self.is_flat() && self.ahead.is_none() && self.rows + u64::from(self.left) <= row {
             self.rows += u64::from(std::mem::take(&mut self.left));
@@ -166,7 +164,7 @@ impl ColumnCursor {
         if self.rows == row { Ok(()) } else { Err(rows_disagree()) }
     }
 
-    /// In a flat column, between two pages, passes over those in which no value can pass the test.
+    /// In a flat column, at a page boundary, skips the pages in which no value can pass `test`.
     #[inline]
     pub(super) fn skip_failing_pages(&mut self, test: &mut impl PageTest) -> Result<()> {
         while self.left == 0 && self.ahead.is_none() {
@@ -205,7 +203,6 @@ impl ColumnCursor {
         Ok(*self.dictionary_passes.insert(passes))
     }
 
-    /// The next page that has entries.
     fn next_page(&mut self) -> Result<Option<PackedPage>> {
         while let Some(page) = self.pages.next()? {
             if !page.is_dictionary() {
@@ -233,7 +230,7 @@ impl ColumnCursor {
             let values = packed.unpack(self.most)?.values;
             self.dictionary = Dictionary::new(values, packed.entries(), self.storage)?;
         }
-        // The last page's memory is free for the next.
+        // Free the previous page before allocating the next.
         (self.values, self.repetitions, self.definitions) = Default::default();
         let sections = page.unpack(self.most)?;
         self.repetitions = Runs::of_levels(sections.repetitions, self.most.repetition);

@@ -17,7 +17,8 @@ pub(super) fn too_few_values() -> Error {
     damaged("a page does not hold the values that it claims")
 }
 
-/// Where the plain value that starts `at` is. Without a width, it has its length before it.
+/// The range of the plain value at offset `at`. If `width` is `None`, a length prefix gives its
+/// size.
 #[inline]
 fn plain_value(bytes: &[u8], at: usize, width: Option<usize>) -> Option<Range<usize>> {
     let (start, len) = match width {
@@ -27,13 +28,12 @@ fn plain_value(bytes: &[u8], at: usize, width: Option<usize>) -> Option<Range<us
     Some(start..start.checked_add(len).filter(|&end| end <= bytes.len())?)
 }
 
-/// The distinct values of a column of a row group.
 #[derive(Default)]
 pub(super) struct Dictionary {
     bytes: Bytes,
     len: usize,
     width: Option<usize>,
-    /// Without a width, where each value starts.
+    /// The offset of each value, if values have no fixed width.
     starts: Vec<u32>,
 }
 

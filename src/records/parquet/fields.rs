@@ -5,26 +5,25 @@ use std::io;
 use super::schema::{Nesting, Node, Schema};
 use crate::error::{Error, Result};
 use crate::records::census::{MAX_NAMES, note};
-use crate::records::problem::{ProblemKind, Problems, printable};
-use crate::records::rules::Rules;
 use crate::records::text::lines::trim;
 use crate::records::values::names::{columns_named, splits};
+use crate::records::{ProblemKind, Problems, Rules, printable};
 
 const VARIANT: &str = "is a VARIANT, whose values are not read; cast them to a type";
 
 /// A column that gives a field its keys.
 #[derive(Clone)]
-pub(super) struct Pick {
+pub(super) struct KeyColumn {
     pub(super) field: u8,
     pub(super) column: usize,
-    /// The maps on the way to it, from the outside in.
+    /// The map lookups on the path to the column, outermost first.
     pub(super) lookups: Vec<FieldLookup>,
-    /// Set if the field ends at a struct or a map above the column, which is no key: the definition
-    /// level at which that is not null.
+    /// Set if the field names a struct or a map above the column, which gives no key. The value is
+    /// the definition level at which that struct or map is not null.
     pub(super) object: Option<u8>,
 }
 
-/// Only what is under this key of a map counts.
+/// A map lookup: only the values under `key` belong to the field.
 #[derive(Clone)]
 pub(super) struct FieldLookup {
     /// The column of the map's keys.
@@ -33,37 +32,38 @@ pub(super) struct FieldLookup {
 }
 
 #[derive(Default)]
-pub(super) struct Choice {
-    pub(super) picks: Vec<Pick>,
-    /// The fields that the schema shows to be there. One in a map is there once its key is met.
+pub(super) struct Projection {
+    pub(super) chosen: Vec<KeyColumn>,
+    /// A bit for each field in the schema. A field in a map counts as found only once its key is
+    /// read.
     pub(super) found: u64,
     /// The file's fields, unless all were found.
     pub(super) names: Vec<String>,
-    /// What is wrong with the whole file.
     pub(super) problems: Problems,
 }
 
-impl Choice {
+impl Projection {
     pub(super) fn of(schema: &Schema, rules: &Rules) -> Result<Self> {
-        let mut choice = Self { found: rules.any_field.into(), ..Self::default() };
+        let mut projection = Self { found: rules.any_field.into(), ..Self::default() };
         if rules.any_field {
-            choice.take_all(&schema.root, "");
+            projection.take_all(&schema.root, "");
         }
         for (name, field) in rules.fields.iter().zip(0..) {
-            let mut walk = PathWalk { name, field, lookups: Vec::new(), choice: &mut choice };
+            let mut walk =
+                PathWalk { name, field, lookups: Vec::new(), projection: &mut projection };
             walk.descend(&schema.root, Some(name.trim()))?;
         }
-        if choice.found != rules.all_fields() {
-            list_names(&schema.root, "", &mut choice.names);
+        if projection.found != rules.all_fields() {
+            list_names(&schema.root, "", &mut projection.names);
         }
-        Ok(choice)
+        Ok(projection)
     }
 
     fn take_all(&mut self, node: &Node, name: &str) {
         let column = node.columns.start;
         match &node.nesting {
             Nesting::Value => {
-                self.picks.push(Pick { field: 0, column, lookups: Vec::new(), object: None });
+                self.chosen.push(KeyColumn { field: 0, column, lookups: Vec::new(), object: None });
             }
             Nesting::Struct(members) => {
                 members.iter().for_each(|(name, member)| self.take_all(member, name));
@@ -76,20 +76,19 @@ impl Choice {
         }
     }
 
-    /// The columns that keys are read from.
     pub(super) fn columns(&self) -> impl Iterator<Item = usize> {
-        let picks = self.picks.iter();
-        picks.flat_map(|pick| pick.lookups.iter().map(|lookup| lookup.column).chain([pick.column]))
+        let chosen = self.chosen.iter();
+        chosen.flat_map(|pick| pick.lookups.iter().map(|lookup| lookup.column).chain([pick.column]))
     }
 
-    /// All that decides what is made of the bytes of [`Choice::columns`]. Their positions do not.
+    /// Serializes everything that decides how [`Projection::columns`] are read, except their positions.
     pub(super) fn fingerprint(&self, schema: &Schema) -> io::Result<Vec<u8>> {
-        let picks = self.picks.iter().map(|pick| {
+        let chosen = self.chosen.iter().map(|pick| {
             let keys: Vec<_> = pick.lookups.iter().map(|lookup| &lookup.key).collect();
             (pick.field, pick.object, keys)
         });
         let columns: Vec<_> = self.columns().map(|column| &schema.columns[column]).collect();
-        borsh::to_vec(&(Vec::from_iter(picks), columns, self.found, &self.names, &self.problems))
+        borsh::to_vec(&(Vec::from_iter(chosen), columns, self.found, &self.names, &self.problems))
     }
 }
 
@@ -98,7 +97,7 @@ struct PathWalk<'a> {
     name: &'a str,
     field: u8,
     lookups: Vec<FieldLookup>,
-    choice: &'a mut Choice,
+    projection: &'a mut Projection,
 }
 
 impl PathWalk<'_> {
@@ -137,8 +136,8 @@ impl PathWalk<'_> {
 
     fn pick(&mut self, column: usize, object: Option<u8>) {
         let (field, lookups) = (self.field, self.lookups.clone());
-        self.choice.found |= u64::from(lookups.is_empty()) << field;
-        self.choice.picks.push(Pick { field, column, lookups, object });
+        self.projection.found |= u64::from(lookups.is_empty()) << field;
+        self.projection.chosen.push(KeyColumn { field, column, lookups, object });
     }
 }
 

@@ -15,7 +15,6 @@ use crate::storage::Blob;
 const MAGIC: [u8; 4] = *b"PAR1";
 const ENCRYPTED_MAGIC: [u8; 4] = *b"PARE";
 
-/// The footer's length, and the magic number.
 const TAIL_LEN: u64 = 8;
 
 const MAX_FOOTER_LEN: u64 = 256 << 20;
@@ -67,16 +66,13 @@ impl Footer {
         let columns = metadata.file_metadata().schema_descr();
         let arrow_types = survey.arrow_schema.and_then(|encoded| arrow_types(encoded, columns));
         let has_short_lengths = is_early_parquet_mr(survey.created_by);
-        let footer = Self {
-            metadata,
-            start,
-            has_short_lengths,
-            arrow_types: arrow_types.unwrap_or_default(),
-        };
+        let arrow_types = arrow_types.unwrap_or_default();
+        let footer = Self { metadata, start, has_short_lengths, arrow_types };
         footer.check_rows().map(|()| footer)
     }
 
-    /// Old writers leave the total at zero, but one that is too high shows that rows are gone.
+    /// Checks the total of rows. Old writers leave it at zero, but too high a total means lost
+    /// rows.
     fn check_rows(&self) -> Result<()> {
         let mut counts = self.metadata.row_groups().iter().map(|group| group.num_rows());
         match counts.try_fold(0, |sum: i64, rows| sum.checked_add(rows).filter(|_| rows >= 0)) {
@@ -89,8 +85,8 @@ impl Footer {
         self.metadata.file_metadata().schema_descr()
     }
 
-    /// The type of a leaf column, if only the file's Arrow schema names it. The column is stored as
-    /// that type is.
+    /// The type of a leaf column, if only the Arrow schema names it and the column's storage fits
+    /// it.
     pub(super) fn arrow_type(&self, column: usize) -> Option<ArrowType> {
         self.arrow_types.get(column).copied().flatten()
     }

@@ -33,7 +33,7 @@ pub(super) enum ValueKind {
     UInt128,
     /// A boolean of Arrow, in an integer.
     Bool8,
-    /// In an integer, or else in big-endian bytes.
+    /// Stored as an integer, or else as big-endian bytes.
     Decimal {
         scale: u16,
         is_integer: bool,
@@ -67,7 +67,7 @@ impl ValueKind {
         };
         let physical = column.physical_type();
         let is_integer = matches!(physical, PhysicalType::INT32 | PhysicalType::INT64);
-        // The crate derives the older annotation from the newer wherever there is one to derive.
+        // The `parquet` crate derives the converted type from the logical type wherever it can.
         Ok(match (column.logical_type_ref(), column.converted_type(), physical) {
             (Some(LogicalType::Uuid), ..) => Self::Uuid,
             (Some(LogicalType::Float16), ..) => Self::Single,
@@ -121,7 +121,7 @@ impl ValueKind {
 
     /// The key of a value, which is made in `room` unless the value is its own key.
     #[inline(always)]
-    pub(super) fn spell<'a>(self, value: &'a [u8], room: &'a mut Spelling) -> Result<&'a [u8]> {
+    pub(super) fn spell<'a>(self, value: &'a [u8], room: &'a mut SpellBuffer) -> Result<&'a [u8]> {
         Ok(match self {
             Self::Text | Self::Binary | Self::Int128 | Self::UInt128 => value,
             Self::Signed | Self::Bool8 => room.digits.format(signed(value)?).as_bytes(),
@@ -148,15 +148,15 @@ impl ValueKind {
         Ok(())
     }
 
-    /// Bytes that a value in the plain encoding has if this is its plain spelling. Returns `None` if
-    /// there is no way to tell.
+    /// The bytes that a plain-encoded value contains if `spelling` is its plain spelling. Returns
+    /// `None` if those bytes cannot be predicted.
     pub(super) fn stored(self, spelling: &[u8], storage: Storage) -> Option<Vec<u8>> {
         let text = str::from_utf8(spelling).unwrap_or_default();
         // Zero and NaN are each stored in more than one way.
         let is_unique = !["0", "NaN"].contains(&text);
         match (self, storage) {
             (Self::Text | Self::Binary, _) => Some(spelling.to_vec()),
-            // A key that is no such value is spelled by none, so any bytes do.
+            // A key that is not such an integer matches no value, so any bytes will do.
             (Self::Signed | Self::Unsigned, Storage::Fixed(width @ (4 | 8))) => {
                 Some(text.parse().unwrap_or(i128::from(i32::MIN)).to_le_bytes()[..width].to_vec())
             }
@@ -246,9 +246,8 @@ impl ValueKind {
     }
 }
 
-/// Room for the text of one value.
 #[derive(Default)]
-pub(super) struct Spelling {
+pub(super) struct SpellBuffer {
     digits: itoa::Buffer,
     text: Vec<u8>,
 }
@@ -281,7 +280,7 @@ fn single(value: &[u8]) -> Result<f32> {
     }
 }
 
-/// JSON has no words for what is not finite, so those are strings.
+/// Writes a float as JSON. JSON has no infinity or NaN, so they are written as strings.
 fn write_float(value: impl Into<f64> + Debug + Copy, out: &mut Vec<u8>) -> Result<()> {
     Ok(match value.into() {
         f64::INFINITY => write!(out, "\"Infinity\""),

@@ -26,13 +26,12 @@ use std::sync::Arc;
 use parquet::errors::ParquetError;
 use xxhash_rust::xxh3::Xxh3;
 
-use self::fields::Choice;
+use self::fields::Projection;
 use self::footer::Footer;
 use self::rows::RowReader;
 use self::schema::Schema;
-use super::reader::RecordReader;
-use super::rules::Rules;
 use super::text::buffer::READ_LEN;
+use super::{RecordReader, Rules};
 use crate::error::{Error, Result};
 use crate::storage::Blob;
 
@@ -41,7 +40,7 @@ pub(super) struct ParquetFile {
     file: Arc<dyn Blob>,
     footer: Footer,
     schema: Schema,
-    choice: Choice,
+    projection: Projection,
     rules: Arc<Rules>,
 }
 
@@ -49,8 +48,8 @@ impl ParquetFile {
     pub(super) fn open(file: Arc<dyn Blob>, rules: &Arc<Rules>) -> Result<Arc<Self>> {
         let footer = Footer::read(&*file)?;
         let schema = Schema::of(&footer)?;
-        let choice = Choice::of(&schema, rules)?;
-        Ok(Arc::new(Self { file, footer, schema, choice, rules: rules.clone() }))
+        let projection = Projection::of(&schema, rules)?;
+        Ok(Arc::new(Self { file, footer, schema, projection, rules: rules.clone() }))
     }
 
     pub(super) fn row_groups(&self) -> u64 {
@@ -59,13 +58,13 @@ impl ParquetFile {
 
     /// Hashes all that decides the keys and problems of these row groups, wherever in a file they are.
     pub(super) fn hash(&self, groups: Range<u64>, hasher: &mut Xxh3) -> Result<()> {
-        // A hash names a filter in each field's store, so it tells which column is whose.
+        // The hash names a filter in each field's store, so it must cover which field is which.
         hasher.update(&borsh::to_vec(&self.rules.fields)?);
-        hasher.update(&self.choice.fingerprint(&self.schema)?);
+        hasher.update(&self.projection.fingerprint(&self.schema)?);
         let mut buffer = Vec::new();
         for group in groups.start..groups.end.min(self.row_groups()) {
             hasher.update(&self.footer.rows(group).to_le_bytes());
-            for column in self.choice.columns() {
+            for column in self.projection.columns() {
                 let (range, codec) = self.footer.place(group, column)?;
                 hasher.update(&[codec as u8]);
                 hasher.update(&(range.end - range.start).to_le_bytes());
@@ -89,7 +88,7 @@ fn damaged(cause: impl Display) -> Error {
     Error::corrupt(format!("it is damaged: {cause}"))
 }
 
-/// An error of the crate's, which may carry one of ours.
+/// Converts an error of the `parquet` crate, which may wrap one of our own errors.
 #[cold]
 fn unwrapped(error: ParquetError) -> Error {
     match error {

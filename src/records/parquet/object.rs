@@ -2,7 +2,7 @@
 
 use super::ParquetFile;
 use super::cursor::{ColumnCursor, rows_disagree};
-use super::pages::Meter;
+use super::pages::ByteCount;
 use super::schema::{LeafColumn, Nesting, Node};
 use crate::error::Result;
 use crate::records::json_output::write_string;
@@ -13,15 +13,16 @@ use crate::records::values::partitions::Partition;
 pub(super) struct Assembler(Vec<ColumnCursor>);
 
 impl Assembler {
-    pub(super) fn open(file: &ParquetFile, group: u64, meter: &Meter) -> Result<Self> {
+    pub(super) fn open(file: &ParquetFile, group: u64, tally: &ByteCount) -> Result<Self> {
         let columns = 0..file.schema.columns.len();
         columns
-            .map(|column| ColumnCursor::open(file, group, column, meter))
+            .map(|column| ColumnCursor::open(file, group, column, tally))
             .collect::<Result<_>>()
             .map(Self)
     }
 
-    /// Appends a row that is after the last one. `false` if it is longer than a record may be.
+    /// Appends `row`, which must come after the previous row. Returns `false` if the row is too
+    /// long.
     pub(super) fn write(
         &mut self,
         file: &ParquetFile,

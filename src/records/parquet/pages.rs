@@ -1,7 +1,6 @@
 //! The pages of one column of one row group, which are decompressed only on demand.
 
-use std::io::{self, BufRead, BufReader, Read};
-use std::ops::Range;
+use std::io::{BufRead, BufReader};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
@@ -18,6 +17,7 @@ use super::schema::Levels;
 use super::thrift::page_len;
 use super::{ParquetFile, damaged, unwrapped};
 use crate::error::{Error, Result};
+use crate::records::reader::FileRange;
 use crate::storage::Blob;
 
 /// The longest page, stored or decompressed. Writers aim at 1 MiB, and DuckDB at 100.
@@ -27,7 +27,7 @@ const MAX_PAGE_LEN: usize = 1 << 30;
 const HEADER_READ_LEN: usize = 512;
 
 /// How many stored bytes of pages have been read.
-pub(super) type Meter = Arc<AtomicU64>;
+pub(super) type ByteCount = Arc<AtomicU64>;
 
 pub(super) struct Pages {
     reader: SerializedPageReader<StoredPage>,
@@ -38,10 +38,15 @@ pub(super) struct Pages {
 }
 
 impl Pages {
-    pub(super) fn open(of: &ParquetFile, group: u64, column: usize, meter: &Meter) -> Result<Self> {
+    pub(super) fn open(
+        of: &ParquetFile,
+        group: u64,
+        column: usize,
+        tally: &ByteCount,
+    ) -> Result<Self> {
         let (range, codec) = of.footer.place(group, column)?;
-        let (file, meter) = (of.file.clone(), meter.clone());
-        let stored = Arc::new(StoredPage { file, end: range.end, page_len: 0.into(), meter });
+        let (file, tally) = (of.file.clone(), tally.clone());
+        let stored = Arc::new(StoredPage { file, end: range.end, page_len: 0.into(), tally });
         // With no codec named, the crate hands the pages over as they are stored.
         let reader = ColumnChunkMetaData::builder(of.footer.columns().column(column))
             .set_data_page_offset(range.start as i64)
@@ -142,7 +147,6 @@ fn section(rest: &mut Bytes, len: u32) -> Result<Bytes> {
     }
 }
 
-/// Takes a section that starts with its length.
 pub(super) fn sized_section(rest: &mut Bytes) -> Result<Bytes> {
     let len = section(rest, 4)?;
     section(rest, u32::from_le_bytes([len[0], len[1], len[2], len[3]]))
@@ -155,7 +159,7 @@ struct StoredPage {
     end: u64,
     /// The decompressed length that the last header claims.
     page_len: AtomicUsize,
-    meter: Meter,
+    tally: ByteCount,
 }
 
 fn wrapped(error: impl Into<Error>) -> ParquetError {
@@ -169,10 +173,10 @@ impl Length for StoredPage {
 }
 
 impl ChunkReader for StoredPage {
-    type T = BufReader<HeaderBytes>;
+    type T = BufReader<FileRange>;
 
     fn get_read(&self, start: u64) -> ParquetResult<Self::T> {
-        let bytes = HeaderBytes { file: self.file.clone(), range: start..self.end };
+        let bytes = FileRange::new(&self.file, start..self.end);
         let mut header = BufReader::with_capacity(HEADER_READ_LEN, bytes);
         let len = page_len(header.fill_buf().map_err(wrapped)?);
         let len = len.ok_or_else(|| wrapped(damaged("a page's header is malformed")))?;
@@ -187,21 +191,7 @@ impl ChunkReader for StoredPage {
         }
         let mut page = vec![0; len];
         self.file.read_exact_at(&mut page, start).map_err(wrapped)?;
-        self.meter.fetch_add(len as u64, Relaxed);
+        self.tally.fetch_add(len as u64, Relaxed);
         Ok(page.into())
-    }
-}
-
-struct HeaderBytes {
-    file: Arc<dyn Blob>,
-    range: Range<u64>,
-}
-
-impl Read for HeaderBytes {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let len = self.range.end.saturating_sub(self.range.start).min(buffer.len() as u64);
-        let len = self.file.read_at(&mut buffer[..len as usize], self.range.start)?;
-        self.range.start += len as u64;
-        Ok(len)
     }
 }

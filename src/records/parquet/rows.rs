@@ -5,15 +5,15 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::object::Assembler;
-use super::pages::Meter;
+use super::pages::ByteCount;
 use super::source::KeySource;
 use super::{ParquetFile, damaged};
 use crate::error::{Error, Result};
-use crate::records::census::FoundFields;
-use crate::records::chunk::{Chunk, Sink};
-use crate::records::problem::{MAX_RECORD_LEN, Problem, ProblemKind};
-use crate::records::reader::{Extent, KeySieve, RecordReader, Want};
 use crate::records::text::buffer::READ_LEN;
+use crate::records::{
+    Chunk, Extent, FoundFields, KeySieve, MAX_RECORD_LEN, Problem, ProblemKind, RecordReader, Sink,
+    Want,
+};
 
 /// The most rows that are taken apart for one chunk.
 const CHUNK_ROWS: u64 = 4096;
@@ -23,21 +23,19 @@ pub(super) struct RowReader {
     /// The row groups that have not been finished.
     groups: Range<u64>,
     group: Option<OpenGroup>,
-    /// The rows of those that have.
+    /// The number of rows in the finished row groups.
     lines: u64,
     found: u64,
     has_begun: bool,
-    meter: Meter,
+    tally: ByteCount,
     text: Vec<u8>,
-    /// What ended the last chunk early. The rows before it still count.
+    /// The error that ended the last chunk early. It is returned after that chunk's rows.
     failure: Option<Error>,
 }
 
-/// The row group that is being read.
 struct OpenGroup {
     position: u64,
     rows: u64,
-    /// The next row.
     row: u64,
     lines_before: u64,
     sources: Vec<KeySource>,
@@ -48,25 +46,25 @@ struct OpenGroup {
 impl RowReader {
     pub(super) fn new(file: Arc<ParquetFile>, groups: Range<u64>) -> Self {
         Self {
-            found: file.choice.found,
+            found: file.projection.found,
             file,
             groups,
             group: None,
             lines: 0,
             has_begun: false,
-            meter: Meter::default(),
+            tally: ByteCount::default(),
             text: Vec::new(),
             failure: None,
         }
     }
 
     fn fill(&mut self, want: Want<'_>, sink: &mut Sink) -> Result<()> {
-        let (file, meter) = (&*self.file, &self.meter);
+        let (file, tally) = (&*self.file, &self.tally);
         let group = match &mut self.group {
             Some(group) => group,
-            none => none.insert(OpenGroup::open(file, self.groups.start, self.lines, want, meter)?),
+            none => none.insert(OpenGroup::open(file, self.groups.start, self.lines, want, tally)?),
         };
-        let outcome = group.fill(file, want, meter, sink, &mut self.text);
+        let outcome = group.fill(file, want, tally, sink, &mut self.text);
         self.found = group.sources.iter().fold(self.found, |found, source| found | source.found);
         outcome?;
         if group.row >= group.rows {
@@ -87,7 +85,7 @@ impl RecordReader for RowReader {
             return Ok(false);
         }
         if !std::mem::replace(&mut self.has_begun, true) {
-            chunk.problems.append(&self.file.choice.problems, 0);
+            chunk.problems.append(&self.file.projection.problems, 0);
         }
         chunk.lines_before = self.extent().lines;
         let rules = self.file.rules.clone();
@@ -102,7 +100,7 @@ impl RecordReader for RowReader {
             chunk.len = self.text.len();
             self.text.clear();
         }
-        chunk.input_bytes = self.meter.swap(0, Relaxed);
+        chunk.input_bytes = self.tally.swap(0, Relaxed);
         Ok(true)
     }
 
@@ -111,8 +109,8 @@ impl RecordReader for RowReader {
         Extent { end: self.groups.start, lines }
     }
 
-    fn presence(&self) -> FoundFields {
-        let (has_records, names) = (self.extent().lines > 0, self.file.choice.names.clone());
+    fn found_fields(&self) -> FoundFields {
+        let (has_records, names) = (self.extent().lines > 0, self.file.projection.names.clone());
         FoundFields { found: self.found, has_records, names, ..FoundFields::default() }
             .settled(&self.file.rules)
     }
@@ -124,27 +122,27 @@ impl OpenGroup {
         position: u64,
         lines_before: u64,
         want: Want<'_>,
-        meter: &Meter,
+        tally: &ByteCount,
     ) -> Result<Self> {
         let rows = file.footer.rows(position);
         if rows > 0 && file.schema.columns.is_empty() {
             return Err(damaged("it has rows but no columns"));
         }
         // A search has no use for a column whose type no key can have.
-        let picks = file.choice.picks.iter().filter(|pick| match want {
+        let chosen = file.projection.chosen.iter().filter(|pick| match want {
             Want::Matches(sieve) if pick.lookups.is_empty() && pick.object.is_none() => {
                 let kind = file.schema.columns[pick.column].kind.kind(file.rules.any_field);
                 sieve.few_spellings(kind).is_none_or(|spellings| !spellings.is_empty())
             }
             _ => true,
         });
-        let sources = picks.map(|pick| KeySource::open(file, position, pick, meter));
+        let sources = chosen.map(|pick| KeySource::open(file, position, pick, tally));
         let sources = sources.collect::<Result<_, _>>()?;
         Ok(Self { position, rows, row: 0, lines_before, sources, assembler: None })
     }
 
-    /// Goes on to a row that may be wanted. A column that is past it has given `sink` its key, or has
-    /// none that is wanted.
+    /// Advances to a row that may be wanted. A column whose cursor is past that row has either
+    /// given `sink` its key already, or has no wanted key there.
     fn skip_unwanted(&mut self, sieve: &dyn KeySieve, sink: &mut Sink) -> Result<()> {
         if let [source] = &mut self.sources[..]
             && source.give_first_wanted(sieve, self.rows, self.lines_before, sink)?
@@ -157,12 +155,11 @@ impl OpenGroup {
         Ok(())
     }
 
-    /// Gives `sink` the next records, whose text goes to `text`.
     fn fill(
         &mut self,
         file: &ParquetFile,
         want: Want<'_>,
-        meter: &Meter,
+        tally: &ByteCount,
         sink: &mut Sink,
         text: &mut Vec<u8>,
     ) -> Result<()> {
@@ -193,7 +190,7 @@ impl OpenGroup {
             (self.row, turns) = (row + 1, turns + 1);
             let start = text.len();
             match want {
-                Want::Matches(sieve) | Want::MatchesAndFaults(sieve)
+                Want::Matches(sieve) | Want::MatchesAndProblems(sieve)
                     if !sink
                         .pending_values()
                         .any(|value| sieve.wants(value.kind(), value.key())) =>
@@ -205,7 +202,7 @@ impl OpenGroup {
                 _ => {
                     let assembler = match &mut self.assembler {
                         Some(assembler) => assembler,
-                        none => none.insert(Assembler::open(file, self.position, meter)?),
+                        none => none.insert(Assembler::open(file, self.position, tally)?),
                     };
                     if !assembler.write(file, row, text)? {
                         return Err(too_long());

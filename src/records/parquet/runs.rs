@@ -37,14 +37,13 @@ fn bits(bytes: &[u8], bit: u64, width: u8) -> Option<u64> {
     Some((word >> (bit % 8)) as u64 & u64::MAX.unbounded_shr(64 - u32::from(width)))
 }
 
-/// The hybrid of repeats and bit-packing, which levels and positions in a dictionary have.
+/// Parquet's hybrid of run-length encoding and bit-packing, used for levels and dictionary indices.
 #[derive(Default)]
 pub(super) struct Runs {
     bytes: Bytes,
     width: u8,
-    /// What is left of the current run.
     left: u64,
-    /// Its value, unless it is packed.
+    /// The run's repeated value, or `None` if the run is bit-packed.
     repeated: Option<u32>,
     bit: u64,
 }
@@ -55,7 +54,7 @@ impl Runs {
         Self { bytes, width, ..Self::default() }
     }
 
-    /// Levels up to `most`. If that is zero, they are not stored.
+    /// Decodes levels up to `most`. If `most` is zero, no levels are stored.
     pub(super) fn of_levels(bytes: Bytes, most: u8) -> Self {
         match most {
             0 => Self { left: u64::MAX, repeated: Some(0), ..Self::default() },
@@ -63,7 +62,7 @@ impl Runs {
         }
     }
 
-    /// Bits and nothing else.
+    /// Decodes packed bits that have no run headers.
     pub(super) fn of_bits(bytes: Bytes) -> Self {
         Self { left: u64::MAX, ..Self::new(bytes, 1) }
     }
@@ -86,7 +85,7 @@ impl Runs {
         if self.repeated == Some(value) { self.left } else { 0 }
     }
 
-    /// Passes over some of [`Runs::repeats`].
+    /// Skips `count` integers, which must not exceed [`Runs::repeats`].
     pub(super) fn skip_repeats(&mut self, count: u64) {
         self.left -= count;
     }
@@ -118,7 +117,7 @@ pub(super) struct Deltas {
     /// How many integers there are after those of the current miniblock.
     later: u64,
     least: i64,
-    /// Those of the block's later miniblocks.
+    /// The bit widths of the block's remaining miniblocks.
     widths: Bytes,
     packed: Bytes,
     width: u8,
@@ -149,7 +148,7 @@ impl Deltas {
         })
     }
 
-    /// A 32-bit integer is in the low half.
+    /// Returns the next integer. A 32-bit integer is in the low half of the result.
     #[inline]
     pub(super) fn next(&mut self) -> Option<i64> {
         if self.left == 0 {
@@ -162,7 +161,6 @@ impl Deltas {
         Some(self.last)
     }
 
-    /// The bytes after the last integer.
     pub(super) fn sequel(&self) -> Option<Bytes> {
         let mut ahead = self.clone();
         while ahead.later > 0 {

@@ -14,7 +14,7 @@ use crate::error::Result;
 /// The place of an entry of a column in its row.
 #[derive(Clone, Copy, Default, BorshSerialize)]
 pub(super) struct Levels {
-    /// The depth of the list that it adds an element to; zero if it starts a row.
+    /// The depth of the list that the entry adds an element to; zero if the entry starts a row.
     pub(super) repetition: u8,
     /// How many of the optional and repeated nodes on its path are there.
     pub(super) definition: u8,
@@ -67,7 +67,7 @@ impl LeafColumn {
 }
 
 pub(super) struct Node {
-    /// The least definition level at which it is not null.
+    /// The lowest definition level at which the node is not null.
     pub(super) defined: u8,
     /// The columns below it. There is at least one, unless it is the root.
     pub(super) columns: Range<usize>,
@@ -79,9 +79,10 @@ pub(super) enum Nesting {
     Struct(Vec<(String, Node)>),
     /// The members of a struct that packs values of any type in a binary form of its own.
     Variant(Vec<(String, Node)>),
-    /// With the repetition level of its later elements.
+    /// The repetition level of the elements after the first, and the element's node.
     List(u8, Box<Node>),
-    /// Likewise, with its value. Its first column has the keys.
+    /// The repetition level of the entries after the first, and the value's node. The map's first
+    /// column holds its keys.
     Map(u8, Box<Node>),
 }
 
@@ -116,7 +117,7 @@ impl SchemaTree {
         members.filter(|(_, node)| !node.columns.is_empty()).collect()
     }
 
-    /// A node whose parent has these levels.
+    /// Builds the node for `of`, whose parent has the levels `above`.
     fn node(&mut self, of: &Type, above: Levels) -> Node {
         match of.get_basic_info().repetition() {
             Repetition::REQUIRED => self.content(of, above),
@@ -133,7 +134,7 @@ impl SchemaTree {
         }
     }
 
-    /// A node that has these levels itself.
+    /// Builds the node for `of`, whose own levels are `levels`.
     fn content(&mut self, of: &Type, levels: Levels) -> Node {
         let first = self.columns;
         let is_variant =

@@ -4,15 +4,13 @@ use memchr::memmem;
 
 use super::ParquetFile;
 use super::cursor::{ColumnCursor, PageTest};
-use super::fields::Pick;
-use super::kind::{Spelling, ValueKind};
-use super::pages::Meter;
+use super::fields::KeyColumn;
+use super::kind::{SpellBuffer, ValueKind};
+use super::pages::ByteCount;
 use super::schema::Storage;
 use crate::error::{Error, Result};
-use crate::records::chunk::Sink;
-use crate::records::problem::{MAX_RECORD_LEN, ProblemKind};
-use crate::records::reader::KeySieve;
 use crate::records::values::{Kind, caseless_piece, is_uuid};
+use crate::records::{KeySieve, MAX_RECORD_LEN, ProblemKind, Sink};
 
 /// With more keys than this, looking each value up is faster than searching a page for each key.
 const MAX_SEARCHES: usize = 8;
@@ -24,7 +22,7 @@ const OBJECT: &str =
 struct MapKeys {
     cursor: ColumnCursor,
     kind: ValueKind,
-    /// An entry of the values at this repetition level or a lower one is under the next key.
+    /// A value whose repetition level is at most this belongs to the map's next key.
     level: u8,
     wanted: Vec<u8>,
     is_wanted: bool,
@@ -37,19 +35,19 @@ pub(super) struct KeySource {
     storage: Storage,
     /// Whether each row has one value at most, whose spelling is its key.
     is_literal: bool,
-    speller: Speller,
+    writer: KeyWriter,
     /// The field's bit, once the keys of all the maps have been met.
     pub(super) found: u64,
 }
 
-struct Speller {
+struct KeyWriter {
     kind: ValueKind,
     compared_as: Kind,
     field: u8,
-    room: Spelling,
+    room: SpellBuffer,
 }
 
-impl Speller {
+impl KeyWriter {
     #[inline(always)]
     fn give(&mut self, value: &[u8], line: u64, sink: &mut Sink) -> Result<()> {
         match self.kind {
@@ -78,12 +76,17 @@ fn long_key() -> Error {
 }
 
 impl KeySource {
-    pub(super) fn open(file: &ParquetFile, group: u64, pick: &Pick, meter: &Meter) -> Result<Self> {
+    pub(super) fn open(
+        file: &ParquetFile,
+        group: u64,
+        pick: &KeyColumn,
+        tally: &ByteCount,
+    ) -> Result<Self> {
         let mut maps = Vec::new();
         for lookup in &pick.lookups {
             let keys = &file.schema.columns[lookup.column];
             maps.push(MapKeys {
-                cursor: ColumnCursor::open(file, group, lookup.column, meter)?,
+                cursor: ColumnCursor::open(file, group, lookup.column, tally)?,
                 kind: keys.kind,
                 level: keys.most.repetition,
                 wanted: lookup.key.clone().into(),
@@ -92,24 +95,24 @@ impl KeySource {
         }
         let column = &file.schema.columns[pick.column];
         Ok(Self {
-            cursor: ColumnCursor::open(file, group, pick.column, meter)?,
+            cursor: ColumnCursor::open(file, group, pick.column, tally)?,
             maps,
             object: pick.object,
             storage: column.storage,
             is_literal: column.most.repetition == 0
                 && pick.object.is_none()
                 && (!file.rules.hex || column.kind == ValueKind::Binary),
-            speller: Speller {
+            writer: KeyWriter {
                 kind: column.kind,
                 compared_as: column.kind.kind(file.rules.any_field),
                 field: pick.field,
-                room: Spelling::default(),
+                room: SpellBuffer::default(),
             },
             found: 0,
         })
     }
 
-    /// The row that it has come to, from zero.
+    /// The position of the next row, from zero.
     pub(super) fn row(&self) -> u64 {
         self.cursor.rows()
     }
@@ -122,24 +125,24 @@ impl KeySource {
     /// Gives `sink` the keys of the next row, but stops soon after it has `limit` bytes of keys.
     #[inline]
     pub(super) fn give_row(&mut self, line: u64, limit: usize, sink: &mut Sink) -> Result<()> {
-        let (field, mut has_object) = (self.speller.field, false);
+        let (field, mut has_object) = (self.writer.field, false);
         loop {
             let (levels, mut counts) = (self.cursor.levels()?, true);
             for map in &mut self.maps {
                 if levels.repetition <= map.level {
                     let key = map.cursor.take()?;
-                    let key = key.map(|key| map.kind.spell(key, &mut self.speller.room));
+                    let key = key.map(|key| map.kind.spell(key, &mut self.writer.room));
                     map.is_wanted = key.transpose()? == Some(&map.wanted);
                 }
                 counts &= map.is_wanted;
             }
             self.found |= u64::from(counts) << field;
             match (self.cursor.take()?, self.object) {
-                (Some(value), None) if counts => self.speller.give(value, line, sink)?,
+                (Some(value), None) if counts => self.writer.give(value, line, sink)?,
                 (value, Some(defined)) if counts => {
                     has_object |= levels.definition >= defined;
                     if let Some(value) = value {
-                        let Speller { kind, compared_as, room, .. } = &mut self.speller;
+                        let KeyWriter { kind, compared_as, room, .. } = &mut self.writer;
                         let text = compared_as.text(kind.spell(value, room)?);
                         sink.doubt(Some(field), ProblemKind::NotAValue, line, &text, OBJECT);
                     }
@@ -156,8 +159,8 @@ impl KeySource {
         Ok(())
     }
 
-    /// If it [is simple](Self::is_simple), gives `sink` some rows before `end` as records with no
-    /// text, while it has under `limit` bytes of keys. Rows count on from `lines_before`.
+    /// Gives `sink` some rows before `end` as records with no text, until `sink` has `limit` bytes
+    /// of keys. The source must be [simple](Self::is_simple). Lines count on from `lines_before`.
     pub(super) fn give_records(
         &mut self,
         end: u64,
@@ -166,22 +169,22 @@ impl KeySource {
         sink: &mut Sink,
     ) -> Result<()> {
         self.cursor.take_dense(self.rows_to(end), |value, row| {
-            self.speller.give(value, lines_before + row + 1, sink)?;
+            self.writer.give(value, lines_before + row + 1, sink)?;
             sink.record(0..0, lines_before + row + 1);
             Ok(sink.keys_len() < limit)
         })
     }
 
-    /// Passes over pages in which no key is wanted, if it has come to the start of one.
+    /// Skips pages that have no wanted key, if the cursor is at the start of a page.
     #[inline]
     pub(super) fn skip_unwanted_pages(&mut self, sieve: &dyn KeySieve) -> Result<()> {
-        let (storage, Speller { kind, compared_as, room, .. }) = (self.storage, &mut self.speller);
+        let (storage, KeyWriter { kind, compared_as, room, .. }) = (self.storage, &mut self.writer);
         let mut test = KeyTest { sieve, kind: *kind, compared_as: *compared_as, storage, room };
         if self.is_literal { self.cursor.skip_failing_pages(&mut test) } else { Ok(()) }
     }
 
-    /// Passes over some rows before `end`, and stops after one whose key is wanted. Tells whether it
-    /// has met one, and given `sink` that key.
+    /// Skips some rows before `end`, stopping after the first whose key is wanted. Returns whether
+    /// there was such a row, in which case `sink` has been given its key.
     pub(super) fn give_first_wanted(
         &mut self,
         sieve: &dyn KeySieve,
@@ -191,10 +194,10 @@ impl KeySource {
     ) -> Result<bool> {
         let (most, mut is_wanted) = (if self.is_literal { self.rows_to(end) } else { 0 }, false);
         self.cursor.take_dense(most, |value, row| {
-            let Speller { kind, compared_as, room, .. } = &mut self.speller;
+            let KeyWriter { kind, compared_as, room, .. } = &mut self.writer;
             is_wanted = sieve.wants(*compared_as, kind.spell(value, room)?);
             if is_wanted {
-                self.speller.give(value, lines_before + row + 1, sink)?;
+                self.writer.give(value, lines_before + row + 1, sink)?;
             }
             Ok(!is_wanted)
         })?;
@@ -216,7 +219,7 @@ struct KeyTest<'a> {
     kind: ValueKind,
     compared_as: Kind,
     storage: Storage,
-    room: &'a mut Spelling,
+    room: &'a mut SpellBuffer,
 }
 
 impl PageTest for KeyTest<'_> {
@@ -247,7 +250,7 @@ impl PageTest for KeyTest<'_> {
     }
 }
 
-/// With no early exit, this is a loop of vector comparisons.
+/// Whether `values` contains `wanted`. The loop has no early exit, so that it is vectorized.
 fn holds<const WIDTH: usize>(values: &[u8], wanted: &[u8; WIDTH]) -> bool {
     values.as_chunks().0.iter().fold(false, |found, value| found | (value == wanted))
 }

@@ -1,21 +1,20 @@
 //! Checks a footer, and copies the fields that are needed, before it is decoded.
 //!
-//! The crate recurses into a schema of any depth, copies each column's whole path, and makes room
-//! for as many elements as a list claims. None of that is safe until it is known to be modest.
-//! The crate also reads a field by its id alone and wants all metadata to be UTF-8, so it refuses
-//! sound files for fields that nothing here needs.
+//! The `parquet` crate recurses into a schema of any depth, copies each column's whole path, and
+//! allocates as many elements as a list claims, so those sizes must be checked first. The crate
+//! also reads a field by its id alone and wants all metadata to be UTF-8, so it refuses sound files
+//! because of fields that are not needed here.
 
 use super::damaged;
 use super::runs::{varint, zigzag};
 use crate::error::{Error, Result};
 
-/// The deepest schema. A list or a map takes two levels. Levels then fit a byte.
+/// The deepest schema, chosen so that levels fit a byte. A list or a map counts as two.
 pub(super) const MAX_DEPTH: usize = 128;
 
 /// The most row groups, or nodes of the schema.
 const MAX_LIST_LEN: u64 = 1 << 20;
 
-/// The most memory for the paths of all the columns.
 const MAX_PATHS_LEN: usize = 128 << 20;
 
 /// Thrift's own structures go less than half as deep.
@@ -87,7 +86,6 @@ fn column_metadata_fields(id: i16) -> Option<Shape> {
     }
 }
 
-/// What a `FileMetaData` holds.
 #[derive(Default)]
 pub(super) struct Survey<'a> {
     /// A `FileMetaData` with only the fields that are needed, which is safe to decode.
@@ -121,8 +119,8 @@ pub(super) fn survey_footer(footer: &[u8]) -> Result<Survey<'_>> {
     Ok(survey)
 }
 
-/// The `uncompressed_page_size` of the `PageHeader` that `start` begins, which the crate keeps to
-/// itself.
+/// Reads `uncompressed_page_size`, which the `parquet` crate hides, from the `PageHeader` at
+/// `start`.
 pub(super) fn page_len(start: &[u8]) -> Option<usize> {
     let (mut input, mut id) = (Compact(start), 0);
     while let Some(of_type) = input.field(&mut id).ok()? {
@@ -168,7 +166,6 @@ impl<'a> Compact<'a> {
         Ok(Some(byte & 15))
     }
 
-    /// The length of a list, and the type of its elements.
     fn list(&mut self) -> Result<(u64, u8)> {
         let byte = self.bytes(1)?[0];
         let len = if byte >> 4 == 15 { self.length()? } else { u64::from(byte >> 4) };
@@ -266,7 +263,7 @@ impl<'a> Compact<'a> {
         Ok(found)
     }
 
-    /// A tree, in prefix order.
+    /// Checks the depth and the total path length of a schema, whose nodes are in prefix order.
     fn schema(&mut self) -> Result<()> {
         // For each open group, the children to come and the memory that its path takes.
         let (mut open, mut paths_len) = (Vec::<(i64, usize)>::new(), 0);

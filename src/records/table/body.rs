@@ -8,12 +8,9 @@ use memchr::{memchr_iter, memmem};
 use super::header::TableHeader;
 use super::regular::{may_have_cell, regular_separators};
 use super::row::Row;
-use crate::records::chunk::Sink;
-use crate::records::problem::ProblemKind;
-use crate::records::reader::KeySieve;
-use crate::records::rules::Rules;
 use crate::records::text::lines::{count_lines, survey};
 use crate::records::values::Kind;
+use crate::records::{KeySieve, ProblemKind, Rules, Sink};
 
 pub(crate) const UNCLEAR_SEPARATOR: &str =
     "the first rows fit more than one separator; name the right one";
@@ -126,8 +123,8 @@ impl Body {
         row.filled_width() > header.filled_width || row.width() > header.width && is_split()
     }
 
-    /// The column in which the row has a field's name, if the header has that field in another. The
-    /// inner `None` is a row that may have another separator.
+    /// Returns `Some(Some(column))` if the row names the field in another column than the header
+    /// does, and `Some(None)` if it would name the field when split at another separator.
     #[inline]
     fn names_elsewhere(&self, name: &str, field: u8) -> Option<Option<usize>> {
         let (row, is_ascii) = (&self.row, name.is_ascii());
@@ -160,8 +157,8 @@ impl Body {
             && lines.all(|line| memchr_iter(separator, line).count() == width - 1)
     }
 
-    /// If each line of `text` is a row with nothing doubtful about it, gives `sink` those that pass
-    /// the sieve, and returns the number of lines.
+    /// If each line of `text` is a row with nothing doubtful about it, gives `sink` the rows that
+    /// pass the sieve, and returns the number of lines.
     pub(crate) fn sift(
         &mut self,
         text: &[u8],

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::iter::repeat_n;
 
-use super::row::{Dialect, Fed, Row};
+use super::row::{Dialect, Row, RowState};
 use crate::records::census::{FoundFields, MAX_NAMES};
 use crate::records::problem::printable;
 use crate::records::rules::{Rules, column_number};
@@ -20,7 +20,7 @@ pub(crate) const SAMPLE_ROWS: usize = 20;
 /// The sample that settles a separator goes on to the end of a quoted cell, up to this many lines.
 const MAX_SAMPLE_LINES: usize = 1000;
 
-/// What the top of a table settles.
+/// What the first rows of a table show about its header and dialect.
 #[derive(Debug)]
 pub(crate) struct TableHeader {
     pub(crate) dialect: Dialect,
@@ -43,7 +43,7 @@ pub(crate) struct TableHeader {
 }
 
 impl TableHeader {
-    /// A header with the shape of `row`, if it names a field or `is_nameless` says that it need not.
+    /// Makes a header from `row`. Returns `None` if the row names no field, unless `is_nameless`.
     fn of(row: &Row, rules: &Rules, is_nameless: bool) -> Option<Self> {
         let mut columns = Vec::new();
         for (field, name) in (0..).zip(&rules.fields) {
@@ -79,7 +79,6 @@ impl TableHeader {
         })
     }
 
-    /// A reader of the rows below it.
     pub(crate) fn row(&self) -> Row {
         let mut row = Row::new(self.dialect);
         row.usual_width = Some(self.width);
@@ -112,7 +111,7 @@ pub(crate) fn is_remark(line: &[u8]) -> bool {
     matches!(line, [b'#', b' ' | b'#' | b'\r' | b'\n', ..])
 }
 
-/// What a comment line above the body may be besides. VCF and NumPy write a header as a comment.
+/// Whether a comment line may also be the header. VCF and NumPy write a header as a comment.
 #[derive(PartialEq)]
 pub(crate) enum Comment {
     Only,
@@ -122,7 +121,7 @@ pub(crate) enum Comment {
 }
 
 /// What a line above the body turned out to be.
-pub(crate) enum Seen<P> {
+pub(crate) enum HeaderStep<P> {
     Nothing,
     /// The end of the header, which starts at this place.
     Header(TableHeader, P),
@@ -137,9 +136,9 @@ pub(crate) struct HeaderSearch<P> {
     /// Whether the header need not name a field: every column is searched, or a folder has the field.
     pub(crate) is_nameless: bool,
     is_unclear: bool,
-    /// How many cells make a header, where no name does.
+    /// The fewest cells that a header has, when no field name identifies it.
     least_cells: usize,
-    /// The width that most rows have, where no name tells the header.
+    /// The width that most rows have, when no field name identifies the header.
     usual_width: usize,
     /// The most filled cells in a row so far, under each separator.
     most_filled: HashMap<u8, usize>,
@@ -168,9 +167,9 @@ impl<P: Copy + Default + Ord> HeaderSearch<P> {
         }
     }
 
-    /// Keeps the separator that puts most of the first `lines` in rows of one width, for a table in
-    /// which no name can tell. Returns whether another does as well, or `None` if more lines are
-    /// needed and `has_more` says that they may come.
+    /// Picks the separator that puts most of the first `lines` in rows of one width, for a table
+    /// where no field name shows the separator. Returns whether another separator ties with it, or
+    /// `None` if more lines are needed and `has_more` says that they may come.
     pub(crate) fn settle_separator<'a>(
         &mut self,
         lines: impl Iterator<Item = &'a [u8]>,
@@ -184,9 +183,11 @@ impl<P: Copy + Default + Ord> HeaderSearch<P> {
             for ((row, _), (widths, open)) in self.candidates.iter_mut().zip(&mut readings) {
                 *open += 1;
                 match row.feed(line) {
-                    Fed::Complete => widths.extend(repeat_n(row.width(), std::mem::take(open))),
-                    Fed::Stray => *open = 0,
-                    Fed::Open => {}
+                    RowState::Complete => {
+                        widths.extend(repeat_n(row.width(), std::mem::take(open)))
+                    }
+                    RowState::Stray => *open = 0,
+                    RowState::Open => {}
                 }
             }
             (count, filled) = (count + 1, filled + usize::from(!line.trim_ascii().is_empty()));
@@ -225,7 +226,7 @@ impl<P: Copy + Default + Ord> HeaderSearch<P> {
     pub(crate) fn feed_comment(&mut self, line: &[u8], rules: &Rules) -> Comment {
         self.has_passed_text = true;
         for (row, _) in &mut self.candidates {
-            if row.feed(line) != Fed::Complete {
+            if row.feed(line) != RowState::Complete {
                 row.split(line);
             }
         }
@@ -234,7 +235,8 @@ impl<P: Copy + Default + Ord> HeaderSearch<P> {
             let names_field = rows.any(|row| TableHeader::of(row, rules, false).is_some());
             return if names_field { Comment::PossibleHeader } else { Comment::Only };
         }
-        // A header is not searched, so in doubt the comment is taken for it, and the next row is not.
+        // A header is not searched. So when unsure, take the comment as the header, not the next
+        // row.
         let is_prose =
             |row: &Row| line.windows(2).any(|pair| pair == [row.dialect.separator, b' ']);
         match rows.next() {
@@ -244,8 +246,14 @@ impl<P: Copy + Default + Ord> HeaderSearch<P> {
         }
     }
 
-    /// Takes the line at `start`. If it is known to leave a quote open for good, it is a row alone.
-    pub(crate) fn feed(&mut self, line: &[u8], start: P, alone: bool, rules: &Rules) -> Seen<P> {
+    /// Takes the line at `start`. `alone` makes it a whole row, even if it leaves a quote open.
+    pub(crate) fn feed(
+        &mut self,
+        line: &[u8],
+        start: P,
+        alone: bool,
+        rules: &Rules,
+    ) -> HeaderStep<P> {
         let (opened, mut complete) = (self.open_since(), Vec::new());
         let (mut strays, mut continued) = (0, 0);
         for (row, row_start) in &mut self.candidates {
@@ -253,12 +261,12 @@ impl<P: Copy + Default + Ord> HeaderSearch<P> {
             if !row.is_open() {
                 *row_start = start;
             }
-            let mut fed = row.feed(line);
-            if fed == Fed::Stray {
+            let mut state = row.feed(line);
+            if state == RowState::Stray {
                 (strays, *row_start) = (strays + 1, start);
-                fed = row.feed(line);
+                state = row.feed(line);
             }
-            if fed == Fed::Open && alone {
+            if state == RowState::Open && alone {
                 row.split(line);
             }
             if !row.is_open() {
@@ -266,7 +274,7 @@ impl<P: Copy + Default + Ord> HeaderSearch<P> {
             }
         }
         if let Some(opened) = opened.filter(|_| strays == continued) {
-            return Seen::StrayQuote(opened);
+            return HeaderStep::StrayQuote(opened);
         }
         complete.sort_by_key(|(row, _)| Reverse(row.width()));
         let is_settled = rules.no_header || rules.header_line.is_some();
@@ -279,10 +287,8 @@ impl<P: Copy + Default + Ord> HeaderSearch<P> {
                 && let Some(header) = TableHeader::of(row, rules, self.is_nameless)
             {
                 let has_peer_above = filled > 1 && *most_filled >= filled;
-                return Seen::Header(
-                    TableHeader { has_peer_above, is_unclear: self.is_unclear, ..header },
-                    start,
-                );
+                let header = TableHeader { has_peer_above, is_unclear: self.is_unclear, ..header };
+                return HeaderStep::Header(header, start);
             }
             *most_filled = filled.max(*most_filled);
         }
@@ -292,7 +298,7 @@ impl<P: Copy + Default + Ord> HeaderSearch<P> {
                 self.sample.push(names_in(widest));
             }
         }
-        Seen::Nothing
+        HeaderStep::Nothing
     }
 
     /// Where the oldest row starts that is inside a quote.
@@ -300,7 +306,7 @@ impl<P: Copy + Default + Ord> HeaderSearch<P> {
         self.candidates.iter().filter(|(row, _)| row.is_open()).map(|&(_, start)| start).min()
     }
 
-    /// Counts a line that is above the header by decree.
+    /// Skips a line that is above the header line given in the rules.
     pub(crate) fn pass_over(&mut self, line: &[u8]) {
         self.has_passed_text |= !line.trim_ascii().is_empty();
     }
@@ -314,8 +320,9 @@ impl<P: Copy + Default + Ord> HeaderSearch<P> {
         self.rows_above > most && self.open_since().is_none()
     }
 
-    /// The likely header is the first row as wide as most are: a title is narrower.
-    pub(crate) fn presence(&self) -> FoundFields {
+    /// Lists the names of the likely header: the first row as wide as most, since a title is
+    /// narrower.
+    pub(crate) fn found_fields(&self) -> FoundFields {
         let rows_of = |width| self.sample.iter().filter(|row| row.len() == width).count();
         let usual = self.sample.iter().map(Vec::len).max_by_key(|&width| (rows_of(width), width));
         let names = self.sample.iter().find(|row| Some(row.len()) >= usual).cloned();

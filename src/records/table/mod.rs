@@ -11,15 +11,12 @@ use memchr::{memchr2, memrchr};
 
 use self::body::{Body, UNCLEAR_SEPARATOR, report_open_quote};
 use self::header::{
-    Comment, HeaderSearch, MAX_ROWS_ABOVE, SAMPLE_ROWS, Seen, TableHeader, is_comment, is_remark,
+    Comment, HeaderSearch, HeaderStep, MAX_ROWS_ABOVE, SAMPLE_ROWS, TableHeader, is_comment,
+    is_remark,
 };
-use self::row::Fed;
-use super::census::FoundFields;
-use super::chunk::Sink;
-use super::problem::{MAX_RECORD_LEN, Problem, ProblemKind};
-use super::reader::KeySieve;
-use super::rules::Rules;
+use self::row::RowState;
 use super::text::lines::debris;
+use super::{FoundFields, KeySieve, MAX_RECORD_LEN, Problem, ProblemKind, Rules, Sink};
 use crate::error::{Error, Result};
 
 /// A quote above the header that is open for more lines than this is a stray one.
@@ -28,7 +25,7 @@ const MAX_TITLE_LINES: u64 = 100;
 /// The most text in which the rows that settle a separator are looked for.
 const MAX_SAMPLE_LEN: usize = 64 << 10;
 
-/// The most comment text above those rows.
+/// The most comment text above the rows that settle a separator.
 const MAX_REMARKS_LEN: usize = 1 << 20;
 
 /// A place in the text, and the number of the line that it is on.
@@ -52,7 +49,7 @@ impl Position {
 pub(crate) struct Table {
     usual_separator: u8,
     search: HeaderSearch<Position>,
-    /// Whether the first rows must settle the separator, as no name can.
+    /// Whether the separator must be chosen from the first rows, because no field name shows it.
     needs_sample: bool,
     gave_up: bool,
     /// Whether lines that start with `#` are set aside in the search for the header.
@@ -63,7 +60,7 @@ pub(crate) struct Table {
     body: Option<Body>,
     /// The header's line, until the next row has shown that it is not a title.
     doubted_line: Option<u64>,
-    /// The line of a header that no name has shown, until the next row may show that it is one.
+    /// The line of a header chosen without a field name, until the next row is compared with it.
     unproven_header: Option<u64>,
     row_start: Position,
     next: Position,
@@ -123,8 +120,8 @@ impl Table {
         self.row_start.line - 1
     }
 
-    pub(crate) fn presence(&self) -> FoundFields {
-        let Some(body) = &self.body else { return self.search.presence() };
+    pub(crate) fn found_fields(&self) -> FoundFields {
+        let Some(body) = &self.body else { return self.search.found_fields() };
         let names = body.header.names.clone();
         FoundFields { found: body.found, has_records: true, names, ..FoundFields::default() }
     }
@@ -134,8 +131,8 @@ impl Table {
         self.searched = 0;
     }
 
-    /// Parses the whole rows of `text`, up to the first that starts a line at or after `stop`, and
-    /// returns where they end. The next call's text begins there. The `last` text ends a line.
+    /// Parses the whole rows of `text`, up to the first that starts a line at or after `stop`.
+    /// Returns their end, where the next call's text begins. If `last`, `text` must end a line.
     pub(crate) fn parse(
         &mut self,
         text: &[u8],
@@ -236,8 +233,8 @@ impl Table {
             let mut search = HeaderSearch::new(rules, self.usual_separator);
             let mut top =
                 lines.clone().take(if rules.header_line.is_some() { 1 } else { SAMPLE_ROWS });
-            self.search.is_nameless =
-                !top.any(|line| matches!(search.feed(line, (), true, rules), Seen::Header(..)));
+            self.search.is_nameless = !top
+                .any(|line| matches!(search.feed(line, (), true, rules), HeaderStep::Header(..)));
             if !self.search.is_nameless {
                 self.needs_sample = false;
                 return true;
@@ -305,18 +302,18 @@ impl Table {
         if self.commented_header.is_some() && !row.trim_ascii().is_empty() {
             let mut search = HeaderSearch::new(rules, self.usual_separator);
             if self.search.is_nameless
-                || !matches!(search.feed(row, (), true, rules), Seen::Header(..))
+                || !matches!(search.feed(row, (), true, rules), HeaderStep::Header(..))
             {
                 return self.return_to_commented_header();
             }
             self.commented_header = None;
         }
         let (mut header, start) = match self.search.feed(row, start, alone, rules) {
-            Seen::Header(header, start) => (header, self.absolute(start)),
-            Seen::StrayQuote(opened) => {
+            HeaderStep::Header(header, start) => (header, self.absolute(start)),
+            HeaderStep::StrayQuote(opened) => {
                 return self.reread(text, self.absolute(opened), end - line.len(), sink);
             }
-            Seen::Nothing => {
+            HeaderStep::Nothing => {
                 match self.open_since() {
                     Some(opened) if self.next.line - opened.line > MAX_TITLE_LINES => {
                         self.reread(text, opened, end, sink);
@@ -357,7 +354,7 @@ impl Table {
         self.row_start = self.next;
     }
 
-    /// The search for the header counts offsets from the first line that it was given.
+    /// Converts a position of the header search, which counts from `row_start`, to one in the text.
     fn absolute(&self, in_search: Position) -> Position {
         Position { offset: self.row_start.offset + in_search.offset, ..in_search }
     }
@@ -368,20 +365,20 @@ impl Table {
         let row_start = self.row_start.offset + debris(&text[self.row_start.offset..end]);
         let line = &text[start.offset.max(row_start)..end];
         match body.row.feed(line) {
-            Fed::Complete => {}
-            Fed::Open if start.offset < self.reread_end => {
+            RowState::Complete => {}
+            RowState::Open if start.offset < self.reread_end => {
                 report_open_quote(line, number, sink);
                 body.row.split(line);
             }
-            Fed::Open => return Ok(()),
-            Fed::Stray => {
+            RowState::Open => return Ok(()),
+            RowState::Stray => {
                 self.reread(text, self.row_start, start.offset, sink);
                 return Ok(());
             }
         }
         if let Some(header_line) = self.doubted_line.take_if(|_| !body.row.is_blank())
             && let mut search = HeaderSearch::new(sink.rules, self.usual_separator)
-            && let Seen::Header(rival, ()) =
+            && let HeaderStep::Header(rival, ()) =
                 search.feed(&text[row_start..end], (), true, sink.rules)
             && body.header.is_contradicted_by(&rival)
         {
@@ -401,7 +398,6 @@ impl Table {
         Ok(())
     }
 
-    /// Where the row starts that is inside a quote.
     fn open_since(&self) -> Option<Position> {
         match &self.body {
             Some(body) => body.row.is_open().then_some(self.row_start),

@@ -1,4 +1,4 @@
-//! The cells of one table row, fed a line at a time.
+//! The cells of one table row, state a line at a time.
 
 use std::ops::Range;
 
@@ -25,9 +25,9 @@ impl Dialect {
     }
 }
 
-/// What a line did to the row.
+/// The state of a row after it has been given a line.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Fed {
+pub(crate) enum RowState {
     /// The row is whole.
     Complete,
     /// The line ends inside a quoted cell, or its line break is escaped.
@@ -73,7 +73,6 @@ impl Row {
         self.open
     }
 
-    /// Drops an unfinished row.
     pub(crate) fn reset(&mut self) {
         self.parser.iter_mut().for_each(|parser| parser.reset());
         (self.open, self.is_break_escaped) = (false, false);
@@ -97,28 +96,28 @@ impl Row {
     /// Spark writes an escape outside quotes as text, and MySQL does not. A row is read in Spark's
     /// way if that gives it the header's width.
     #[inline]
-    pub(crate) fn feed(&mut self, line: &[u8]) -> Fed {
+    pub(crate) fn feed(&mut self, line: &[u8]) -> RowState {
         if !self.open && self.dialect.escape.is_some() {
             self.escapes_need_quotes = self.dialect.quoting && self.usual_width.is_some();
             match self.take(line) {
-                Fed::Complete
+                RowState::Complete
                     if self.escapes_need_quotes && Some(self.width()) != self.usual_width =>
                 {
                     self.escapes_need_quotes = false;
                 }
-                fed => return fed,
+                state => return state,
             }
         }
         self.take(line)
     }
 
-    fn take(&mut self, mut line: &[u8]) -> Fed {
+    fn take(&mut self, mut line: &[u8]) -> RowState {
         let Dialect { separator, escape, quoting } = self.dialect;
         if !self.open {
             let has = |byte| memchr(byte, line).is_some();
             if !(quoting && has(b'"') || escape.is_some_and(has)) {
                 self.split(line);
-                return Fed::Complete;
+                return RowState::Complete;
             }
             self.len = 0;
             self.cells.clear();
@@ -135,10 +134,10 @@ impl Row {
             let is_quoted =
                 if self.open { !self.is_break_escaped } else { quoting && line[0] == b'"' };
             if escape.is_some() && !is_quoted && !self.escapes_need_quotes {
-                let Some(rest) = self.unquoted_cell(line) else { return Fed::Open };
+                let Some(rest) = self.unquoted_cell(line) else { return RowState::Open };
                 self.end_cell();
                 if rest.is_empty() {
-                    return Fed::Complete;
+                    return RowState::Complete;
                 }
                 line = rest;
                 continue;
@@ -149,13 +148,13 @@ impl Row {
             let ReadFieldResult::Field { record_end } = result else {
                 self.len += len;
                 self.open = true;
-                return Fed::Open;
+                return RowState::Open;
             };
             let written = &line[..read - 1];
             if std::mem::take(&mut self.open) {
                 if !closes(written, escape) {
                     self.reset();
-                    return Fed::Stray;
+                    return RowState::Stray;
                 }
             } else if written.strip_prefix(b"\"").is_some_and(|rest| !closes(rest, escape)) {
                 // Quotes that do not enclose the cell are part of it, as in `"Heroes" live`.
@@ -165,7 +164,7 @@ impl Row {
             self.len += len;
             self.end_cell();
             if record_end {
-                return Fed::Complete;
+                return RowState::Complete;
             }
             line = &line[read..];
         }

@@ -6,8 +6,7 @@ use std::io;
 use encoding_rs::Encoding;
 use infer::MatcherType;
 
-use crate::records::format::Compression;
-use crate::records::problem::{Problem, ProblemKind};
+use crate::records::{Compression, Problem, ProblemKind};
 
 /// Enough for every signature that counts here.
 pub(crate) const SIGNATURE_LEN: usize = 1024;
@@ -15,10 +14,10 @@ pub(crate) const SIGNATURE_LEN: usize = 1024;
 pub(crate) const LZ4_MAGIC: [u8; 4] = *b"\x04\x22\x4d\x18";
 pub(crate) const LZ4_LEGACY_MAGIC: [u8; 4] = *b"\x02\x21\x4c\x18";
 
-/// Every file of a Lucene index starts with this, its filters among them.
+/// Every file of a Lucene index, including its filters, starts with these bytes.
 const LUCENE_MAGIC: &[u8] = b"\x3f\xd7\x6c\x17";
 
-/// None of these holds a line break, so waiting for the rest of one holds back no line.
+/// No magic number holds a line break, so waiting for the rest of one never delays a line.
 const MAGICS: [(&[u8], Compression); 8] = [
     (b"\x1f\x8b", Compression::Gzip),
     (b"\x28\xb5\x2f\xfd", Compression::Zstd),

@@ -11,8 +11,7 @@ use super::signatures::{
     SIGNATURE_LEN, compression_of, is_signature_unfinished, require_text, skippable_frame_len,
 };
 use crate::error::Result;
-use crate::records::format::Compression;
-use crate::records::rules::Rules;
+use crate::records::{Compression, Rules};
 
 pub(crate) type Stream<'a> = Box<dyn Read + Send + 'a>;
 
@@ -70,8 +69,8 @@ fn decompress(source: Stream<'_>, named: Compression) -> io::Result<Stream<'_>> 
     }
 }
 
-/// Reads into `start` until it has some bytes and `needs_more` is content, so that a live pipe is
-/// not waited for without need. Returns those bytes, and the rest of the source.
+/// Reads into `start` until it is not empty and `needs_more` returns `false`, so that a live pipe
+/// is not waited for without need. Returns those bytes, and the rest of the source.
 fn peek(
     mut source: Stream<'_>,
     mut start: Vec<u8>,

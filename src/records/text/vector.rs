@@ -14,26 +14,23 @@ pub(crate) struct TextBlock<S: Simd> {
 }
 
 impl<S: Simd> TextBlock<S> {
-    /// The bytes that equal `byte`.
     #[inline(always)]
     pub(crate) fn is(self, byte: u8) -> u64 {
         self.bytes.simd_eq(byte).to_bitmask()
     }
 
-    /// The bytes that equal one of `bytes`.
     #[inline(always)]
     pub(crate) fn is_any(self, [a, b, c, d]: [u8; 4]) -> u64 {
         let bytes = self.bytes;
         (bytes.simd_eq(a) | bytes.simd_eq(b) | bytes.simd_eq(c) | bytes.simd_eq(d)).to_bitmask()
     }
 
-    /// The bytes from `first` to `last`.
     #[inline(always)]
     pub(crate) fn is_between(self, first: u8, last: u8) -> u64 {
         (self.bytes - first).simd_le(last - first).to_bitmask()
     }
 
-    /// The bytes that are `byte` in either letter case, and for other bytes a few false ones.
+    /// The bytes that equal `byte` in either letter case. A non-letter may have false matches.
     #[inline(always)]
     pub(crate) fn resembles(self, byte: u8) -> u64 {
         (self.bytes | 0x20).simd_eq(byte | 0x20).to_bitmask()
@@ -77,15 +74,15 @@ pub(crate) fn has_any<S: Simd>(simd: S, text: &[u8], bytes: [u8; 4]) -> bool {
     least.simd_eq(0).to_bitmask() != 0
 }
 
-/// Moves the bits of one block after another on by a byte.
+/// Shifts the masks of successive blocks by one byte, carrying the last bit into the next block.
 #[derive(Default)]
 pub(crate) struct Following(u64);
 
 impl Following {
-    /// As if the byte before the text were one of those marked.
+    /// Treats the byte before the text as marked.
     pub(crate) const AT_START: Self = Self(1);
 
-    /// The bytes that come just after those of `marked`.
+    /// The mask of the bytes that directly follow a byte in `marked`.
     #[inline(always)]
     pub(crate) fn next(&mut self, marked: u64) -> u64 {
         marked << 1 | std::mem::replace(&mut self.0, marked >> 63)

@@ -9,16 +9,16 @@ use fearless_simd::{Level, Simd, dispatch};
 
 use super::vector::{Following, each_block, positions};
 
-/// Addresses, versions and times are made of words that every part holds, so this many short words
-/// in a row are a token too. A whole compound would not do: a key may be the middle of one.
+/// A run of this many short words is a token too, because the words of addresses, versions and
+/// times are in every part. Longer runs would not do, since a key may be the middle of one.
 const RUN_WORDS: usize = 4;
 const MAX_RUN_WORD_LEN: usize = 4;
 
-/// The token of any text that is not all ASCII. It is all that can rule out a key such as `支付`.
+/// The token of any text that is not all ASCII. Only this token can rule out a key such as `支付`.
 pub(crate) const NOT_ASCII: &[u8] = b"\x80";
 
-/// How many edges of words are gathered before their words are handed over, so that neither loop
-/// ends, and is mispredicted, at every block.
+/// How many word edges are gathered before their words are handed over. Batching them avoids a
+/// mispredicted loop exit at every block.
 const EDGES: usize = 512;
 
 pub(crate) fn is_word_byte(byte: &u8) -> bool {

@@ -17,7 +17,6 @@ const ESC: u8 = 0x1b;
 /// The bytes that an escape starts with.
 const STARTS: [u8; 4] = [b'%', b'\\', b'#', ESC];
 
-/// What an escape stands for.
 enum Meaning {
     Byte(u8),
     Character(char),

@@ -54,7 +54,7 @@ pub(crate) enum Kind {
     Instant = 15,
     /// Text that could not be read as asked, in which a key may be anywhere.
     Unread = 16,
-    /// Text in an unknown encoding, likewise.
+    /// Text in an unknown encoding, in which a key may be anywhere.
     Undecoded = 17,
 }
 
@@ -117,13 +117,12 @@ impl Kind {
         }
     }
 
-    /// Whether a key that is found in it shows only that a record may have been missed.
+    /// Whether this is the kind of a doubt, in which a key shows only that a record may be missed.
     pub(crate) fn is_doubt(self) -> bool {
         matches!(self, Self::Unread | Self::Undecoded)
     }
 }
 
-/// A set of kinds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, BorshSerialize, BorshDeserialize)]
 pub(crate) struct Kinds(u32);
 

@@ -27,8 +27,8 @@ fn folded(name: &[u8]) -> Vec<u8> {
     case::fold(composed.as_bytes(), &mut Vec::new()).to_vec()
 }
 
-/// The positions of the names that `field` stands for: those that equal it, or else those that
-/// differ from it only in letter case, or else the [similar](is_similar) ones.
+/// The positions of the names that `field` stands for. Exact matches are preferred, then matches in
+/// another letter case, then [similar](is_similar) names.
 pub(crate) fn columns_named<'a>(
     field: &str,
     names: impl Iterator<Item = &'a [u8]> + Clone,

@@ -16,7 +16,7 @@ const NULL: &[u8] = b"__HIVE_DEFAULT_PARTITION__";
 pub(crate) struct Partition {
     pub(crate) name: Vec<u8>,
     pub(crate) value: Option<Vec<u8>>,
-    /// A bit for each field that it gives its value to.
+    /// A bit for each field that takes its value from this folder.
     pub(crate) fields: u64,
 }
 
@@ -40,8 +40,8 @@ impl Partition {
     }
 }
 
-/// The folders named `name=value` above the file at `path`. Every folder of the absolute path counts,
-/// so that a file has the same fields from whichever directory it is named.
+/// The folders named `name=value` above the file at `path`. Every folder of the absolute path
+/// counts, so that a file has the same fields from whichever directory it is named.
 pub(crate) fn partition_folders(path: &Path) -> Vec<OsString> {
     let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
     let mut folders = Vec::new();

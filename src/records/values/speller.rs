@@ -50,7 +50,7 @@ pub(crate) struct Speller {
 type Each<'a> = &'a mut dyn FnMut(&[u8]);
 
 impl Speller {
-    /// The kind whose spellings serve values of `kind`. Several kinds share theirs.
+    /// The kind whose spellings are used for values of `kind`. Several kinds share one such class.
     #[inline]
     pub(crate) fn class_of(self, kind: Kind) -> Kind {
         match kind {
@@ -135,7 +135,8 @@ impl Speller {
         } else if kind == Kind::Partition {
             typed(trimmed, Kind::LocalTime, each);
         }
-        if key.len() == 16 && kind != Kind::Line && kind != Kind::Binary && !is_printable(key) {
+        if key.len() == 16 && kind != Kind::Line && kind != Kind::Binary && !spelling::is_text(key)
+        {
             uuid_text(key).iter().for_each(|text| each(text));
         }
     }
@@ -221,10 +222,6 @@ fn normal_forms(key: &[u8], each: Each) {
         let forms: [String; 2] = [text.nfc().collect(), text.nfd().collect()];
         forms.iter().filter(|form| *form != text).for_each(|form| each(form.as_bytes()));
     }
-}
-
-fn is_printable(key: &[u8]) -> bool {
-    str::from_utf8(key).is_ok_and(|text| !text.contains(char::is_control))
 }
 
 /// The bytes of a UUID that is written with or without its hyphens, and perhaps in braces.

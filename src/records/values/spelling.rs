@@ -1,4 +1,7 @@
-//! The text of typed values, as keys. The Python package spells its keys with these functions too.
+//! Spells typed values as the text that fuzzyset uses for their keys.
+//!
+//! A program that holds dates, decimals or UUIDs can use these functions to get the keys that the
+//! same values have in a Parquet file.
 
 use std::fmt::Display;
 use std::io::Write;
@@ -11,10 +14,10 @@ const DAYS_FROM_YEAR_1_TO_1970: i64 = 719_163;
 /// A number that would need more zeros than this to place its point is spelled with an exponent.
 const MAX_ZEROS: i64 = 40;
 
-/// The most digits after a decimal's point.
+/// The most digits after the point that a Parquet decimal may have.
 pub const MAX_SCALE: u16 = 1000;
 
-/// Appends a decimal, whose digits and sign are `unscaled`, with `scale` digits after its point.
+/// Appends a decimal with `scale` digits after its point: `"-1250"` at scale 2 gives `-12.50`.
 pub fn decimal(unscaled: &str, scale: u16, out: &mut Vec<u8>) {
     let (digits, scale) = (unscaled.trim_start_matches('-'), usize::from(scale));
     out.extend(unscaled.starts_with('-').then_some(b'-'));
@@ -25,7 +28,7 @@ pub fn decimal(unscaled: &str, scale: u16, out: &mut Vec<u8>) {
     }
 }
 
-/// Appends the date that is `days` after the start of 1970.
+/// Appends the date that is `days` after 1970-01-01, as `YYYY-MM-DD`.
 pub fn date(days: i64, out: &mut Vec<u8>) {
     // The calendar repeats every 400 years, which brings any day into chrono's range.
     let day = days.rem_euclid(DAYS_IN_400_YEARS) + DAYS_FROM_YEAR_1_TO_1970;
@@ -39,7 +42,7 @@ pub fn date(days: i64, out: &mut Vec<u8>) {
     }
 }
 
-/// Appends a UUID.
+/// Appends a UUID in lower case, with hyphens.
 pub fn uuid(bytes: &[u8; 16], out: &mut Vec<u8>) {
     let mut text = [0; 32];
     hex::encode_to_slice(bytes, &mut text).expect("a byte has two digits");
@@ -50,7 +53,7 @@ pub fn uuid(bytes: &[u8; 16], out: &mut Vec<u8>) {
     out.extend_from_slice(&text[20..]);
 }
 
-/// The text of the UUID that `bytes` may be, if there are 16 and they are not text themselves.
+/// Spells `bytes` as a UUID. Returns `None` unless they are 16 bytes that are not [text](is_text).
 #[inline]
 pub fn possible_uuid(bytes: &[u8]) -> Option<Vec<u8>> {
     let (id, mut text) = (bytes.try_into().ok().filter(|_| !is_text(bytes))?, Vec::new());
@@ -63,7 +66,7 @@ pub fn is_text(bytes: &[u8]) -> bool {
     str::from_utf8(bytes).is_ok_and(|text| !text.contains(char::is_control))
 }
 
-/// `item` without the run of `padding` at its end.
+/// Returns `item` without its trailing `padding`, such as the NULs of a fixed-width string.
 pub fn unpadded<T: PartialEq>(item: &[T], padding: T) -> &[T] {
     &item[..item.iter().rposition(|unit| *unit != padding).map_or(0, |last| last + 1)]
 }
@@ -116,7 +119,8 @@ pub(crate) fn single(value: f32, out: &mut Vec<u8>) {
     float(value.into(), (1u64 << f32::MANTISSA_DIGITS) as f64, value, out);
 }
 
-/// `shortest` displays `value`, whose type holds every integer below `exact_below`.
+/// Appends a float's plain spelling. `shortest` displays `value` in its own type, which holds every
+/// integer below `exact_below`.
 fn float(value: f64, exact_below: f64, shortest: impl Display, out: &mut Vec<u8>) {
     if value.abs() < exact_below && value as i64 as f64 == value {
         out.extend_from_slice(itoa::Buffer::new().format(value as i64).as_bytes());
@@ -143,7 +147,7 @@ pub(crate) fn time(ticks: i128, digits: u8, out: &mut Vec<u8>) {
     }
 }
 
-/// Appends the date and time that is `ticks` after the start of 1970. Ticks are as for [`time`].
+/// Appends the date and time `ticks` after 1970 began. A second has `10^digits` ticks.
 pub(crate) fn timestamp(ticks: i128, digits: u8, out: &mut Vec<u8>) {
     let day = 86_400 * 10i128.pow(digits.into());
     date(ticks.div_euclid(day) as i64, out);

@@ -52,7 +52,7 @@ impl Moment {
         Self { nanos: self.nanos - i128::from(self.offset) * NANOS_A_SECOND, offset: 0, ..self }
     }
 
-    /// Its plain spelling on its own clock, whatever its offset.
+    /// The plain spelling of the moment's local time, ignoring its offset.
     pub(super) fn local(self) -> Vec<u8> {
         let mut text = Vec::new();
         match self.days {

@@ -1,5 +1,5 @@
-//! Keeps a store's catalogs where they pay. A catalog spares a search the opening of each of its
-//! members' filters, whatever their size, and costs their bytes 1.75 times over.
+//! Builds a store's catalogs where they are worth their size. A catalog saves a search from opening
+//! each member's filter, and takes 1.75 times the bytes of those filters.
 
 use std::collections::HashSet;
 
@@ -8,7 +8,7 @@ use crate::machine::threads::fan_out;
 use crate::search::store::{FieldStore, catalog_name, digest_in, filter_name};
 use crate::{Catalog, CatalogBuilder, SegmentId};
 
-/// With fewer, opening the catalog costs about what it saves.
+/// With fewer members, opening a catalog costs about as much as it saves.
 const MIN_MEMBERS: usize = 64;
 
 /// A part with a larger filter takes so long to scan that opening the filter hardly counts.
@@ -24,8 +24,8 @@ pub(super) struct LineFilter {
     pub(super) len: u64,
 }
 
-/// Returns the names of the catalogs to use: those that are sound and have three quarters of their
-/// members left, and new ones if enough filters are in none of those.
+/// Returns the names of the catalogs to use. A sound catalog is kept while three quarters of its
+/// members remain. New catalogs are written if enough filters are in no catalog.
 pub(super) fn maintain(store: &FieldStore, filters: &[LineFilter]) -> Result<Vec<String>> {
     let small = filters.iter().copied().filter(|filter| filter.len <= MAX_MEMBER_LEN);
     let mut uncovered: HashSet<_> = small.clone().map(|filter| filter.id).collect();

@@ -12,7 +12,6 @@ const RECENT_TOKENS: usize = 4096;
 /// The keys of one field of one part, on their way into a filter.
 pub(super) struct FilterInput {
     pub(super) builder: Builder,
-    /// The kinds of the values and doubts so far.
     pub(super) kinds: Kinds,
     words: bool,
     /// The hashes of recent tokens, by their low bits.
@@ -27,7 +26,8 @@ impl FilterInput {
         Self { builder, kinds: Kinds::default(), words, recent: None, hashes, text: Vec::new() }
     }
 
-    /// Gives each of `inputs` the share of the field at its position. The chunk's keys are spoilt.
+    /// Adds each field's keys to the input at that field's position. May lowercase the chunk's
+    /// keys.
     pub(super) fn add_chunk(inputs: &mut [Self], chunk: &mut Chunk) {
         let (words, is_alone) = (inputs[0].words, inputs.len() == 1);
         if let Some(text) = chunk.plain_lines().filter(|_| words) {
@@ -35,23 +35,23 @@ impl FilterInput {
         }
         let are_folded = (!words || chunk.plain_lines().is_some()) && chunk.lowercase_keys();
         let are_plain = are_folded && chunk.kinds().iter().all(Kind::is_plain_once_folded);
-        for (field, feed) in inputs.iter_mut().enumerate() {
+        for (field, input) in inputs.iter_mut().enumerate() {
             let values = || chunk.values().filter(move |value| is_alone || value.field() == field);
             let kinds = if is_alone { chunk.kinds() } else { values().map(Value::kind).collect() };
-            feed.kinds = feed.kinds.union(kinds);
+            input.kinds = input.kinds.union(kinds);
             match chunk.plain_lines() {
-                Some(text) if words => feed.add_tokens(text),
-                _ if words => feed.add_words_of(values().map(Value::text)),
-                _ if is_alone && are_plain => feed.builder.add_keys(chunk.keys()),
-                _ if is_alone => feed.add_values(chunk.values(), are_folded),
-                _ => feed.add_values(values(), are_folded),
+                Some(text) if words => input.add_tokens(text),
+                _ if words => input.add_words_of(values().map(Value::text)),
+                _ if is_alone && are_plain => input.builder.add_keys(chunk.keys()),
+                _ if is_alone => input.add_values(chunk.values(), are_folded),
+                _ => input.add_values(values(), are_folded),
             }
             let doubts = chunk.doubts().iter();
             let doubts =
                 doubts.filter(|doubt| doubt.field.is_none_or(|is| usize::from(is) == field));
-            feed.kinds = doubts.clone().fold(feed.kinds, |kinds, doubt| kinds.union(doubt.kinds));
+            input.kinds = doubts.clone().fold(input.kinds, |kinds, doubt| kinds.union(doubt.kinds));
             let unread = doubts.filter(|doubt| doubt.kinds.contains(Kind::Unread));
-            feed.add_words_of(unread.map(|doubt| &chunk.doubtful_text()[doubt.text.clone()]));
+            input.add_words_of(unread.map(|doubt| &chunk.doubtful_text()[doubt.text.clone()]));
         }
     }
 

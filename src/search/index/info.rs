@@ -19,26 +19,26 @@ use crate::storage::Entry;
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct IndexInfo {
-    /// What its keys are. `None` if no sound file of it says so; it is then not used.
+    /// The rules that the index was built with. `None` if they cannot be read; it is then unused.
     pub rules: Option<Rules>,
-    /// Whether it serves searches for words.
+    /// Whether the index serves searches for words.
     pub words: bool,
-    /// Its rate, if it has rules.
+    /// The false-positive rate, or `None` if the index's options cannot be read.
     pub fpp: Option<f64>,
-    /// Its layout, likewise.
+    /// The filters' layout, or `None` if the index's options cannot be read.
     pub layout: Option<Layout>,
-    /// Each list of globs under which it was updated. An empty one is the whole directory.
+    /// Each list of globs that the index was updated with. An empty list means the whole directory.
     pub scopes: Vec<Vec<String>>,
     /// Whether it was updated with [`Directory::follow_links`].
     pub follows_links: bool,
-    /// The size of its files.
+    /// The total size of the index's files.
     pub bytes: u64,
-    /// The parts that it knows.
+    /// The number of indexed parts. A part is a run of records with one filter.
     pub parts: usize,
-    /// The files in its scopes that it speaks for.
+    /// The number of files within `scopes` whose index is up to date.
     pub current: usize,
-    /// Those that are new or have changed. That is all of them if its manifest is damaged, or if it
-    /// was made under earlier rules for keys.
+    /// The number of files within `scopes` that are new or have changed. Every file counts if the
+    /// manifest is damaged, or if the index was made under earlier rules for keys.
     pub stale: usize,
     store: FieldStore,
     folder: IndexFolder,
@@ -47,18 +47,20 @@ pub struct IndexInfo {
 }
 
 impl IndexInfo {
-    /// Its folder.
+    /// The folder that holds this index's files.
     pub fn path(&self) -> &Path {
         &self.store.dir
     }
 
-    /// Whether it is an index of one of a directory's fields, or its lines or words, under the
-    /// directory's rules, of this release or an earlier one.
+    /// Whether this index was built for the rules and the words setting of `directory`.
+    ///
+    /// With several fields, the index of any one of them counts. So does an index that an earlier
+    /// release built for the same settings. Paths and globs are not compared.
     pub fn is_for(&self, directory: &Directory) -> bool {
         settings_of(&directory.rules, directory.words).iter().any(|is| self.store.is_of(is))
     }
 
-    /// Deletes it. A file in its folder that is not ours stays.
+    /// Deletes the index. Files in its folder that fuzzyset did not write are kept.
     ///
     /// # Errors
     ///
@@ -114,7 +116,7 @@ impl IndexInfo {
 }
 
 impl Directory {
-    /// Every index that the directory has, whatever its rules and globs are set to.
+    /// Lists every index of the directory, regardless of the rules and globs that are set.
     ///
     /// # Errors
     ///

@@ -17,7 +17,7 @@ use crate::{Builder, Layout, Options};
 
 pub(super) const DEFAULT_FPP: f64 = 0.001;
 
-/// The filters that an update writes. What is not set stays as the index has it.
+/// Options for the filters that an update writes. An unset option keeps the index's own value.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct UpdateOptions {
@@ -31,7 +31,7 @@ impl UpdateOptions {
         Self::default()
     }
 
-    /// The share of the parts without a key that a search for it still reads.
+    /// Sets the false-positive rate: the share of the parts that lack a key but are still read.
     pub fn fpp(self, fpp: f64) -> Self {
         Self { fpp: Some(fpp), ..self }
     }
@@ -42,7 +42,7 @@ impl UpdateOptions {
     }
 }
 
-/// An index of words is large enough for its size to matter.
+/// The default layout. An index of words is large, so it gets the smallest layout.
 pub(super) fn usual_layout(directory: &Directory) -> Layout {
     if directory.words { Layout::Ribbon } else { Layout::Line }
 }
@@ -54,15 +54,15 @@ pub(super) fn layout_named(name: &str) -> Option<Layout> {
 pub(super) struct StoreUpdate {
     pub(super) store: FieldStore,
     pub(super) is_new: bool,
-    /// What is on the disk.
+    /// The manifest that is on the disk.
     pub(super) saved: Option<StoreManifest>,
-    /// The copy of the options that is on the disk.
     saved_options: Option<StoreManifest>,
     /// The next manifest. Its list of files is kept in `files` until it is saved.
     pub(super) manifest: StoreManifest,
     layout: Layout,
     pub(super) files: BTreeMap<Vec<u8>, IndexedFile>,
-    /// The parts that have a sound filter of the right rate and layout, and its length.
+    /// The parts that have a sound filter of the right rate and layout, each with the filter's
+    /// length.
     pub(super) sound: HashMap<Digest, (Part, u64)>,
 }
 
@@ -128,7 +128,8 @@ impl StoreUpdate {
         Ok(())
     }
 
-    /// Saves the manifest, renews the catalogs, and removes all that is not in use.
+    /// Saves the manifest, rebuilds catalogs as needed, and removes unused files and outdated
+    /// stores.
     pub(super) fn conclude(&mut self, folder: &IndexFolder) -> Result<()> {
         self.save()?;
         let digests = self.files.values().flat_map(|file| &file.parts).map(|part| &part.digest);

@@ -15,20 +15,19 @@ use super::store_update::{
 use super::writer::{PartWriter, WrittenPart};
 use crate::error::Result;
 use crate::records::{FieldCensus, Format, Rules};
-use crate::search::diagnostics::Diagnostics;
-use crate::search::directory::Directory;
 use crate::search::listing::{ListedFile, Listing};
 use crate::search::manifest::{IndexedFile, StoreManifest, recall};
 use crate::search::pass::{FileSet, Pass, Step, Task};
 use crate::search::store::{FieldStore, IndexFolder, MANIFEST, settings_of};
+use crate::search::{Diagnostics, Directory};
 use crate::storage::{Audience, Scope, Selection};
 use crate::{Builder, Options};
 
 /// How often the manifests are saved, so that a run which is killed keeps most of its work.
 const SAVE_INTERVAL: Duration = Duration::from_secs(10);
 
-/// How many entries are looked at for Parquet, beside the listed files. The folder of a single file
-/// may be a whole home.
+/// How many entries, besides the listed files, are checked for Parquet. There is a limit because
+/// the folder of a single file may be a whole home directory.
 const MAX_SAMPLED_ENTRIES: usize = 10_000;
 
 /// How an update went.
@@ -39,17 +38,17 @@ pub struct Update {
     pub diagnostics: Diagnostics,
     /// The folder of the index.
     pub index_dir: PathBuf,
-    /// The files that were listed.
+    /// The number of files that were listed.
     pub segments: usize,
-    /// Those that were new or had changed, and are now indexed.
+    /// The number of new or changed files that were indexed.
     pub written: usize,
-    /// Those that were up to date.
+    /// The number of files that were already up to date.
     pub kept: usize,
-    /// The files that have gone from the directory, and now from the index.
+    /// The number of files that left the directory and were removed from the index.
     pub dropped: usize,
-    /// The parts of the written files.
+    /// The number of parts in the written files.
     pub parts: usize,
-    /// Those among them whose bytes had a filter already.
+    /// How many of those parts had a filter already.
     pub known_parts: usize,
     /// The files that changed while they were read. A search scans them until the next update.
     pub changing: Vec<PathBuf>,
@@ -77,7 +76,7 @@ impl Directory {
     ///
     /// # Errors
     ///
-    /// As for [`Directory::update`].
+    /// Fails in the same cases as [`Directory::update`].
     pub fn update_with_progress(
         &self,
         options: &UpdateOptions,
@@ -132,11 +131,10 @@ fn holds_parquet(Listing { storage, selection, segments, .. }: &Listing) -> bool
 struct UpdatePass {
     stores: Vec<StoreUpdate>,
     segments: Arc<FileSet>,
-    /// Who may read each segment.
     audiences: Vec<Audience>,
     words: bool,
     selection: Selection,
-    /// The names and lineages of all the files that are there; `None` if some could not be listed.
+    /// The names and lineages of all existing files; `None` if some could not be listed.
     present: Option<(HashSet<Vec<u8>>, HashSet<u64>)>,
     /// The positions of the fields that need a pass of their own.
     deferred: HashSet<usize>,
@@ -227,14 +225,13 @@ impl UpdatePass {
         })
     }
 
-    /// Who may read all of the segments that an index knows, by the names that it has for them.
+    /// The users who may read every segment whose name passes `is_known`.
     fn audience_of(&self, is_known: impl Fn(&[u8]) -> bool) -> Audience {
         let known =
             self.segments.list.iter().zip(&self.audiences).filter(|(is, _)| is_known(is.key()));
         known.fold(Audience::Everyone, |all, (_, &one)| all.and(one))
     }
 
-    /// Indexes the segments that need it.
     fn write(
         &mut self,
         progress: &mut dyn FnMut(u64, u64) -> ControlFlow<()>,
@@ -316,7 +313,8 @@ impl UpdatePass {
         }
     }
 
-    /// Reports on every indexed file, and saves the stores. Unless `is_whole`, some are unread.
+    /// Reports on every indexed file, and saves the stores. `is_whole` is false after an early
+    /// stop.
     fn conclude(mut self, directory: &Directory, is_whole: bool) -> Result<Update> {
         let (mut census, mut diagnostics) =
             (FieldCensus::new(&self.segments.rules), std::mem::take(&mut self.update.diagnostics));

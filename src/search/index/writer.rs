@@ -50,8 +50,8 @@ pub(super) struct PartWriter {
 #[derive(Default)]
 pub(super) struct WrittenPart {
     pub(super) stored_bytes: u64,
-    /// For each field, the part and the length of its filter. `None` is left to a pass for that
-    /// field alone: a table that lacks it in this header may have it in a later one.
+    /// For each field, the part and the length of its filter. `None` defers the field to a pass of
+    /// its own, because a table that lacks the field in this header may have it in a later one.
     pub(super) parts: Vec<Option<(Part, u64)>>,
     pub(super) was_known: bool,
     pub(super) file_has_changed: bool,
@@ -118,20 +118,20 @@ impl Work for PartWriter {
         let is_reusable =
             is_what_was_hashed && data.is_self_contained(span, extent.end, &summary.problems);
         let digest = if is_reusable { digest } else { self.digest_of_this_state(job, &digest) };
-        for (field, (writer, feed)) in self.writers.iter().zip(inputs).enumerate() {
+        for (field, (writer, input)) in self.writers.iter().zip(inputs).enumerate() {
             let part = Part {
                 len: extent.end - span.start,
                 lines: extent.lines,
                 digest,
-                kinds: feed.kinds,
+                kinds: input.kinds,
                 summary: summary.of_field(field),
             };
             let is_deferred = segment.format.is_table()
-                && summary.presence.found != 0
-                && part.summary.presence.found == 0;
+                && summary.found_fields.found != 0
+                && part.summary.found_fields.found == 0;
             if !(is_reusable && written.parts[field].is_some()) {
                 written.parts[field] = (!is_deferred)
-                    .then(|| writer.publish(feed.builder, &digest))
+                    .then(|| writer.publish(input.builder, &digest))
                     .transpose()?
                     .map(|len| (part, len));
             }
@@ -142,7 +142,7 @@ impl Work for PartWriter {
 }
 
 impl PartWriter {
-    /// Gives each feed the keys of its field. Returns `None` if the pass has been dropped.
+    /// Gives each input the keys of its field. Returns `None` if the pass has been dropped.
     fn read(
         &self,
         data: &DataFile,
@@ -154,7 +154,7 @@ impl PartWriter {
     ) -> Result<Option<(Extent, ReadSummary)>> {
         let (mut reader, mut problems) = (data.reader(&job.span, copy)?, Problems::default());
         while reader.read(chunk, Want::Keys)?
-            && inputs.iter().all(|feed| feed.builder.failure().is_none())
+            && inputs.iter().all(|input| input.builder.failure().is_none())
         {
             problems.append(&chunk.problems, 0);
             FilterInput::add_chunk(inputs, chunk);
@@ -162,18 +162,19 @@ impl PartWriter {
                 return Ok(None);
             }
         }
-        if let Some(error) = inputs.iter().find_map(|feed| feed.builder.failure()) {
+        if let Some(error) = inputs.iter().find_map(|input| input.builder.failure()) {
             return Err(
                 std::io::Error::other(format!("cannot keep its keys' hashes: {error}")).into()
             );
         }
         Ok(Some((
             data.extent(&job.span, reader.extent()),
-            ReadSummary { presence: reader.presence(), problems },
+            ReadSummary { found_fields: reader.found_fields(), problems },
         )))
     }
 
-    /// A name for a filter that speaks only for this place in this state of the file.
+    /// A digest that also covers the file's stamp and the part's offset, so no other part shares
+    /// it.
     fn digest_of_this_state(&self, job: &Job, digest: &Digest) -> Digest {
         let state =
             borsh::to_vec(&(job.segment().stamp, job.span.start, digest, &self.rules.fields));

@@ -11,17 +11,16 @@ use super::skip::Skipper;
 use super::wanted::{Query, Wanted};
 use crate::error::Result;
 use crate::records::{FieldCensus, ProblemKind, Problems, ReadSummary};
-use crate::search::diagnostics::Diagnostics;
-use crate::search::directory::Directory;
 use crate::search::listing::Listing;
 use crate::search::manifest::recall;
 use crate::search::pass::{FileSet, Pass, Step, Task};
 use crate::search::store::settings_of;
+use crate::search::{Diagnostics, Directory};
 
-/// With this many false positives a part expected, 95% of the parts are read.
+/// When this many false positives are expected for each part, 95% of the parts are read.
 const HOPELESS_FALSE_POSITIVES: f64 = 3.0;
 
-/// With this many, 90% are skipped.
+/// When this many are expected, 90% of the parts are skipped.
 const USEFUL_FALSE_POSITIVES: f64 = 0.1;
 
 impl Directory {
@@ -36,13 +35,13 @@ impl Directory {
         Search::start(self, query, depth)
     }
 
-    /// The paths of the files that may hold any of a query's keys, as they would be opened, by the
-    /// index alone. They include every file that is not indexed or cannot be looked into, every
-    /// link to a file, and every file in which a record that could not be read may hold a key.
+    /// Returns the paths of the files that the index cannot rule out for a query's keys. They
+    /// include every file that is not indexed or cannot be looked into, every link to a file, and
+    /// every file in which a record that could not be read may hold a key.
     ///
     /// # Errors
     ///
-    /// As for [`Directory::find`].
+    /// Fails in the same cases as [`Directory::find`].
     pub fn candidates(&self, query: Query) -> Result<(Vec<PathBuf>, SearchOutcome)> {
         let mut search = Search::start(self, query, Depth::Candidates)?;
         search.by_ref().for_each(drop);
@@ -100,19 +99,19 @@ pub struct SearchOutcome {
     pub skipped: usize,
     /// The files that were read, in whole or in part.
     pub scanned: usize,
-    /// Those of the scanned files whose index is missing, stale or damaged.
+    /// How many of the scanned files have a missing, stale or damaged index.
     pub unindexed: usize,
     /// The size of all the files, as stored.
     pub bytes: u64,
-    /// How much of that was read.
+    /// How many of those bytes were read.
     pub scanned_bytes: u64,
     /// Whether an update would make the next search faster.
     pub index_is_behind: bool,
     /// Why the index could not be used, if the system refused to open one of its files.
     pub index_refusal: Option<String>,
-    /// A key with no word in it, because of which no index could skip anything.
+    /// A key that has no word in it, which kept the index from skipping anything.
     pub wordless_key: Option<Vec<u8>>,
-    /// A rate at which the index would skip most files, if at its own the keys are too many for it.
+    /// A lower false-positive rate to index with, if there are too many keys for the current one.
     pub better_fpp: Option<f64>,
 }
 
@@ -187,7 +186,7 @@ impl Search {
                 bytes += segment.object.len;
             }
         }
-        // A candidate's reader meets what is wrong with it, so that is no error here.
+        // Whoever reads a candidate will meet its problems, so they are not errors here.
         let reads_records = *depth != Depth::Candidates;
         suspects.retain(|_| reads_records);
         diagnostics.escalate(suspects, |kind| {
@@ -224,14 +223,8 @@ impl Iterator for Search {
     fn next(&mut self) -> Option<Batch> {
         let step = self.pass.next()?;
         let (segments, wanted) = (self.segments.clone(), self.pass.work().wanted.clone());
-        let idle = Batch {
-            segments,
-            wanted,
-            segment: 0,
-            lines_before: 0,
-            hits: Hits::default(),
-            scanned_bytes: 0,
-        };
+        let hits = Hits::default();
+        let idle = Batch { segments, wanted, segment: 0, lines_before: 0, hits, scanned_bytes: 0 };
         Some(match step {
             Step::Idle => idle,
             Step::Failed { error, .. } => {

@@ -55,7 +55,7 @@ pub struct Batch {
 }
 
 impl Batch {
-    /// The matches.
+    /// The matching records, in file order.
     pub fn matches(&self) -> impl ExactSizeIterator<Item = Match<'_>> {
         (0..self.hits.ends.len()).map(|at| {
             let start =
@@ -85,28 +85,29 @@ pub struct Match<'a> {
 }
 
 impl<'a> Match<'a> {
-    /// The path of its file, below the directory.
+    /// The path of the record's file, relative to the directory.
     #[expect(clippy::misnamed_getters, reason = "an object's name is that path")]
     pub fn path(self) -> &'a Path {
         &self.segment().object.name
     }
 
-    /// The format of its file.
+    /// The format of the record's file.
     pub fn format(self) -> Format {
         self.segment().format
     }
 
-    /// The line that it starts on, or its row in Parquet, from 1.
+    /// The line that the record starts on, or its row in Parquet, from 1.
     pub fn line(self) -> u64 {
         self.batch.lines_before.saturating_add(self.end.line)
     }
 
-    /// Its [text](crate::records::Record::text), or its JSON if the query [asks](super::Query::json).
+    /// The record's [text](crate::records::Record::text), or JSON if the query
+    /// [asks](super::Query::json).
     pub fn record(self) -> &'a [u8] {
         &self.batch.hits.text[self.start.text..self.end.text]
     }
 
-    /// The wanted keys that it has, each once, as they were given.
+    /// The wanted keys that the record has, each once, as they were given.
     pub fn keys(self) -> impl Iterator<Item = &'a [u8]> {
         let wanted = &*self.batch.wanted;
         let mut keys = self.key_positions().to_vec();
@@ -127,7 +128,8 @@ impl<'a> Match<'a> {
         Some([start.as_bytes(), self.record(), b"}"].concat())
     }
 
-    /// Where its keys stand alone in [`Match::record`], in order and apart, to highlight them.
+    /// Returns the byte ranges of [`Match::record`] where a matched key stands as a whole word, for
+    /// highlighting. They are sorted and do not overlap. A key that is escaped may have no range.
     pub fn places(self) -> Vec<Range<usize>> {
         let (wanted, mut room, mut places) = (&self.batch.wanted, Vec::new(), Vec::new());
         let text = match wanted.speller.ignore_case {

@@ -110,8 +110,8 @@ impl<'a> Matcher<'a> {
         flow
     }
 
-    /// For each line of doubtful text that holds a key, gives `found` its doubt, its number and the
-    /// key. A record that [`Matcher::each_match`] has just found is passed over.
+    /// For each line of a doubt that holds a key, gives `found` the doubt, the line's number and
+    /// the key. Records that [`Matcher::each_match`] has just found are skipped.
     pub(super) fn each_doubt(
         &self,
         chunk: &Chunk,

@@ -28,12 +28,11 @@ enum Finder<'a> {
     Words(&'a AhoCorasick),
 }
 
-/// Which of the lines that have escapes may hide a key. Those with an escape for a letter or a
-/// digit always may.
+/// Which lines with escapes may hide a key, besides those that escape a letter or a digit.
 enum Escaped<'a> {
-    /// No others, since no encoder would change a key.
+    /// No other lines, since no encoder would change any of the keys.
     NoOthers,
-    /// Also those that hold a piece of a key that encoders leave alone.
+    /// The lines that hold a piece of a key that encoders leave unchanged.
     Holding(Finder<'a>),
     All,
 }

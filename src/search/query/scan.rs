@@ -36,7 +36,7 @@ pub(super) struct Scanner {
     pub(super) thorough: bool,
 }
 
-/// What some of a part has given. A part that is skipped gives none.
+/// The results from a stretch of one part. A skipped part gives no output.
 #[derive(Default)]
 pub(super) struct ScanOutput {
     pub(super) hits: Hits,
@@ -107,7 +107,7 @@ impl Scanner {
         {
             Want::Records
         } else if self.thorough && job.part.is_none() {
-            Want::MatchesAndFaults(&matcher)
+            Want::MatchesAndProblems(&matcher)
         } else {
             Want::Matches(&matcher)
         };
@@ -143,7 +143,7 @@ impl Scanner {
                 break;
             }
         }
-        next.summary.presence = reader.presence();
+        next.summary.found_fields = reader.found_fields();
         Ok(data.extent(&job.span, reader.extent()))
     }
 }

@@ -27,12 +27,11 @@ const LOOKUP_COST: u64 = 8;
 const CATALOG_LOOKUP_COST: u64 = 100;
 const FIRST_ALLOWANCE: u64 = 2_000_000;
 
-/// Asking may cost the time of a scan, divided by this, and whatever it has saved.
+/// Lookups may take a scan's time divided by this, plus the time that they have saved.
 const SCAN_PER_ALLOWANCE: u64 = 10;
 
-/// What an index says of a part.
 pub(super) enum Verdict {
-    /// The part holds no keys but these. Past [`MAX_NEEDLES`], the rest are not listed.
+    /// The only keys that the part may hold. The list stops once it exceeds [`MAX_NEEDLES`].
     Possible(KeySet),
     NotAsked,
     Damaged,
@@ -42,7 +41,7 @@ pub(super) enum Verdict {
 struct FieldIndex {
     store: FieldStore,
     manifest: StoreManifest,
-    /// For each part in a catalog, the kinds of its values among which no key can be.
+    /// For each part in a catalog, the kinds of value under which the catalog ruled out every key.
     cleared: foldhash::HashMap<Digest, Kinds>,
 }
 
@@ -56,7 +55,6 @@ struct Questions {
 
 pub(super) struct Skipper {
     wanted: Arc<Wanted>,
-    /// What it costs to open a data file.
     open_cost: u64,
     /// One for each field, or none if any lacks its manifest.
     sources: Vec<FieldIndex>,
@@ -105,8 +103,8 @@ impl Skipper {
         skipper
     }
 
-    /// A segment is indexed if every store knows its present state, and all that have keys of it
-    /// cut it alike.
+    /// Returns a segment's position in each manifest, if every store has its current stamp and the
+    /// stores that hold keys of it agree on its parts.
     fn look_up(&self, segment: &ListedFile) -> Option<Vec<usize>> {
         let positions: Vec<_> = self
             .sources
@@ -146,7 +144,6 @@ impl Skipper {
         Some(self.files(self.known[segment].as_ref()?).map(|(_, file)| file))
     }
 
-    /// The highest rate of the stores.
     pub(super) fn fpp(&self) -> Option<f64> {
         self.sources.iter().map(|source| source.manifest.fpp).reduce(f64::max)
     }
@@ -182,13 +179,14 @@ impl Skipper {
         })
     }
 
-    /// The kinds whose spellings serve `kinds`, less those under which no key has a spelling.
+    /// The classes of `kinds` under which at least one key has a spelling.
     fn askable(&self, kinds: Kinds) -> Kinds {
         let classes = kinds.iter().map(|kind| self.wanted.speller.class_of(kind));
         classes.filter(|&kind| !self.wanted.spellings(kind).is_empty()).collect()
     }
 
-    /// A catalog speaks for its members' bytes, wherever those are now.
+    /// Rules out parts by the catalogs. Members are known by digest, so a renamed file still
+    /// counts.
     fn ask_catalogs(&mut self, mut allowance: u64) {
         for at in 0..self.sources.len() {
             let FieldIndex { store, manifest, .. } = &self.sources[at];
@@ -226,7 +224,6 @@ impl Skipper {
         }
     }
 
-    /// Asks a part's own filters.
     pub(super) fn ask(&self, position: usize, segment: &ListedFile, part: usize) -> Verdict {
         let Some(positions) = self.known[position].as_ref() else { return Verdict::NotAsked };
         let parts = self.files(positions).map(|(_, file)| file.parts.len()).max().unwrap_or(1);
@@ -331,7 +328,7 @@ fn tokens(spelling: &[u8], words: bool) -> Vec<Vec<u8>> {
     let key = spelling.to_ascii_lowercase();
     let mut tokens = Vec::new();
     each_token(&key, |token| tokens.push(token.to_vec()));
-    // Of equals, the last is the likeliest to differ from key to key.
+    // Among tokens of equal length, the last is the likeliest to differ from key to key.
     tokens.reverse();
     tokens.sort_by_key(|token| Reverse(token.len()));
     tokens.truncate(MAX_TOKENS);

@@ -93,14 +93,8 @@ impl Wanted {
             return Err(Error::invalid("there are too many keys"));
         }
         let (hex, has_fields) = (rules.hex, rules.has_fields());
-        let speller = Speller {
-            words,
-            ignore_case,
-            hex,
-            has_fields,
-            escape: rules.escape,
-            keeps_spaces: false,
-        };
+        let escape = rules.escape;
+        let speller = Speller { words, ignore_case, hex, has_fields, escape, keeps_spaces: false };
         Ok(Self { keys, speller, json, verbatim, spellings: Default::default() })
     }
 
@@ -161,7 +155,6 @@ impl Spellings {
         self.keys.keys().map(|spelling| &spelling[..])
     }
 
-    /// The spelling at this position, and the keys that it stands for.
     pub(super) fn get(&self, position: usize) -> (&[u8], &[u32]) {
         self.keys.get_index(position).map_or((&[], &[]), |(spelling, keys)| (spelling, keys))
     }

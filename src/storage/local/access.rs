@@ -1,8 +1,8 @@
 //! Keeps a store no more readable than its data.
 //!
 //! A filter lets its reader test for a file's keys, and a manifest has the names of files and
-//! fields. One filter may serve several files, and the manifest serves all, so a whole store is open
-//! only to the users who may read every file in it.
+//! fields. One filter may serve several files, and the manifest serves all, so a whole store is
+//! open only to the users who may read every file in it.
 
 use std::collections::HashMap;
 use std::fs::{self, Metadata, Permissions};
@@ -96,7 +96,7 @@ impl Folders {
         let needed = if folder.starts_with(&self.root) { READ | ENTER } else { ENTER };
         let own = match fs::metadata(folder) {
             Err(_) => Audience::Nobody,
-            // Users who may not enter a folder above the index are kept out of the index by it.
+            // Users who may not enter a folder above the index cannot reach the index anyway.
             Ok(metadata) if self.index_dir.starts_with(folder) => {
                 let kept_out = !metadata.mode() & 0o011;
                 Audience::by_mode(metadata.mode() | (kept_out * needed), metadata.gid(), needed)
@@ -113,7 +113,7 @@ pub(super) fn narrow(store: &Path, own: fn(&str) -> bool, audience: Audience) ->
     let folder = fs::metadata(store)?;
     let present = Audience::of_store(&folder);
     let wanted = present.and(audience);
-    // A group's store must pass its group on to new files, and must not grant more by a list.
+    // A group's store must pass its group on to new files, and must have no access control list.
     let is_leaky = matches!(audience, Audience::Group(_))
         && wanted == audience
         && (folder.mode() & SET_GROUP == 0 || has_access_list(store));

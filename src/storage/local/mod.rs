@@ -49,7 +49,8 @@ impl Blob for OpenFile {
 
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         let len = self.file.read_at(buffer, offset)?;
-        // Some files of the system are shorter than they say, and go on saying so.
+        // Some system files always report more than they hold, so only a shrunken length is an
+        // error.
         if len == 0 && !buffer.is_empty() && self.file.metadata()?.len() < self.len {
             return Err(io::Error::other("it was truncated before it could be read; try again"));
         }
@@ -139,7 +140,7 @@ impl Storage for Local {
         10_000
     }
 
-    /// One for each core, or as many as the process's limits leave room for.
+    /// One read for each core, or as many as the process's limits leave room for.
     fn reads_in_flight(&self) -> usize {
         let limits = [
             (Resource::As, MEMORY_PER_READER),
@@ -174,12 +175,8 @@ impl Storage for Local {
 
     fn publish(&self, path: &Path, is_durable: bool, write: Contents) -> Result<()> {
         let folder = fs::metadata(path.parent().unwrap_or(path))?;
-        crate::fs::replace(
-            path,
-            is_durable,
-            Some(Permissions::from_mode(folder.mode() & 0o666)),
-            write,
-        )
+        let permissions = Permissions::from_mode(folder.mode() & 0o666);
+        crate::fs::replace(path, is_durable, Some(permissions), write)
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {

@@ -1,4 +1,7 @@
-//! Which files a new filter may replace. The command and the Python package share this rule.
+//! Decides whether writing a new filter may replace an existing file.
+//!
+//! Call [`objection_to`] before writing to a path that a user gave, so that a mistyped path does
+//! not destroy data. The `fuzzyset` command and the Python package both apply this rule.
 
 use std::io::Read;
 use std::path::Path;
@@ -7,16 +10,17 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::lucene::{self, Version};
 use crate::{Header, OpenOptions};
 
-/// Why a file is replaced only if its user insists.
+/// A reason not to replace a file unless the user insists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Objection {
     /// The file holds something other than a filter, or nothing.
     NotAFilter,
-    /// The user may not write to the file. A rename would pass over its permissions.
+    /// The user may not write to the file. Replacing it by a rename would bypass its permissions.
     WriteProtected,
 }
 
-/// Returns the objection to replacing the file at `path`, if there is a regular file and one applies.
+/// Returns the reason not to replace the file at `path`. Returns `None` if that file is a writable
+/// filter, or if there is no regular file at `path`.
 ///
 /// # Errors
 ///
@@ -32,7 +36,8 @@ pub fn objection_to(path: &Path) -> Result<Option<Objection>> {
     Ok((!may_write || metadata.permissions().readonly()).then_some(Objection::WriteProtected))
 }
 
-/// Whether a regular file is one of our filters, sound or not, or a whole bare Lucene set.
+/// Whether the regular file at `path` is a fuzzyset filter, even a damaged one, or a bare Lucene
+/// set.
 ///
 /// # Errors
 ///

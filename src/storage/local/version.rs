@@ -30,8 +30,8 @@ fn hash(size: u64, [a, b, c, d]: [i64; 4], inode: u64) -> Version {
     std::array::from_fn(|at| hash[at])
 }
 
-/// How long after `file` was seen a change is sure to alter its version. Within the clock tick of
-/// its last change, another one would leave its times as they are.
+/// How long to wait until any change to `file` is sure to alter its version. A second change within
+/// the same clock tick would leave the file's times unchanged.
 pub(super) fn settling_time(file: &Metadata) -> Duration {
     let now = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs() as i64);
     tick(now.saturating_sub(file.ctime()), file.ctime_nsec())
@@ -52,8 +52,8 @@ pub(super) fn has_just_changed(file: &Metadata) -> bool {
     now.abs_diff(changed) < settling_time(file)
 }
 
-/// Whether the file system that `path` is on can give other bytes the very same version. Files there
-/// get no index.
+/// Whether different contents can have the same version on the file system of `path`. Files on such
+/// a file system get no index.
 #[cfg(target_os = "linux")]
 pub(super) fn can_repeat_at(path: &Path, file: &Metadata) -> bool {
     let Ok(system) = rustix::fs::statfs(path) else { return false };

@@ -36,7 +36,6 @@ pub(super) fn list(selection: &Selection) -> Result<Objects> {
     Ok(walk.found)
 }
 
-/// One look at every file.
 #[derive(Default)]
 struct Walk {
     found: Objects,

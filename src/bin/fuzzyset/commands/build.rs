@@ -83,7 +83,7 @@ pub struct Args {
     #[arg(long, value_name = "HEX", value_parser = flags::segment_id)]
     segment_id: Option<SegmentId>,
 
-    /// Record your number for how keys are encoded; only filters with equal ones merge
+    /// Record a number of your own for how keys are encoded; filters merge only if it is equal
     #[arg(long, value_name = "N", default_value_t = 0)]
     key_schema: u64,
 
@@ -287,8 +287,8 @@ impl Args {
         ));
     }
 
-    /// Runs `add`, which says how many keys a chunk had, on every chunk and its aliases, with each
-    /// of `states` on a thread of its own. Returns the total of keys and aliases, and the states.
+    /// Runs `add` on every chunk and its aliases, with one thread for each of `states`. `add`
+    /// returns the chunk's number of keys. Returns the total of keys and aliases, and the states.
     fn add_all<S: Send + 'static>(
         &self,
         inputs: Inputs,
@@ -309,7 +309,7 @@ impl Args {
         });
         let mut reading = Reading::start(inputs, Some("reading"), workers)?;
         let keys = reading.by_ref().map(|added| Ok(added?? as u64)).sum::<Result<u64>>()?;
-        let has_unread = reading.has_unread();
+        let has_unread = reading.has_unread;
         reading.finish(self.key.strict)?;
         ensure!(
             self.skip_bad_records || !has_unread,

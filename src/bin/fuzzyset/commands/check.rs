@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use fuzzyset::dedup::Snapshot;
 use fuzzyset::lucene::{self, FieldFilters, FileData, Segment};
 use fuzzyset::records::{Chunk, Rules};
-use fuzzyset::{Answer, HashBatch, Hasher, Reader};
+use fuzzyset::{Answer, Reader};
 
 use crate::aliases::Aliases;
 use crate::keys::{self, KeyArgs, Reading};
@@ -40,7 +40,7 @@ pub struct Args {
     /// A filter, a dedup state, or Lucene's set, .blm file, .cfs file or index directory
     file: PathBuf,
 
-    /// Files of keys; - means stdin, and so does none without --key
+    /// Files of keys; - means stdin, which is also read if there is no file and no --key
     keys: Vec<PathBuf>,
 
     /// Ask about this key; repeat it for several
@@ -57,7 +57,7 @@ pub struct Args {
     only: Option<Only>,
 
     /// With --only, print records in place of keys, under a table's header. A record gets NO if it
-    /// has keys and all of them do
+    /// has keys and every one gets NO
     #[arg(long, requires = "only", conflicts_with = "given")]
     whole_records: bool,
 
@@ -119,7 +119,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     strictly.map(|()| if damage.is_empty() { ExitCode::SUCCESS } else { ui::failure() })
 }
 
-/// Only a filter can be asked for prefixes, and only one with a rule can say NO to any.
+/// Fails unless `stored` is a filter, and warns if that filter holds no prefixes.
 fn admit_prefixes(stored: &Stored, path: &Path) -> Result<()> {
     let Stored::Filter(reader) = stored else {
         bail!("{}: {} cannot be asked for a --prefix", path.display(), stored.description());
@@ -134,7 +134,7 @@ fn admit_prefixes(stored: &Stored, path: &Path) -> Result<()> {
     Ok(())
 }
 
-/// What is asked.
+/// The filter, dedup state or Lucene file that is asked about keys.
 #[allow(clippy::large_enum_variant, reason = "a run has one")]
 enum Subject {
     Filter {
@@ -178,12 +178,11 @@ impl Subject {
         })
     }
 
-    /// The answer for each key.
     fn answers<'k>(&self, keys: impl Iterator<Item = &'k [u8]>) -> Vec<Answer> {
         match self {
             Self::Filter { reader, prefixes, asked, verified } => {
-                // By now most pages have been touched or soon will be, and one pass in order reads
-                // them far faster than a fault for each.
+                // Once there are more keys than pages, most pages will be touched. Verifying the
+                // file in order then reads them far faster than a page fault for each.
                 let expect = |more: usize| {
                     let asked = asked.fetch_add(more as u64, Relaxed) + more as u64;
                     if asked > reader.header().file_len().div_ceil(PAGE_LEN) {
@@ -195,11 +194,11 @@ impl Subject {
                     expect(starts.len());
                     return reader.contains_prefixes(starts);
                 }
-                let hashes = hash(reader.hasher(), keys);
+                let hashes = reader.hasher().hash_all(keys);
                 expect(hashes.len());
                 reader.contains_hashes(&hashes)
             }
-            Self::State(state) => state.contains_hashes(&hash(state.hasher(), keys)),
+            Self::State(state) => state.contains_hashes(&state.hasher().hash_all(keys)),
             Self::LuceneSet(set) => keys.map(|key| set.contains(key)).collect(),
             Self::LuceneField(fields, number) => {
                 let set = number.and_then(|number| fields.field(number));
@@ -259,7 +258,6 @@ impl Subject {
         Vec::from_iter(names).join(",")
     }
 
-    /// The output for a chunk's keys.
     fn answer(&self, chunk: &Chunk, style: Style) -> Vec<u8> {
         let aliases = self.aliases().in_chunk(chunk, style.hex);
         let mut answers = self.answers_with(chunk.keys(), &aliases).into_iter().enumerate();
@@ -279,7 +277,6 @@ impl Subject {
         lines
     }
 
-    /// The output for a chunk's tuples.
     fn answer_tuples(&self, chunk: &Chunk, tuples: &Tuples, style: Style) -> Vec<u8> {
         let show = |key: &[u8]| match style.hex {
             true => hex::encode(key).into_bytes(),
@@ -292,7 +289,6 @@ impl Subject {
         lines
     }
 
-    /// The output for the keys in the arguments.
     fn answer_given(&self, given: &[OsString], rules: &Rules, style: Style) -> Result<Vec<u8>> {
         let mut lines = Vec::new();
         for argument in given {
@@ -306,7 +302,7 @@ impl Subject {
         Ok(lines)
     }
 
-    /// The chunk's records that get the answer of `--only`. One without a key is in doubt.
+    /// The chunk's records that get the answer of `--only`. A record without a key gets MAYBE.
     fn pick_records(&self, chunk: &Chunk, tuples: Option<&Tuples>, style: Style) -> Vec<u8> {
         let answers = match tuples {
             Some(tuples) => self.answers_for_tuples(chunk, tuples),
@@ -327,7 +323,7 @@ impl Subject {
         lines
     }
 
-    /// A message for each fault that was met.
+    /// A message for each piece of damage that was met.
     fn damage(&self, path: &Path) -> Vec<String> {
         match self {
             Self::Filter { reader, verified, .. } => match (reader.damage(), verified.get()) {
@@ -346,12 +342,6 @@ impl Subject {
             _ => Vec::new(),
         }
     }
-}
-
-fn hash<'k>(hasher: Hasher, keys: impl Iterator<Item = &'k [u8]>) -> HashBatch {
-    let mut hashes = HashBatch::new(hasher);
-    keys.for_each(|key| hashes.push(key));
-    hashes
 }
 
 /// How answers are printed.

@@ -32,8 +32,8 @@ pub struct Args {
     #[command(flatten)]
     place: PlaceArgs,
 
-    /// The share of parts without a key that a search for it still reads [default: the index's
-    /// own, or 0.001]
+    /// The false-positive rate: the share of parts that lack a key but are still read [default: the
+    /// index's own, or 0.001]
     #[arg(long, value_name = "P", allow_negative_numbers = true)]
     fpp: Option<f64>,
 
@@ -42,7 +42,7 @@ pub struct Args {
     #[arg(long, value_parser = flags::layout(), ignore_case = true)]
     layout: Option<Layout>,
 
-    /// Every index that DIR has, each with its own options
+    /// Update every index that DIR has, each with its own options
     #[arg(long, conflicts_with_all = ["words", "glob"])]
     all: bool,
 
@@ -87,7 +87,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         for index in indexes {
             let label = format!("{name}, {}", ui::options_of(&index));
             let Some(rules) = &index.rules else {
-                // An index that was renewed above may have replaced this one.
+                // An index that was rebuilt above may have replaced this one.
                 if index.path().exists() {
                     ui::error(format_args!(
                         "{}: the options of this index cannot be read, so it is neither used nor \

@@ -66,7 +66,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(if damage.is_empty() { ExitCode::SUCCESS } else { ui::failure() })
 }
 
-/// Faults that leave something to report are added to `damage`.
+/// Builds the report. Damage that does not prevent a report is added to `damage`.
 fn stored_report(
     args: &Args,
     picked: Option<FieldChoice>,

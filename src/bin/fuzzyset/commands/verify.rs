@@ -56,7 +56,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 }
 
 impl Args {
-    /// Whether `path` is sound. Faults in a directory are reported here, as there may be several.
+    /// Whether `path` is sound. A directory may have several errors, so they are printed here.
     fn verify(&self, path: &Path) -> Result<bool> {
         let _busy = ui::busy("verifying");
         if path.is_dir() && (self.index_dir.is_some() || stored::is_indexed(path)) {
@@ -85,7 +85,7 @@ impl Args {
     }
 }
 
-/// Reports each fault, and says whether there was none.
-fn report(faults: impl IntoIterator<Item = impl Display>) -> bool {
-    faults.into_iter().map(ui::error).count() == 0
+/// Prints each error, and returns whether there was none.
+fn report(errors: impl IntoIterator<Item = impl Display>) -> bool {
+    errors.into_iter().map(ui::error).count() == 0
 }

@@ -27,18 +27,16 @@ pub struct LuceneArgs {
     #[arg(long, value_name = "NAME", help_heading = "Lucene", conflicts_with = "field_number")]
     field_name: Option<String>,
 
-    /// The same by number, which can differ from one segment to the next
+    /// The field to use, by its number, which can differ from one segment to the next
     #[arg(long, value_name = "N", help_heading = "Lucene")]
     field_number: Option<u32>,
 }
 
-/// Parses the value of `--lucene`.
 pub fn lucene_version(text: &str) -> Result<Version, String> {
     text.parse().map_err(|error| explain(&error))
 }
 
 impl LuceneArgs {
-    /// The field that was asked for.
     pub fn field(&self) -> Option<FieldChoice> {
         let by_name = self.field_name.clone().map(FieldChoice::Name);
         by_name.or(self.field_number.map(FieldChoice::Number))
@@ -95,7 +93,6 @@ impl Stored {
         Ok(stored)
     }
 
-    /// What it is, as a message would say.
     pub fn description(&self) -> &'static str {
         match self {
             Self::Filter(_) => "a fuzzyset filter",
@@ -133,7 +130,7 @@ impl Stored {
         if let Some(format) = OtherFormat::of_file_name(path.as_os_str().as_encoded_bytes()) {
             bail!("{name}: {}", other_format_note(format));
         }
-        // The name still tells what a file was whose first bytes are damaged.
+        // If a file's first bytes are damaged, its extension still tells its type.
         let by_name = path.extension().is_some_and(|end| end == "blm" || end == "cfs");
         let kind = FileKind::sniff(&front(path)?).or(by_name.then_some(FileKind::Blm));
         match (kind, version) {

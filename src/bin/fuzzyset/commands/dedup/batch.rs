@@ -14,21 +14,18 @@ use crate::tuples::{Tuples, has_tuple};
 /// A chunk with more keys or text than this holds a long record, and its memory is not kept.
 const MAX_REUSED_LEN: usize = 1 << 20;
 
-pub struct Hashed {
+pub struct HashedChunk {
     chunk: Chunk,
-    hashes: HashBatch,
+    pub hashes: HashBatch,
     /// Where each key is in the chunk, if it is plain lines.
     lines: Vec<Range<u32>>,
     /// Whether the hashes are of tuples, so that a record has at most one.
     has_tuples: bool,
 }
 
-impl Hashed {
-    pub fn hashes(&self) -> &HashBatch {
-        &self.hashes
-    }
-
-    /// Takes the records of `chunk`, and leaves it the memory of the last ones.
+impl HashedChunk {
+    /// Swaps `chunk` with this batch's previous chunk, to reuse its memory, and hashes the new
+    /// keys.
     fn refill(&mut self, chunk: &mut Chunk, tuples: Option<&Tuples>) {
         std::mem::swap(&mut self.chunk, chunk);
         self.hashes.clear();
@@ -45,11 +42,10 @@ impl Hashed {
     }
 }
 
-/// Where batches go to be used again.
-pub struct Spares(Sender<Hashed>);
+pub struct Spares(Sender<HashedChunk>);
 
 impl Spares {
-    pub fn give_back(&self, batch: Hashed) {
+    pub fn give_back(&self, batch: HashedChunk) {
         if batch.hashes.len().max(batch.chunk.input_bytes() as usize) <= MAX_REUSED_LEN {
             // The reader has gone once the input has ended.
             let _ = self.0.send(batch);
@@ -63,10 +59,10 @@ pub fn read(
     label: Option<&'static str>,
     hasher: Hasher,
     tuples: Option<Tuples>,
-) -> Result<(Reading<Hashed>, Spares)> {
+) -> Result<(Reading<HashedChunk>, Spares)> {
     let (spent, spares) = mpsc::channel();
     let hash = move |chunk: &mut Chunk| {
-        let fresh = |_| Hashed {
+        let fresh = |_| HashedChunk {
             chunk: Chunk::default(),
             hashes: HashBatch::new(hasher),
             lines: Vec::new(),
@@ -79,7 +75,6 @@ pub fn read(
     Ok((Reading::start(inputs, label, [hash])?, Spares(spent)))
 }
 
-/// Puts together the output for one batch after another.
 #[derive(Default)]
 pub struct NewRecords {
     text: Vec<u8>,
@@ -91,7 +86,7 @@ pub struct NewRecords {
 
 impl NewRecords {
     /// The records that have a key among `new_keys`, or have no key.
-    pub fn text_of(&mut self, batch: &Hashed, new_keys: &[usize]) -> &[u8] {
+    pub fn text_of(&mut self, batch: &HashedChunk, new_keys: &[usize]) -> &[u8] {
         self.text.clear();
         match batch.chunk.plain_lines() {
             Some(text) => {
@@ -105,7 +100,7 @@ impl NewRecords {
         &self.text
     }
 
-    fn push_records(&mut self, batch: &Hashed, mut new_keys: &[usize]) {
+    fn push_records(&mut self, batch: &HashedChunk, mut new_keys: &[usize]) {
         let chunk = &batch.chunk;
         self.text.extend(self.headers.line_for(chunk.header()));
         let mut end = 0;

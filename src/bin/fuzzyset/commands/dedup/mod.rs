@@ -5,7 +5,7 @@
 //! moment.
 
 mod batch;
-mod ledger;
+mod checkpoint;
 mod output;
 mod signals;
 
@@ -20,8 +20,8 @@ use fuzzyset::dedup::DedupOptions;
 use crate::keys::{self, KeyArgs, Reading};
 use crate::tuples::Tuples;
 use crate::{flags, ui};
-use batch::{Hashed, NewRecords, Spares};
-use ledger::Ledger;
+use batch::{HashedChunk, NewRecords, Spares};
+use checkpoint::Checkpointer;
 use signals::Signals;
 
 /// Print the lines not seen before, in this run or an earlier one
@@ -91,29 +91,28 @@ const TICK: Duration = Duration::from_millis(50);
 pub fn run(args: Args) -> Result<ExitCode> {
     let rules = args.key.rules()?;
     let inputs = keys::inputs(&rules, &args.keys)?;
-    let ledger = Arc::new(Ledger::new(args.options().open(&args.state)?)?);
-    let signals = Signals::catch(ledger.clone())?;
-    let label = (inputs.total_bytes().is_some() && !ledger.out.is_terminal()).then_some("reading");
+    let saver = Arc::new(Checkpointer::new(args.options().open(&args.state)?)?);
+    let signals = Signals::catch(saver.clone())?;
+    let label = (inputs.total_bytes().is_some() && !saver.out.is_terminal()).then_some("reading");
     let (mut batches, spares) =
-        batch::read(inputs, label, ledger.state().hasher(), Tuples::of(&rules))?;
+        batch::read(inputs, label, saver.state().hasher(), Tuples::of(&rules))?;
     let mut printer = NewRecords::default();
-    let outcome =
-        print_new(&mut batches, &spares, &mut printer, &ledger, &signals, args.checkpoint);
+    let outcome = print_new(&mut batches, &spares, &mut printer, &saver, &signals, args.checkpoint);
     let outcome = outcome.and(batches.finish(args.key.strict));
     if args.stats && !outcome.as_ref().is_err_and(ui::is_closed_pipe) {
         let NewRecords { read, new, .. } = printer;
         ui::line(format_args!("read={read} new={new} dropped={}", read - new));
     }
-    signals.save_and_stop_if_caught(&ledger);
+    signals.save_and_stop_if_caught(&saver);
     outcome.map(|()| ExitCode::SUCCESS)
 }
 
 /// Runs until the input ends, a signal comes or something fails.
 fn print_new(
-    batches: &mut Reading<Hashed>,
+    batches: &mut Reading<HashedChunk>,
     spares: &Spares,
     printer: &mut NewRecords,
-    ledger: &Ledger,
+    saver: &Checkpointer,
     signals: &Signals,
     interval: Duration,
 ) -> Result<()> {
@@ -121,21 +120,21 @@ fn print_new(
     while !signals.caught() {
         match batches.next_within(TICK) {
             Some(Some(Ok(batch))) => {
-                let selection = ledger.state().select(batch.hashes())?;
+                let selection = saver.state().select(&batch.hashes)?;
                 // Lines in a pipe that has closed may never be read, so a failure here saves nothing.
-                ledger.out.print(printer.text_of(&batch, selection.new_keys()))?;
-                ledger
+                saver.out.print(printer.text_of(&batch, selection.new_keys()))?;
+                saver
                     .state()
                     .record(selection)
                     .context("cannot start a filter of --capacity or more")?;
                 spares.give_back(batch);
             }
-            Some(Some(Err(unreadable))) => return ledger.save().and(Err(unreadable)),
-            None => return ledger.save(),
+            Some(Some(Err(unreadable))) => return saver.save().and(Err(unreadable)),
+            None => return saver.save(),
             Some(None) => {}
         }
         if saved.elapsed() >= interval {
-            ledger.save()?;
+            saver.save()?;
             saved = Instant::now();
         }
     }

@@ -9,7 +9,7 @@ use anyhow::Result;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::{flag, low_level};
 
-use super::ledger::Ledger;
+use super::checkpoint::Checkpointer;
 use crate::ui;
 
 /// How often the watchdog looks for a signal, and how long it then leaves the main thread to
@@ -23,7 +23,7 @@ pub struct Signals(Arc<AtomicUsize>);
 impl Signals {
     /// Starts catching. The main thread is expected to notice a signal between two batches; if it
     /// is stuck on a pipe that nobody reads, a watchdog saves in its place.
-    pub fn catch(ledger: Arc<Ledger>) -> Result<Self> {
+    pub fn catch(saver: Arc<Checkpointer>) -> Result<Self> {
         let signals = Self::default();
         for signal in [SIGINT, SIGTERM, SIGHUP].into_iter().filter(|&signal| !is_ignored(signal)) {
             flag::register_usize(signal, signals.0.clone(), signal as usize)?;
@@ -34,7 +34,7 @@ impl Signals {
                 thread::sleep(GRACE);
             }
             thread::sleep(GRACE);
-            watched.save_and_stop_if_caught(&ledger);
+            watched.save_and_stop_if_caught(&saver);
         })?;
         Ok(signals)
     }
@@ -44,13 +44,13 @@ impl Signals {
     }
 
     /// Returns only if no signal has come.
-    pub fn save_and_stop_if_caught(&self, ledger: &Ledger) {
+    pub fn save_and_stop_if_caught(&self, saver: &Checkpointer) {
         if !self.caught() {
             return;
         }
         // Held to the end, so that nothing is selected or printed after the save.
-        let mut state = ledger.state();
-        match ledger.save_locked(&mut state) {
+        let mut state = saver.state();
+        match saver.save_locked(&mut state) {
             // A shell stops its script only if the child died of the signal.
             Ok(()) => drop(low_level::emulate_default_handler(self.0.load(Ordering::SeqCst) as _)),
             Err(error) => ui::error(format_args!("{error:#}")),

@@ -79,7 +79,6 @@ impl<'a> Printer<'a> {
         Self { args, hex, is_terminal, has_colour, text: Vec::new(), counted: None, found: false }
     }
 
-    /// Takes a batch that has matches.
     pub fn print(&mut self, batch: &Batch) -> Result<()> {
         self.found = true;
         if self.args.count || self.args.files_with_matches {
@@ -161,7 +160,6 @@ impl<'a> Printer<'a> {
         self.text.extend_from_slice(style.render_reset().to_string().as_bytes());
     }
 
-    /// Adds text from a file.
     fn push(&mut self, text: &[u8]) {
         match self.is_terminal {
             true => self.text.extend_from_slice(ui::harmless(text).as_bytes()),

@@ -85,7 +85,7 @@ impl WantedArgs {
     /// The keys in the arguments. `data` are the rules of the search.
     pub fn typed(&self, data: &Rules) -> Result<Vec<Vec<u8>>> {
         let mut keys = Vec::new();
-        // No line holds a line break, so as for grep it parts two keys.
+        // No line holds a line break, so a line break separates two keys, as it does for grep.
         let parts_keys = |byte: &u8| *byte == b'\n' && (data.hex || !data.has_fields());
         let arguments = self.keys.iter().chain(&self.marked_keys).map(|is| is.as_encoded_bytes());
         ensure!(
@@ -100,7 +100,6 @@ impl WantedArgs {
         Ok(keys)
     }
 
-    /// The keys in the files of `--keys`.
     pub fn listed(&self, data: &Rules, strict: bool) -> Result<Vec<Vec<u8>>> {
         let mut keys = Vec::new();
         if let Some((_, name)) = data.settings().iter().find(|(name, _)| *name == "encoding")
@@ -126,7 +125,8 @@ impl WantedArgs {
         Ok(keys)
     }
 
-    /// A list with a field of its own is a table of its own, which shares no table flag.
+    /// The rules for a list of keys. With `--keys-field`, the data's table flags do not apply to
+    /// it.
     fn rules_for(&self, path: &Path, data: &Rules) -> Result<Rules> {
         let mut rules = match &self.keys_field {
             Some(name) => Rules::field(name),
@@ -165,8 +165,7 @@ impl WantedArgs {
     }
 }
 
-/// Names the flag that sets something for the list, where the library would have us name the one
-/// that sets it for the data.
+/// Makes an error name the list's flag, such as `--keys-format`, in place of the data's flag.
 fn in_its_own_flags(error: anyhow::Error) -> anyhow::Error {
     let Some(cause) = error.downcast_ref::<fuzzyset::Error>() else { return error };
     match cause.remedy() {

@@ -1,4 +1,4 @@
-//! The state together with stdout, which must reach the disk before the state does.
+//! Saves the dedup state, but only after syncing stdout, which must reach the disk first.
 
 use std::sync::{Mutex, MutexGuard};
 
@@ -7,12 +7,12 @@ use fuzzyset::dedup::Dedup;
 
 use super::output::DurableStdout;
 
-pub struct Ledger {
+pub struct Checkpointer {
     state: Mutex<Dedup>,
     pub out: DurableStdout,
 }
 
-impl Ledger {
+impl Checkpointer {
     pub fn new(state: Dedup) -> Result<Self> {
         Ok(Self { state: Mutex::new(state), out: DurableStdout::stdout()? })
     }
@@ -26,8 +26,8 @@ impl Ledger {
     }
 
     pub fn save_locked(&self, state: &mut Dedup) -> Result<()> {
-        // A power failure must not keep the record of a line and lose the line. Some file systems
-        // also report a full disk only here.
+        // After a power failure, the state must not remember a line that the output lost. Some file
+        // systems also report a full disk only here.
         self.out.sync()?;
         Ok(state.checkpoint()?)
     }
