@@ -24,7 +24,7 @@ type Rows = BTreeMap<String, Option<String>>;
 struct Store {
     dir: PathBuf,
     unflushed: Rows,
-    /// By number, so oldest first. The newest is never removed, so no number is used twice.
+    /// Keyed by segment number, oldest first. The newest is never removed, so no number is reused.
     segments: SegmentSet<'static, u128>,
     segments_read: Cell<usize>,
 }
@@ -104,7 +104,7 @@ impl Store {
         Ok(None)
     }
 
-    /// Reads each segment at most once. A caller that keeps `pending` spares its allocations.
+    /// Reads each segment at most once. Reusing `pending` across calls saves allocations.
     fn multi_get(&self, keys: &[&str], pending: &mut MultiGet) -> io::Result<Vec<Option<String>>> {
         let mut values = vec![None; keys.len()];
         let mut find = |rows: &Rows, place: usize| {
@@ -142,7 +142,7 @@ impl Store {
         rows.retain(|_, value| value.is_some());
         self.write(&rows, Layout::Ribbon)?;
 
-        // Oldest first, so that no deletion goes before the value that it hides.
+        // Removes the oldest first, so that a crash cannot bring back a deleted value.
         for segment in old {
             self.segments.remove(&segment);
             fs::remove_file(self.path(segment, "json"))?;

@@ -1,4 +1,4 @@
-//! A catalog of filters whose sizes the input gives, with one byte changed: it changes no answer.
+//! Builds a catalog with sizes from the input, changes one byte, and checks that no answer changes.
 #![no_main]
 
 use fuzzyset::{Catalog, FuzzySet, Options, Reader, SegmentId, SegmentSet};
@@ -23,7 +23,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     if segments.catalog_builder().flush(&mut file).is_err() {
         return assert!(sizes.is_empty());
     }
-    // The `catalog` target rests on this: if it failed, its inputs would stop at the checksums.
+    // The `catalog` target needs `resealed` to be right, or its inputs would stop at the checksums.
     assert!(resealed(&file, true) == file);
 
     let at = usize::from(u16::from_le_bytes([low, high])) * file.len() / 65_536;

@@ -1,5 +1,5 @@
-//! A filter of the input's keys and options, with one byte changed: never a NO for those keys,
-//! nor for their prefixes.
+//! Builds a filter from the input's keys and options, changes one byte, and checks that none of the
+//! keys or their prefixes gets NO.
 #![no_main]
 
 use fuzzyset::{Builder, HashFunction, Hasher, Layout, OpenOptions, Options, Prefix, Reader};
@@ -26,7 +26,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     builder.add_keys(&keys);
     let mut file = Vec::new();
     builder.flush(&mut file).unwrap();
-    // The other targets rest on this: if it failed, their inputs would stop at the checksums.
+    // The other targets need `resealed` to be right, or their inputs would stop at the checksums.
     assert!(resealed(&file, true) == file);
 
     let at = usize::from(u16::from_le_bytes([low, high])) % file.len();

@@ -1,4 +1,4 @@
-//! Parquet, whose keys must be the same whether or not its rows are put together.
+//! Checks that a Parquet file gives the same keys whether whole rows or only keys are read.
 #![no_main]
 
 use std::path::Path;

@@ -7,7 +7,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     records(data, [Format::Csv, Format::Tsv][data.len() / 3 % 2], Some("id"));
 
     let Ok(text) = str::from_utf8(data) else { return };
-    // These are no part of a line at its start.
+    // The reader drops NULs and byte order marks from the start of a line.
     let text = text.replace(['\0', '\u{feff}'], "");
     let cells: Vec<_> = text.split('x').collect();
     let separator = b",;\t|"[data.len() % 4];

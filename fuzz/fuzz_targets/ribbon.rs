@@ -1,4 +1,4 @@
-//! A ribbon in which one page has the input's first word, under good checksums.
+//! Overwrites the first word of one page of a ribbon with the input, and recomputes the checksums.
 #![no_main]
 
 use std::sync::LazyLock;
@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use fuzzyset::{Builder, HashBatch, Hasher, Layout, OpenOptions, Options, Reader};
 use fuzzyset_fuzz::native::{Ranges, resealed};
 
-/// Files whose last block is the first, a short one and a long one, and keys for all their groups.
+/// Three valid files (one block, a short last block and a long one), and keys for all their groups.
 static SOUND: LazyLock<([Vec<u8>; 3], HashBatch)> = LazyLock::new(|| {
     let keys = |count| (0..count).map(u32::to_le_bytes);
     let files = [40, 1100, 2000].map(|count| {

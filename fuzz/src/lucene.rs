@@ -8,7 +8,7 @@ const HEADER_MAGIC: &[u8] = &[0x3f, 0xd7, 0x6c, 0x17];
 const FOOTER_START: &[u8] = &[0xc0, 0x28, 0x93, 0xe8, 0, 0, 0, 0, 0, 0, 0, 0];
 const FOOTER_LEN: usize = 16;
 
-/// `file` with a valid footer, as has each file nested in it.
+/// Returns `file` with a valid footer on it and on each file nested in it.
 pub fn resealed(file: &[u8]) -> Vec<u8> {
     let mut file = file.to_vec();
     let mut nested_start = None;

@@ -16,14 +16,14 @@ const SECTIONS_OFFSET: usize = 56;
 pub const CONTENT_CHECKSUM: usize = 88;
 const HEADER_CRC: usize = 124;
 
-/// A filter or catalog as it comes, with its checksums recomputed, and with its lengths too.
+/// Returns the file unchanged, with its checksums recomputed, and with its lengths recomputed too.
 pub fn variants(file: &[u8]) -> Vec<Vec<u8>> {
     let mut all = vec![file.to_vec(), resealed(file, false), resealed(file, true)];
     all.dedup();
     all
 }
 
-/// `file` with every checksum right, and if `lengths` is set every length that follows from others.
+/// Recomputes the checksums of `file`, and also its derived length fields if `lengths` is set.
 pub fn resealed(file: &[u8], lengths: bool) -> Vec<u8> {
     let mut file = file.to_vec();
     if file.len() >= HEADER_LEN {

@@ -55,7 +55,7 @@ pub fn write_catalog(filters: &[File], stripes: usize) -> Vec<u8> {
     parameters.write(&words, &[(MEMBERS, payload)])
 }
 
-/// A catalog whose header and sections have passed.
+/// A catalog whose header and sections have been validated.
 pub struct Catalog<'a> {
     pub file: File<'a>,
     pub stripes: usize,
@@ -67,7 +67,7 @@ impl<'a> Catalog<'a> {
         let file = File::open(CATALOG, bytes)?;
         let section = file.sections()?.into_iter().find(|(kind, _)| *kind == MEMBERS);
         let (_, payload) = section.ok_or(Refusal::Corrupt)?;
-        // No count can pass the catalog's own number of blocks, which keeps the sums small.
+        // A count may not exceed the catalog's own number of blocks, so the sums cannot overflow.
         let count = |bytes| {
             let in_range = (1..=file.parameters.blocks as u64).contains(&number(bytes));
             require(in_range, Refusal::Corrupt).map(|()| number(bytes) as usize)

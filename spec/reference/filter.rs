@@ -18,7 +18,7 @@ pub struct Parameters {
     pub hash: u8,
     pub seed: u32,
     pub layout: u8,
-    /// In a ribbon, `spare`.
+    /// The number of hashes per key. A ribbon stores its `spare` field here.
     pub hash_count: u32,
     /// The size in units of [`Parameters::block_len`]: in a ribbon, `word_count`.
     pub blocks: usize,
@@ -27,7 +27,7 @@ pub struct Parameters {
     pub segment_id: [u8; 16],
     pub key_schema: u64,
     pub prefixes: Option<Prefixes>,
-    /// The value of the padding's bytes: 0, unless to test a reader.
+    /// The value of each padding byte. It is 0, except in tests of a reader.
     pub padding: u8,
 }
 
@@ -159,7 +159,7 @@ fn content_checksum(words: &[u8], sections: &[Section]) -> u64 {
     XxHash3_64::oneshot(&content)
 }
 
-/// A file whose header has passed.
+/// A file whose header has been validated.
 pub struct File<'a> {
     pub parameters: Parameters,
     pub content_checksum: u64,

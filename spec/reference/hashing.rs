@@ -51,7 +51,7 @@ pub fn part(hash: u64, parts: usize) -> usize {
     ((u128::from(hash) * parts as u128) >> 64) as usize
 }
 
-/// Those of `others` parts of the hash space that overlap part `index` of `parts`.
+/// Cuts the hash space into `others` parts, and returns those overlapping part `index` of `parts`.
 pub fn overlap(index: usize, parts: usize, others: usize) -> Range<usize> {
     let (index, parts, others) = (index as u128, parts as u128, others as u128);
     (index * others / parts) as usize..((index + 1) * others).div_ceil(parts) as usize

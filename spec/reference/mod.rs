@@ -1,7 +1,7 @@
 //! A slow, plain reader and writer of format 1, as the pages beside it define it.
 //!
-//! It shares no code with the library, which `tests/golden` holds to it byte for byte. Its one
-//! dependency is XXH3, from another crate than the library's.
+//! It shares no code with the library, and `tests/golden` checks that the two agree byte for byte.
+//! Its one dependency is XXH3, from a crate that the library does not use.
 
 mod catalog;
 mod filter;

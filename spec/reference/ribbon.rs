@@ -39,7 +39,7 @@ impl Ribbon {
         (0..self.blocks()).map(|block| number(&self.block(words, block)[..8])).collect()
     }
 
-    /// The words that hold `hashes` under these first words, if every block has a solution.
+    /// Solves each block for `hashes`, given its first word. Returns `None` if one is unsolvable.
     pub fn words(self, first_words: &[u64], hashes: &[u64]) -> Option<Vec<u8>> {
         let mut words = Vec::new();
         for (block, &word) in first_words.iter().enumerate() {
@@ -71,7 +71,7 @@ pub struct FirstWord {
 }
 
 impl FirstWord {
-    /// The first word of a block, unless it breaks a rule.
+    /// Parses the first word of a block. Returns `None` if the word is illegal.
     pub fn of(block: &[u8]) -> Option<Self> {
         let field =
             |from: u32, to: u32| (number(&block[..8]) >> from & ((1 << (to - from)) - 1)) as usize;
@@ -117,7 +117,7 @@ impl FirstWord {
     }
 }
 
-/// What a hash gives its equation, in a block of so many starts.
+/// The terms of a key's equation, derived from its hash and the block's number of starts.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Terms {
     pub class: usize,

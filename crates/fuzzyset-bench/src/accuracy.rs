@@ -59,8 +59,8 @@ pub fn run(max_lookups: u64, report: &mut Report) -> Result<()> {
                     ("shared prefix", measure(&options, count, lookups, prefixed)?),
                 ] {
                     let (rate, expected) = (hits as f64 / lookups as f64, stats.expected_fpp);
-                    // A Poisson count's square root has a standard deviation of a half, so the
-                    // true rate is between these, with four deviations to spare.
+                    // The square root of a Poisson count has a standard deviation of 0.5, so these
+                    // bounds on the true rate are four standard deviations wide on each side.
                     let [least, most] = [-2.0, 2.0].map(|margin| {
                         ((hits as f64).sqrt() + margin).max(0.0).powi(2) / lookups as f64
                     });
@@ -116,7 +116,7 @@ pub fn run(max_lookups: u64, report: &mut Report) -> Result<()> {
     ribbon_sizes(report)
 }
 
-/// The whole file over log2(1 / rate) bits a key, at counts from 1 to 10 million.
+/// Compares a ribbon's file with the bound of log2(1 / rate) bits a key, for 1 to 10 million keys.
 fn ribbon_sizes(report: &mut Report) -> Result<()> {
     for (fpp, share) in [(1e-2, 1.05), (1e-3, 1.05), (1e-4, 1.05), (1e-6, 1.10)] {
         let options = Options::new().fpp(fpp).layout(Layout::Ribbon);

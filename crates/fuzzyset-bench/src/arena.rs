@@ -9,14 +9,14 @@ use anyhow::{Context, Result, ensure};
 
 use crate::workload::{ABSENT, BATCH, Input, Key, Request, Sample, Work, hash, key, mix};
 
-/// How much of its file a reader has checked. A filter's name asks for the last two by a suffix.
+/// How much of its file a reader has checked. A suffix on the filter's name selects the variant.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Checks {
-    /// Whatever its lookups have touched.
+    /// No suffix: the reader checks the pages that its lookups touch.
     AsOpened,
-    /// `-verified`: all of it.
+    /// `-verified`: the reader has checked the whole file.
     Verified,
-    /// `-unchecked`: never all of it, since no lookup falls in the first page.
+    /// `-unchecked`: lookups avoid the first page, so the reader never has the whole file checked.
     Unchecked,
 }
 
@@ -77,9 +77,9 @@ pub struct Arena<B> {
     make: Maker<B>,
     pre_hashed: bool,
     members: Option<Keys<B>>,
-    /// By whether they are present, and whether they spare the first page.
+    /// The queries, keyed by whether they are present and whether they avoid the first page.
     queries: HashMap<(bool, bool), Keys<B>>,
-    /// A filter may hash keys in its own way, so each input asks the filter that it built.
+    /// There is one filter for each kind of input, because a filter may hash keys in its own way.
     built: HashMap<(String, Input), Built<B>>,
 }
 

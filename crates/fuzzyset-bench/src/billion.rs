@@ -98,7 +98,7 @@ pub fn run(max_keys: u64, fuzzyset: &Path, report: &mut Report) -> Result<()> {
         let figures = [cold.seconds, mebibytes(cold.disk_bytes)].map(figure);
         checks.push([count.clone(), warm.to_string()].into_iter().chain(figures).collect());
         report.compare(format!("check, {count} keys, warm: seconds"), warm.median(), Below(1.0));
-        // The table has four bytes for each page. A file of fewer pages than keys proves nothing.
+        // Each page has a 4-byte checksum. The ratio means little unless pages outnumber the keys.
         let len = fs::metadata(&path)?.len();
         if len > 2 * CHECKED * 4096 {
             let ratio = cold.disk_bytes as f64 / (CHECKED * 4096 + len / 1024) as f64;

@@ -1,4 +1,4 @@
-//! Space against the pre-hashed times: a row of panels for each size.
+//! Charts space against the time for pre-hashed keys, with a row of panels for each size.
 
 use std::path::Path;
 
@@ -46,7 +46,7 @@ pub fn draw(sizes: &[Results], path: &Path) -> Result<()> {
 
 type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 
-/// Each point is a name, a size over the bound and a time.
+/// Each point is a name, a size as a multiple of the theoretical minimum, and a time.
 fn scatter(
     root: &Area,
     panel: &Area,

@@ -160,8 +160,8 @@ pub fn run(keys: u64, selection: &Selection, peers: &Path, report: &mut Report) 
     Ok(results)
 }
 
-/// Touches and frees `bytes` of huge pages. A virtual machine's host takes back memory that lies
-/// free, and the first build after a pause would pay for bringing it in again for all the others.
+/// Touches and frees `bytes` of huge pages. A virtual machine's host reclaims free memory, so
+/// otherwise the first build after a pause would pay for faulting it back in.
 fn warm_memory(bytes: u64) -> Result<()> {
     let mut set = fuzzyset::FuzzySet::with_max_bytes(bytes, &ours::options())?;
     set.add_keys((0..bytes >> 16).map(u64::to_le_bytes));
@@ -199,7 +199,7 @@ impl Results {
         Some(cell.bytes as f64 * 8.0 / self.keys as f64)
     }
 
-    /// The size over the least that any filter with the measured rate can take.
+    /// The filter's size, divided by the theoretical minimum for its measured rate.
     pub fn over_the_bound(&self, name: &str, input: Input) -> Option<f64> {
         Some(self.bits_per_key(name, input)? / -self.rate(name, input)?.log2())
     }
@@ -263,7 +263,7 @@ impl Results {
 mod tests {
     use super::*;
 
-    /// A target whose row is not measured is passed over, so a misspelt one would never be judged.
+    /// A target with no measured row is skipped, so a misspelt name would go unnoticed.
     #[test]
     fn every_target_names_rows_of_the_tables() {
         for (us, _, peer, ..) in targets::FILTERS {

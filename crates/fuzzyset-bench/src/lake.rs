@@ -41,7 +41,7 @@ impl DuckDb {
         let mut child = child.context("cannot run python3")?;
         let replies = BufReader::new(child.stdout.take().context("no pipe from DuckDB")?);
         let mut duckdb = Self { child, replies };
-        duckdb.run(&format!("SET threads = {}", std::thread::available_parallelism()?))?;
+        duckdb.run(&format!("SET threads = {}", fuzzyset::threads::cores()))?;
         duckdb.run("SET parquet_metadata_cache = true")?;
         duckdb.run("SET enable_progress_bar = false")?;
         Ok(duckdb)
@@ -81,7 +81,7 @@ impl DuckDb {
 }
 
 impl Drop for DuckDb {
-    /// Waiting closes its input, which ends it.
+    /// `wait` closes DuckDB's stdin, which makes it exit.
     fn drop(&mut self) {
         let _ = self.child.wait();
     }

@@ -10,13 +10,13 @@ use crate::process::{Bench, Usage};
 use crate::report::{Report, Series, Target, mebibytes};
 use crate::workload::mix;
 
-/// These take about 1 GB.
+/// This many requests make a log of about 1 GB.
 const REQUESTS: u64 = 2_550_000;
 const REQUESTS_IN_4_MIB: u64 = 10_680;
 const GZIP_FILES: u64 = 128;
 const ROUNDS: u64 = 9;
 
-/// It is in three requests, and so in 1% of the parts. All its words are in every part.
+/// This address is in three requests, so in 1% of the parts. Each of its words is in every part.
 const RARE_ADDRESS: &str = "10.251.43.115";
 
 const RG: &str = "--no-config --no-ignore -wF";
@@ -80,7 +80,7 @@ pub fn huge(fuzzyset: &Path, report: &mut Report) -> Result<()> {
     let bench = Bench::new()?;
     fs::create_dir(bench.path("plain"))?;
     bench.write_lines("once", (0..REQUESTS).map(request))?;
-    // A first run makes a filter for every part, so the repeats spare it nothing.
+    // The first indexing builds a filter for every part, so repeated text saves it no work.
     let mut log = File::create(bench.path("plain/app.log"))?;
     for _ in 0..10 {
         io::copy(&mut File::open(bench.path("once"))?, &mut log)?;
@@ -91,7 +91,7 @@ pub fn huge(fuzzyset: &Path, report: &mut Report) -> Result<()> {
 }
 
 fn per_core(usage: Usage) -> Result<f64> {
-    Ok(mebibytes(usage.peak_bytes) / std::thread::available_parallelism()?.get() as f64)
+    Ok(mebibytes(usage.peak_bytes) / fuzzyset::threads::cores() as f64)
 }
 
 impl Logs<'_> {
@@ -133,7 +133,7 @@ impl Logs<'_> {
         Ok(fs::metadata(self.bench.path("plain/app.log"))?.len() as f64)
     }
 
-    /// Times ripgrep and then each way of ours, round by round, and holds our lines to its lines.
+    /// Times ripgrep and each of our variants in turn, and checks that all print the same lines.
     fn race<const N: usize>(
         &self,
         rounds: u64,

@@ -9,7 +9,7 @@ use crate::workload::{BITS_PER_KEY, Key, RATE, SEED, tally};
 
 const _: () = assert!(SEED == Hasher::DEFAULT_SEED);
 
-/// Each has its rows under its own name.
+/// The layouts to measure. Each one's rows in the tables carry its name.
 pub const LAYOUTS: &[Layout] = &[Layout::Line, Layout::Page, Layout::Ribbon];
 
 /// The options that give us as many bits as the Bloom filters among the peers have.
@@ -66,13 +66,13 @@ impl Filter<HashBatch> for Stored {
         }
     }
 
-    /// The peers' builds end in memory too.
+    /// Flushes to memory, because the peers' builds end in memory too.
     fn finish(&mut self) -> Result<usize> {
         self.builder.take().context("the filter is built already")?.flush(&mut self.file)?;
         Ok(self.file.len())
     }
 
-    /// The mappings outlive the file's name.
+    /// Maps a temporary file. The mappings stay valid after the file is deleted.
     fn open(&mut self, checks: Checks) -> Result<()> {
         if self.readers.is_empty() {
             let (scratch, file) = (programs::scratch()?, std::mem::take(&mut self.file));

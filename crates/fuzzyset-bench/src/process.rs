@@ -21,7 +21,7 @@ pub struct Usage {
     pub disk_bytes: u64,
 }
 
-/// The fresh copy's job: runs `command` with its output sent to a file, and prints its [`Usage`].
+/// Runs in the fresh copy: starts `program` with its output in a file, and prints its [`Usage`].
 pub fn launch(output: &Path, program: &Path, arguments: &[OsString]) -> Result<()> {
     let (output, start) = (File::create(output)?, Instant::now());
     let status = Command::new(program).args(arguments).stdout(output).status();

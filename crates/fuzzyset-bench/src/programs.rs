@@ -17,7 +17,7 @@ fn target() -> Result<PathBuf> {
     Ok(program.ancestors().nth(2).context("this program is not in a target directory")?.into())
 }
 
-/// A directory that goes when it is dropped. It is on the build's disk, since `/tmp` may be memory.
+/// Makes a temporary directory on the build's disk, since `/tmp` may be in memory.
 pub fn scratch() -> Result<tempfile::TempDir> {
     let target = target()?;
     tempfile::tempdir_in(&target).with_context(|| format!("cannot write in {}", target.display()))
@@ -47,7 +47,7 @@ pub fn peers() -> Result<PathBuf> {
         .context("cannot build the peers, which need a C++20 compiler")
 }
 
-/// The peers' program running, or our own in its place. It is idle except while it answers.
+/// A running process that times the peers' filters or ours. It is idle between requests.
 pub struct Peers {
     child: Child,
     replies: BufReader<ChildStdout>,
@@ -102,7 +102,7 @@ impl Peers {
 }
 
 impl Drop for Peers {
-    /// Waiting closes the program's input, which ends it.
+    /// `wait` closes the program's stdin, which makes it exit.
     fn drop(&mut self) {
         let _ = self.child.wait();
         let _ = sched_setaffinity(None, &self.cpus);

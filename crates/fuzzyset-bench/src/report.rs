@@ -35,7 +35,7 @@ impl Series {
 }
 
 impl fmt::Display for Series {
-    /// The median, and half the distance between the quartiles as a share of it, if there is any.
+    /// Prints the median, and any spread as half the interquartile range divided by the median.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let [only] = self.0[..] {
             return f.write_str(&figure(only));

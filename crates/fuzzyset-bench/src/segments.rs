@@ -15,10 +15,10 @@ const ROUNDS: u64 = 7;
 /// A key, and the segment that holds it. A get stops there.
 type Get = (Key, Option<u64>);
 
-/// The same files, as opened and never verified, in both forms.
+/// The same unverified filters, both as a `SegmentSet` and as a plain list.
 struct Store {
     set: SegmentSet<'static, u64>,
-    /// Side by side in memory, which spares the loop a pointer for each.
+    /// The readers are stored inline, which saves the loop a pointer dereference for each.
     filters: Vec<(u64, Reader<'static>)>,
     hasher: Hasher,
 }
@@ -40,7 +40,7 @@ impl Store {
         Ok(Self { hasher: set.hasher(), set, filters })
     }
 
-    /// Each of these is one call of an engine's, and returns how many segments it read.
+    /// Like the methods below, makes one engine call, and returns how many segments it read.
     #[inline(never)]
     fn get_by_hand(&self, (key, holder): &Get) -> usize {
         let (hash, mut read) = (self.hasher.hash(key), 0);
@@ -94,8 +94,8 @@ fn gets(count: u64, round: u64, holder: impl Fn(u64) -> Option<u64>) -> Vec<Get>
 
 type Contender<'a> = &'a dyn Fn(&[Get]) -> usize;
 
-/// The nanoseconds a key of each contender. They take turns, and must agree on the segments to read.
-/// They read different memory, so each turn is on fresh keys, and follows a pass that is not timed.
+/// Returns each contender's nanoseconds per key, and checks that all read the same segments. They
+/// use different memory, so each timed turn has fresh keys and follows an untimed pass.
 fn race<const N: usize>(
     gets: impl Fn(u64) -> Vec<Get>,
     contenders: [Contender<'_>; N],

@@ -1,4 +1,4 @@
-//! What each of our filters is held to, beside a peer.
+//! The speed targets of our filters, each relative to a peer.
 
 use crate::report::Target;
 use crate::workload::Work;
@@ -8,12 +8,12 @@ const SINGLE: &[Work] = &[Work::Single, Work::SinglePresent];
 const BATCH: &[Work] = &[Work::Batch, Work::BatchPresent];
 const LOOKUPS: &[Work] = &[Work::Single, Work::SinglePresent, Work::Batch, Work::BatchPresent];
 
-/// The least for our speed over the peer's.
+/// A lower bound on our speed divided by the peer's.
 const fn speed(ratio: f64) -> Option<Target> {
     Some(Target::AtLeast(ratio))
 }
 
-/// The most for our time over the peer's.
+/// An upper bound on our time divided by the peer's.
 const fn time(ratio: f64) -> Option<Target> {
     Some(Target::AtMost(ratio))
 }
@@ -33,8 +33,8 @@ pub const FILTERS: [Row; 20] = [
     ("line-unchecked", LOOKUPS, "line-verified", speed(0.85), speed(0.85)),
     ("ribbon-unchecked", LOOKUPS, "ribbon-verified", speed(0.85), speed(0.85)),
     ("page", BATCH, "page-scalar", speed(1.5), None),
-    // The same factor: around the scalar kernel, a reader's single lookups had about half of the
-    // bare kernel's speed.
+    // This equals the 1.5 above, because a reader's single lookups run at about half the speed of
+    // the bare kernel.
     ("page", SINGLE, "page-scalar", speed(0.8), None),
     ("line", BATCH, "floor", time(1.3), time(1.3)),
     ("line", SINGLE, "fastbloom", speed(1.7), speed(1.7)),

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 /// What a filter is sized for, if it can be sized by its rate.
 pub const RATE: f64 = 0.01;
-/// What the other Bloom filters get, for about that rate.
+/// The size of the Bloom filters that cannot be sized by rate. It gives about `RATE`.
 pub const BITS_PER_KEY: u64 = 10;
 /// The keys in each call to a filter.
 pub const BATCH: usize = 4096;
@@ -80,7 +80,7 @@ pub enum Work {
     BatchPresent,
 }
 
-/// One line to a side's process, which answers with one line: an `Option<Sample>`.
+/// A request to a measuring process, sent as one line. The reply is an `Option<Sample>`.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
     /// Makes the keys for filters of this many, or only their hashes.

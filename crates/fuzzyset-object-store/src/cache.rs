@@ -1,4 +1,4 @@
-//! Verified pages of many filters, least recently used first out.
+//! An LRU cache of the verified pages of many filters.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -8,7 +8,7 @@ use lru::LruCache;
 
 const PAGE_LEN: usize = 4096;
 
-/// One opening of one object. Pages are never shared between openings, so none outlives its object.
+/// Identifies one `open` call. Pages are cached under it, so a new object gets no stale page.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Opening(u64);
 

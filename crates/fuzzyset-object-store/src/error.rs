@@ -27,7 +27,7 @@ pub enum Error {
         /// How long was allowed.
         timeout: Duration,
     },
-    /// The store sent fewer bytes than were asked for, more, or others.
+    /// The store sent a range of bytes other than the one that was requested.
     #[error("{path}: asked for bytes {asked:?} and was sent {sent:?}")]
     #[non_exhaustive]
     WrongRange {

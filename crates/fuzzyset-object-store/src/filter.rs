@@ -13,7 +13,7 @@ use crate::cache::Opening;
 use crate::object::Object;
 use crate::{Error, FilterStore};
 
-/// What opening reads: enough for the whole filter of some 8,000 keys at the default rate.
+/// The bytes that `open` reads, which cover a whole filter of some 8,000 keys at the default rate.
 const OPENING_LEN: u64 = 16 << 10;
 
 /// Ranges that touch share a request up to this length.
@@ -29,7 +29,7 @@ const MAX_CHECKSUM_GAP: u64 = 4096;
 pub struct Lookup {
     /// One answer for each key, in order.
     pub answers: Vec<Answer>,
-    /// What made keys answer MAYBE unchecked, if anything did. Of several causes, it is one.
+    /// The error that made some keys answer MAYBE without being checked. Of several, one is kept.
     pub error: Option<Error>,
 }
 
@@ -89,7 +89,7 @@ enum Part {
     Pages,
 }
 
-/// One request, for one part of a run of wanted pages.
+/// One request, for either the checksums or the bytes of a run of wanted pages.
 struct Fetch {
     part: Part,
     range: Range<u64>,
@@ -121,12 +121,21 @@ fn named(error: fuzzyset::Error, path: &Path) -> Error {
     Error::Filter(error.in_file(path.as_ref()))
 }
 
+impl FilterStore {
+    /// Opens a filter with one request, for its first 16 KiB. A filter no longer than that is
+    /// verified and kept whole, outside the cache, and never makes another request.
+    ///
+    /// # Errors
+    ///
+    /// If the request fails, or the object is not the whole filter that `options` demand. The
+    /// caller then has to read the segment.
+    pub async fn open(&self, path: &Path, options: &OpenOptions) -> Result<RemoteFilter, Error> {
+        self.in_time(path, RemoteFilter::open(self, path, options)).await
+    }
+}
+
 impl RemoteFilter {
-    pub(crate) async fn open(
-        shared: &FilterStore,
-        path: &Path,
-        options: &OpenOptions,
-    ) -> Result<Self, Error> {
+    async fn open(shared: &FilterStore, path: &Path, options: &OpenOptions) -> Result<Self, Error> {
         let (object, start) = Object::open(shared.store.clone(), path, OPENING_LEN).await?;
         let header =
             options.parse_header(&start, Some(object.len())).map_err(|error| named(error, path))?;
@@ -150,8 +159,8 @@ impl RemoteFilter {
         &self.header
     }
 
-    /// Answers for each key, with one round of parallel requests for the pages that are not cached;
-    /// more rounds only past [`FilterStore::max_requests`].
+    /// Answers for each key. Pages that are not cached are fetched by parallel requests, in one
+    /// round unless there are more than [`FilterStore::max_requests`].
     ///
     /// It cannot fail: a key whose page did not arrive and pass its checksum answers MAYBE, and
     /// the next lookup asks for that page again.
@@ -164,8 +173,9 @@ impl RemoteFilter {
         self.ask(queries).await
     }
 
-    /// Like [`RemoteFilter::lookup`], for whether any key starts with each of `starts`. One that the
-    /// filter's [`Prefix`](fuzzyset::Prefix) rule cannot vouch for gets MAYBE, with no request.
+    /// Like [`RemoteFilter::lookup`], but asks whether any key begins with each of `starts`. A
+    /// prefix that the filter's [`Prefix`](fuzzyset::Prefix) rule does not cover gets MAYBE, with
+    /// no request.
     pub async fn lookup_prefixes(
         &self,
         starts: impl IntoIterator<Item = impl AsRef<[u8]>>,
@@ -257,7 +267,7 @@ impl RemoteFilter {
                         self.shared.cache.insert(self.opening, request.index, page);
                     }));
                 }
-                // The checksum's request failed, and said so.
+                // The request for this page's checksum failed, and its error is already recorded.
                 (Part::Pages, None) => {}
             }
         }

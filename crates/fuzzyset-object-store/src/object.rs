@@ -12,7 +12,7 @@ use crate::Error;
 /// How a weak entity tag starts.
 const WEAK: &str = "W/";
 
-/// The entity tag less its mark of weakness, which some servers drop once a file is a second old.
+/// The entity tag without its `W/` mark, which some servers drop once a file is a second old.
 fn opaque_tag(meta: &ObjectMeta) -> Option<&str> {
     meta.e_tag.as_deref().map(|tag| tag.strip_prefix(WEAK).unwrap_or(tag))
 }

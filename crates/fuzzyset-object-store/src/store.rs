@@ -3,15 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use fuzzyset::OpenOptions;
 use object_store::ObjectStore;
 use object_store::path::Path;
 
+use crate::Error;
 use crate::cache::Cache;
-use crate::{Error, RemoteFilter};
 
-/// Opens the filters in an object store. They share one cache of verified pages, as do those of
-/// its clones.
+/// Opens the filters in an object store. All filters opened through it or its clones share one
+/// cache of verified pages.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct FilterStore {
@@ -22,7 +21,7 @@ pub struct FilterStore {
 }
 
 impl FilterStore {
-    /// A cache of 64 MiB, 64 requests at once for each lookup, and a time-out of 30 seconds.
+    /// The defaults are a 64 MiB cache, 64 requests at once for each lookup, and a 30 s time-out.
     pub fn new(store: Arc<dyn ObjectStore>) -> Self {
         let cache = Arc::new(Cache::new(64 << 20));
         Self { store, cache, max_requests: 64, timeout: Duration::from_secs(30) }
@@ -42,17 +41,6 @@ impl FilterStore {
     /// Limits the time of one opening or one whole lookup, the store's own retries included.
     pub fn timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
-    }
-
-    /// Opens a filter with one request, for its first 16 KiB. A filter no longer than that is
-    /// verified and kept whole, outside the cache, and never makes another request.
-    ///
-    /// # Errors
-    ///
-    /// If the request fails, or the object is not the whole filter that `options` demand. The
-    /// caller then has to read the segment.
-    pub async fn open(&self, path: &Path, options: &OpenOptions) -> Result<RemoteFilter, Error> {
-        self.in_time(path, RemoteFilter::open(self, path, options)).await
     }
 
     pub(crate) async fn in_time<T>(

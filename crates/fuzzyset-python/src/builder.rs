@@ -1,17 +1,17 @@
-//! Keys in, one filter out.
+//! The `Builder` class, which makes one filter from keys.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use fuzzyset::{FuzzySet, Reader};
+use fuzzyset::{FuzzySet, HashFunction, Hasher, KeySchema, Prefix, Reader, threads::cores};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
-use crate::calls::{Local, interruptible};
+use crate::calls::{Local, detached, interruptible};
 use crate::errors::{FuzzysetError, FuzzysetWarning, Result, invalid, warn};
 use crate::filter::Filter;
-use crate::keys::{self, Aliases, Batch, Purpose, key_of};
-use crate::options::{Id, Options, Whole};
+use crate::keys::{self, Aliases, Batch, Purpose, Sink, key_of};
+use crate::options::{Id, Whole, layout_named, named};
 use crate::output::produce;
 
 /// Makes one filter from any number of keys, repeats included. Threads can share it.
@@ -22,32 +22,34 @@ use crate::output::produce;
 /// capacity: work in the fixed memory that this many keys need, and downsize at the end. Without
 ///     it, the filter is sized exactly.
 /// bits_per_key, saturation: size the filter by these, in place of the rate.
-/// prefix_length, prefix_through: also keep each key's first bytes, or all up to this byte, for
-///     `Filter.contains_prefix`.
+/// prefix_length, prefix_through: also store each key's prefix, which has this length or ends
+///     with this byte, for `Filter.contains_prefix`.
 /// hash, seed: "xxh3" or "murmur3", and its seed.
 /// sketch: add a sketch of 12 KiB at most, so that `count` can total several filters.
-/// segment_id, key_schema: recorded in the file, for `open` to demand.
+/// segment_id, key_schema: recorded in the file, so that `open` can check them.
 /// memory, spill_dir: the keys' hashes take 8 bytes each. Past half of `memory` they go to a
-///     nameless file in `spill_dir`, or else in the system's directory for temporary files.
-/// threads: how many hash a long Arrow column and finish the filter; by default, one for each core.
+///     temporary file in `spill_dir`, or else in the system's directory for temporary files.
+/// threads: how many threads hash a long Arrow column and finish the filter. The default is one
+///     for each core.
 #[pyclass(frozen, module = "fuzzyset")]
 pub struct Builder {
     state: Local<State>,
-    /// With the rate, if that is what the capacity is for.
+    /// The capacity, and the target rate unless bits or saturation size the filter.
     capacity: Option<(u64, Option<f64>)>,
-    recipe: Recipe,
+    pub settings: Settings,
 }
 
-/// How to start an exact builder.
-struct Recipe {
-    options: fuzzyset::Options,
+/// A builder's checked arguments.
+pub struct Settings {
+    pub options: fuzzyset::Options,
+    pub hasher: Hasher,
     threads: usize,
     spill_dir: PathBuf,
     memory: usize,
 }
 
-impl Recipe {
-    /// One that may take one of `shares` of the memory.
+impl Settings {
+    /// Starts an exactly sized builder, whose budget is the memory divided by `shares`.
     fn start(&self, shares: usize) -> Result<State> {
         let builder = fuzzyset::Builder::new(&self.options)?.threads(self.threads);
         Ok(State::Exact(builder.spill_to(&self.spill_dir, self.memory / shares).into()))
@@ -85,7 +87,7 @@ impl State {
         Ok(())
     }
 
-    /// Takes the keys of a helper's builder.
+    /// Takes the keys of another thread's builder.
     fn merge(&mut self, other: Self) -> Result<()> {
         if let (Self::Exact(builder), Self::Exact(other)) = (&mut *self, other) {
             builder.merge(*other);
@@ -139,35 +141,49 @@ impl Builder {
     ) -> Result<Self> {
         const MEMORY: usize = 1 << 30;
         const FPP: f64 = 0.001;
-        let Options { options, .. } = Options::new(
-            fpp,
-            layout,
-            bits_per_key,
-            saturation,
-            prefix_length,
-            prefix_through,
-            hash,
-            seed,
-            sketch,
-            segment_id,
-            key_schema,
-        )?;
-        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
-        let recipe = Recipe {
+        let function = named("hash", hash, [HashFunction::Xxh3, HashFunction::Murmur3])?;
+        let hasher = Hasher::with_seed(function, seed.map_or(Hasher::DEFAULT_SEED, |seed| seed.0));
+        let options = fuzzyset::Options::new()
+            .layout(layout_named(layout)?)
+            .hasher(hasher)
+            .sketch(sketch)
+            .segment_id(segment_id.map(|id| id.0).unwrap_or_default())
+            .key_schema(KeySchema(key_schema.map_or(0, |schema| schema.0)));
+        let options = match (fpp, bits_per_key) {
+            (Some(_), Some(_)) => return Err(invalid("give fpp or bits_per_key, not both")),
+            (Some(fpp), _) => options.fpp(fpp),
+            (_, Some(bits)) => options.bits_per_key(bits),
+            _ => options,
+        };
+        let options = match (prefix_length, prefix_through) {
+            (Some(_), Some(_)) => {
+                return Err(invalid("give prefix_length or prefix_through, not both"));
+            }
+            (Some(length), _) => options.prefix(Prefix::Length(length.0 as usize)),
+            (_, Some(end)) => match key_of(&end, Purpose::Exact)?.map(|key| key.bytes).as_deref() {
+                Some(&[byte]) => options.prefix(Prefix::Through(byte)),
+                _ => return Err(invalid("prefix_through is one byte, such as \"/\"")),
+            },
+            _ => options,
+        };
+        let options = saturation.into_iter().fold(options, fuzzyset::Options::saturation);
+        options.file_len_for(1)?;
+        let settings = Settings {
             options,
+            hasher,
             threads: threads.map_or_else(cores, |threads| threads.0.max(1).into()),
             spill_dir: spill_dir.unwrap_or_else(std::env::temp_dir),
             memory: memory.map_or(MEMORY, |bytes| bytes.0),
         };
         let state = match capacity {
             Some(Whole(keys)) => {
-                State::Fixed(FuzzySet::with_capacity(keys, &recipe.options)?.into())
+                State::Fixed(FuzzySet::with_capacity(keys, &settings.options)?.into())
             }
-            None => recipe.start(1)?,
+            None => settings.start(1)?,
         };
         let rate = bits_per_key.or(saturation).is_none().then(|| fpp.unwrap_or(FPP));
         let capacity = capacity.map(|keys| (keys.0, rate));
-        Ok(Self { state: Local::new("Builder", state), capacity, recipe })
+        Ok(Self { state: Local::new("Builder", state), capacity, settings })
     }
 
     /// Adds one key. None adds nothing.
@@ -182,16 +198,23 @@ impl Builder {
 
     /// Adds many keys: an iterable, or a column. After an error, some may have been added.
     fn update(&self, keys: &Bound<'_, PyAny>) -> Result<()> {
-        /// More would wait for the one thread that reads the column.
+        /// Further threads would only wait for the one thread that reads the column.
         const MOST_THREADS: usize = 8;
-        let threads = self.capacity.map_or(self.recipe.threads.min(MOST_THREADS), |_| 1);
-        let work = &|feed: keys::Share| {
-            let mut own = self.recipe.start(threads)?;
-            feed(&mut |Batch { keys, aliases, .. }| own.add(keys, aliases))?;
-            self.state.lock()?.merge(own)
-        };
-        let sink = &mut |Batch { keys, aliases, .. }: Batch| self.state.lock()?.add(keys, aliases);
-        keys::feed_with(keys, Purpose::Filter, sink, &keys::Helpers { most: threads - 1, work })
+        let threads = self.capacity.map_or(self.settings.threads.min(MOST_THREADS), |_| 1);
+        // Each extra thread fills a builder of its own, which is started when its first keys come.
+        let mut partials = Vec::from_iter((1..threads).map(|_| None::<State>));
+        let mut others = Vec::from_iter(partials.iter_mut().map(|partial| {
+            move |Batch { keys, aliases, .. }: Batch| match partial {
+                Some(state) => state.add(keys, aliases),
+                None => partial.insert(self.settings.start(threads)?).add(keys, aliases),
+            }
+        }));
+        let first = &mut |Batch { keys, aliases, .. }: Batch| self.state.lock()?.add(keys, aliases);
+        let mut sinks: Vec<&mut Sink> = vec![first];
+        sinks.extend(others.iter_mut().map(|sink| sink as &mut Sink));
+        keys::feed_parallel(keys, Purpose::Filter, &mut sinks)?;
+        let mut partials = partials.into_iter().flatten();
+        detached(keys.py(), |_| partials.try_for_each(|partial| self.state.lock()?.merge(partial)))
     }
 
     /// Finishes the filter, writes it to `path` atomically and durably, and opens it.

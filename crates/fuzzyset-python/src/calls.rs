@@ -1,4 +1,4 @@
-//! How calls live with the interpreter: the GIL, Ctrl-C, threads and `fork`.
+//! Keeps native calls safe around the GIL, Ctrl-C, threads and `fork`.
 
 use std::io::{self, Write};
 use std::os::fd::{FromRawFd, OwnedFd, RawFd};
@@ -16,7 +16,7 @@ use pyo3::types::{IntoPyDict, PyCFunction};
 
 use crate::errors::{Failure, FuzzysetError, Result, invalid};
 
-/// The longest time between two looks for a signal.
+/// The longest time between two checks for a signal.
 const TICK: Duration = Duration::from_millis(50);
 
 /// How long work that was interrupted gets to remove its temporary file.
@@ -42,7 +42,7 @@ impl Signals {
     }
 }
 
-/// Runs work that comes in steps without the GIL.
+/// Releases the GIL and runs `work`, which must check for signals between its steps.
 pub fn detached<T: Send>(
     py: Python<'_>,
     work: impl FnOnce(&mut Signals) -> Result<T> + Send,
@@ -50,7 +50,7 @@ pub fn detached<T: Send>(
     py.detach(|| contain_panic(|| work(&mut Signals::new())))
 }
 
-/// Set once the caller of some work has gone.
+/// A flag that is set once the caller of some work has been interrupted.
 #[derive(Clone, Default)]
 pub struct Stop(Arc<AtomicBool>);
 
@@ -59,7 +59,7 @@ impl Stop {
         self.0.load(Relaxed)
     }
 
-    /// A writer that fails from then on, so that no file is replaced after a `KeyboardInterrupt`.
+    /// Wraps `out` to fail once the flag is set, so that no file is replaced after Ctrl-C.
     pub fn guard<'a>(&'a self, out: &'a mut dyn Write) -> impl Write + 'a {
         Guarded { stop: self, out }
     }
@@ -83,8 +83,8 @@ impl Write for Guarded<'_> {
     }
 }
 
-/// Runs work that has no steps on a thread of its own, and waits without the GIL. At Ctrl-C the
-/// call ends, and the work is left to notice its [`Stop`].
+/// Runs work that cannot check for signals on a thread of its own, and waits without the GIL. At
+/// Ctrl-C the call returns, and the work goes on until it notices its [`Stop`].
 pub fn interruptible<T: Send + 'static>(
     py: Python<'_>,
     work: impl FnOnce(&Stop) -> Result<T> + Send + 'static,
@@ -129,7 +129,7 @@ pub fn watch_for_forks(py: Python<'_>) -> PyResult<()> {
     py.import("os")?.call_method("register_at_fork", (), Some(&arguments)).map(drop)
 }
 
-/// While it lives, each fork closes its copy of a descriptor at once.
+/// While this guard lives, a forked child closes its copy of the descriptor at once.
 pub struct ClosedInForks(&'static AtomicI32);
 
 /// A list of descriptors that only grows, and whose free slots are used again. It has no lock,
@@ -179,8 +179,8 @@ impl Drop for ClosedInForks {
     }
 }
 
-/// State that the threads of one process share. A fork shares its open files and lacks its threads,
-/// so there it is out of reach.
+/// State that the threads of one process share. A forked child may not use it, because the child
+/// shares the parent's open files but lacks its threads.
 pub struct Local<T> {
     name: &'static str,
     forks: u32,
@@ -196,8 +196,8 @@ impl<T> Local<T> {
         self.forks == FORKS.load(Relaxed)
     }
 
-    /// For a thread that does not hold the GIL. No Python code may run under either kind of lock,
-    /// or it could call back and wait for ever.
+    /// Locks from a thread that does not hold the GIL. No Python code may run while the state is
+    /// locked, or that code could call back and deadlock.
     pub fn lock(&self) -> Result<MutexGuard<'_, T>> {
         self.require_here()?;
         self.state.lock().map_err(|_| internal("an earlier call failed"))
@@ -228,7 +228,7 @@ impl<T> Clone for Local<T> {
 impl<T> Drop for Local<T> {
     fn drop(&mut self) {
         if !self.is_here() {
-            // It may have been in the middle of a change.
+            // The fork may have caught the state halfway through a change, so it is leaked.
             std::mem::forget(self.state.clone());
         }
     }

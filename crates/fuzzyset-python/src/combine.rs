@@ -1,4 +1,4 @@
-//! What several filters give together: their union, and their number of keys.
+//! Combines several filters into their union, or into a count of their keys.
 
 use std::cmp::Reverse;
 use std::path::PathBuf;
@@ -35,7 +35,7 @@ pub fn merge(
     force: bool,
 ) -> Result<Filter> {
     let (py, mut inputs) = (filters.py(), filters_of(filters)?);
-    // Each projection to another size adds bits, so the largest goes first and none is made twice.
+    // Resizing a filter sets extra bits. The largest goes first, so none is resized twice.
     inputs.sort_by_key(|input| Reverse(input.get().reader.header().bloom_size()));
     let (merged, rate, worst_rate) = interruptible(py, move |stop| {
         let [first, others @ ..] = &inputs[..] else {

@@ -20,18 +20,18 @@ use crate::options::Whole;
 /// A key that was added is never called new again, until it expires. A new key can be taken for an
 /// old one: the chance is under `fpp` (1e-9 by default), but is not zero.
 ///
-/// `checkpoint` saves, and so do `close` and the end of a `with` block if there is no exception. So
-/// keys whose handling failed are new again in the next run. `capacity` is the size of the first
-/// filter, and no limit. With `expire`, a key is forgotten that long after it was last added, or up
-/// to a quarter later.
+/// The keys are saved by `checkpoint`, by `close`, and at the end of a `with` block that raised no
+/// exception, so keys whose handling failed are new again in the next run. `capacity` sizes the
+/// first filter, and is not a limit. With `expire`, a key is forgotten that long after it was last
+/// added, or up to a quarter of that time later.
 #[pyclass(frozen, module = "fuzzyset")]
 pub struct Dedup {
     state: Local<Option<State>>,
 }
 
 struct State {
-    /// Without this, a child would keep the lock after its parent has died. It comes first, so that
-    /// it is dropped before the file is closed.
+    /// Keeps a forked child from holding the lock after its parent has died. This field comes
+    /// first, so that it is dropped before the file is closed.
     _lock: ClosedInForks,
     dedup: fuzzyset::dedup::Dedup,
 }
@@ -110,7 +110,7 @@ impl Dedup {
         key.spellings().try_fold(true, |is_new, spelling| Ok(state.add(spelling)? && is_new))
     }
 
-    /// `add` for each of many keys: the mask is True for the first of each new key.
+    /// Adds many keys. The mask is True for the first occurrence of each new key.
     ///
     /// If a key is refused, none has been added. If the adding itself is interrupted, the state
     /// closes without saving, since it would know keys that its caller was never told are new.
@@ -162,8 +162,9 @@ impl Dedup {
 
     /// Saves, and releases the directory. If the saving fails, the state stays open.
     ///
-    /// While an exception is being handled, as in a `finally` after a failure, it forgets the keys
-    /// since the last checkpoint instead. `save=True` or `save=False` overrules that.
+    /// If it is called while an exception is being handled, as in a `finally` after a failure, it
+    /// discards the keys added since the last checkpoint. `save=True` or `save=False` overrides
+    /// that.
     #[pyo3(signature = (*, save=None))]
     fn close(&self, py: Python<'_>, save: Option<bool>) -> Result<()> {
         let save = match save {

@@ -8,43 +8,26 @@ use pyo3::exceptions::{PyException, PyMemoryError, PyOSError, PyUserWarning, PyV
 use pyo3::prelude::*;
 use pyo3::{PyTypeInfo, create_exception};
 
-create_exception!(fuzzyset, FuzzysetError, PyException, "The base of fuzzyset's own exceptions.");
-create_exception!(fuzzyset, NotAFilterError, FuzzysetError, "The file is of some other kind.");
-create_exception!(fuzzyset, CorruptError, FuzzysetError, "The file is damaged or cut short.");
-create_exception!(
-    fuzzyset,
-    UnsupportedError,
-    FuzzysetError,
-    "The file needs something that this release does not read."
-);
-create_exception!(
-    fuzzyset,
-    IncompatibleError,
-    FuzzysetError,
-    "A filter or state is sound, but is not the one demanded or does not fit the others."
-);
-create_exception!(fuzzyset, LockedError, FuzzysetError, "Another `Dedup` has the state open.");
-create_exception!(
-    fuzzyset,
-    IncompleteError,
-    FuzzysetError,
-    "Some files of a directory were left out. The others were dealt with."
-);
-create_exception!(fuzzyset, FuzzysetWarning, PyUserWarning, "The base of fuzzyset's warnings.");
-create_exception!(
-    fuzzyset,
-    DamageWarning,
-    FuzzysetWarning,
-    "A filter is damaged, so some absent keys get MAYBE. No key is lost."
-);
-create_exception!(
-    fuzzyset,
-    InputWarning,
-    FuzzysetWarning,
-    "Some records of a directory may have been left out or misread."
-);
+macro_rules! exceptions {
+    ($($name:ident($base:ty) $doc:literal)*) => {
+        $(create_exception!(fuzzyset, $name, $base, $doc);)*
+    };
+}
 
-/// Either kind of failure, so that `?` takes both.
+exceptions! {
+    FuzzysetError(PyException) "The base of fuzzyset's own exceptions."
+    NotAFilterError(FuzzysetError) "The file is not a filter."
+    CorruptError(FuzzysetError) "The file is damaged or cut short."
+    UnsupportedError(FuzzysetError) "The file uses a feature that this release cannot read."
+    IncompatibleError(FuzzysetError) "A filter or state does not match the arguments or the others."
+    LockedError(FuzzysetError) "Another `Dedup` has the state open."
+    IncompleteError(FuzzysetError) "Some files were left out. The others were processed."
+    FuzzysetWarning(PyUserWarning) "The base of fuzzyset's warnings."
+    DamageWarning(FuzzysetWarning) "A filter is damaged: more keys get MAYBE, but none is lost."
+    InputWarning(FuzzysetWarning) "Some records of a directory may have been left out or misread."
+}
+
+/// An error from Python or from the library. `?` converts both into this type.
 pub struct Failure(PyErr);
 
 pub type Result<T> = std::result::Result<T, Failure>;

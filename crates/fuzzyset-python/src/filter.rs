@@ -33,7 +33,7 @@ pub struct Filter {
 ///
 /// The file is mapped: it may be deleted or replaced by a rename, as fuzzyset does, but a program
 /// that overwrites it in place can crash this one. `copy=True` reads and verifies it all instead.
-/// With `segment_id` or `key_schema`, a filter that records another is an `IncompatibleError`.
+/// Given `segment_id` or `key_schema`, it raises `IncompatibleError` if the file's value differs.
 #[pyfunction]
 #[pyo3(signature = (path, *, copy=false, segment_id=None, key_schema=None))]
 pub fn open(
@@ -65,7 +65,7 @@ pub fn bytes_of(data: &Bound<'_, PyAny>) -> PyResult<PyBackedBytes> {
     })
 }
 
-/// Unpickles a mapped filter. Another one at its path would give wrong NOs.
+/// Unpickles a mapped filter. Fails if the file was replaced, since that would give wrong NOs.
 #[pyfunction]
 pub fn reopen(py: Python<'_>, path: PathBuf, header: &[u8]) -> Result<Filter> {
     let filter = open(py, path.clone(), false, None, None)?;
@@ -122,11 +122,11 @@ impl Filter {
         warn::<DamageWarning>(py, format!("{name}: {damage}, so some absent keys get MAYBE"))
     }
 
-    /// The answer for `key`, unless there is damage to tell of, or the key has an alias to ask for.
+    /// Returns `None` if the general path must answer, to report damage or to look up an alias.
     #[inline(always)]
     pub fn plain_answer(&self, key: &[u8]) -> Option<bool> {
-        // Each answer has a branch of its own. Python stores to `True` or `False` at once, and until
-        // the CPU can guess which, it starts no later load.
+        // Each answer has a branch of its own, which the CPU can predict. Python writes to the
+        // refcount of `True` or `False` at once, and later loads wait until that address is known.
         if self.reader.contains(key).is_no() {
             return (key.last() != Some(&0)).then_some(false);
         }
@@ -171,7 +171,7 @@ impl Filter {
         self.answer(prefix, Purpose::Exact, |reader, start| reader.contains_prefix(start))
     }
 
-    /// `contains_prefix` for each of many.
+    /// Like `contains_prefix`, for each of many prefixes.
     fn contains_prefixes(&self, prefixes: &Bound<'_, PyAny>) -> Result<Mask> {
         let mask = Mask::of(prefixes, Purpose::Exact, |starts, answers| {
             *answers = self.reader.contains_prefixes(starts);
@@ -195,9 +195,9 @@ impl Filter {
         self.stats(py).map(|stats| stats.saturation)
     }
 
-    /// The smallest filter with the same keys that meets `fpp` or `saturation`, written to `path`
-    /// if there is one. One that was sized exactly shrinks only to a much higher rate, and a ribbon
-    /// not at all.
+    /// Returns the smallest filter with the same keys that meets `fpp` or `saturation`, and writes
+    /// it to `path` if given. An exactly sized filter shrinks only if a much higher rate is
+    /// allowed. A ribbon cannot shrink.
     #[pyo3(signature = (path=None, *, fpp=None, saturation=None, force=false))]
     fn downsize(
         &self,
@@ -307,7 +307,7 @@ impl Filter {
         self.reader.header().key_schema().0
     }
 
-    /// The header, which has the checksum of all the rest.
+    /// The header's bytes. They identify the filter, since they include a checksum of the rest.
     #[getter]
     fn _identity(&self) -> &[u8] {
         &self.bytes()[..Header::LEN]

@@ -5,6 +5,7 @@ mod calls;
 mod combine;
 mod dedup;
 mod errors;
+mod fast_path;
 mod filter;
 mod keys;
 mod lucene;
@@ -13,7 +14,6 @@ mod options;
 mod output;
 mod search;
 mod segments;
-mod shortcut;
 mod spark;
 
 use pyo3::prelude::*;
@@ -35,7 +35,6 @@ mod _native {
         filter::{Filter, from_bytes, open, reopen},
         lucene::{LuceneIndex, LuceneSet},
         mask::{Mask, mask_of},
-        options::Options,
         output::require_replaceable,
         search::{Directory, Search},
         segments::SegmentSet,
@@ -44,9 +43,11 @@ mod _native {
 
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
-        // The wheel is also for Pythons that do not exist yet, and only speed depends on this.
-        drop(crate::shortcut::install(module.py()));
+        // A future Python may refuse the fast path. That costs only speed, so the error is ignored.
+        drop(crate::fast_path::install(module.py()));
         module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+        // The package lists the public names, so the stubs need not repeat PyO3's list.
+        module.delattr("__all__")?;
         crate::calls::watch_for_forks(module.py())
     }
 }

@@ -17,10 +17,10 @@ use crate::mask::Mask;
 use crate::options::Whole;
 use crate::output::publish;
 
-/// Lucene's `FuzzySet`, with the same bytes and answers: an empty one for `capacity` keys at `fpp`.
+/// An empty Lucene `FuzzySet` for `capacity` keys at `fpp`, with Lucene's own bytes and answers.
 ///
-/// `version` is the Lucene release, such as "10.4". Its hash changed in 10.5 and a set does not
-/// record which it has, so the wrong version gives wrong NOs. So can damage: a set has no checksum.
+/// `version` is the Lucene release, such as "10.4". The hash changed in 10.5, and a set records
+/// neither its hash nor a checksum, so a wrong version or a damaged file can give wrong NOs.
 #[pyclass(frozen, name = "FuzzySet", module = "fuzzyset.lucene")]
 pub struct LuceneSet(RwLock<FuzzySet>);
 
@@ -145,7 +145,7 @@ impl LuceneSet {
 /// The filters of a Lucene index directory, as it was when opened.
 ///
 /// A segment that is damaged or unreadable gets a warning, and is a candidate for every key.
-/// `version` is the release to read segments as, if they are newer than any that was tested.
+/// A segment from a release newer than any tested one is read as if `version` had written it.
 #[pyclass(frozen, name = "Index", module = "fuzzyset.lucene")]
 pub struct LuceneIndex {
     index: Index,
@@ -169,7 +169,7 @@ impl LuceneIndex {
         }
     }
 
-    /// A field that is in doubt would make every segment a candidate, with no word of why.
+    /// Rejects a doubtful field, which would silently make every segment a candidate.
     fn check(&self, field: &Field) -> Result<()> {
         let mut names = self.index.segments().iter().map(Segment::names);
         match field {

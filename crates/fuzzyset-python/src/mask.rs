@@ -7,7 +7,7 @@ use fuzzyset::Answer;
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyIndexError, PyTypeError};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyCapsule, PyDict, PyIterator, PyList};
+use pyo3::types::{PyBytes, PyCapsule, PyDict, PyIterator, PyList, PySlice};
 
 use crate::errors::{Result, invalid};
 use crate::keys::{self, Batch, Purpose};
@@ -16,12 +16,13 @@ use crate::keys::{self, Batch, Purpose};
 ///
 /// `numpy.asarray`, `pyarrow.array` and `polars.Series` take it with no Python object per key.
 /// `~`, `&` and `|` work key by key, and `==` compares a whole mask with another or with a list.
+/// An index gives a bool, and a slice gives a new mask.
 #[pyclass(frozen, sequence, module = "fuzzyset")]
 #[derive(Default)]
 pub struct Mask(Vec<bool>);
 
 impl Mask {
-    /// The mask of `keys`. Without the GIL, `ask` replaces the answers with those for a batch.
+    /// Builds the mask of `keys`. `ask` runs without the GIL, and fills in one batch's answers.
     /// A key gets True if it or one of its aliases gets MAYBE.
     pub fn of(
         keys: &Bound<'_, PyAny>,
@@ -80,7 +81,7 @@ impl Mask {
     }
 }
 
-/// `numpy.sum` and its like call an object's method of their name, with keywords of their own.
+/// `numpy.sum(mask)` calls `mask.sum` with NumPy's keywords, so such a call is passed to NumPy.
 fn reduce<'py, T: IntoPyObject<'py>>(
     mask: &Bound<'py, Mask>,
     name: &str,
@@ -142,9 +143,17 @@ impl Mask {
         self.0.len()
     }
 
-    fn __getitem__(&self, index: isize) -> PyResult<bool> {
+    fn __getitem__<'py>(&self, index: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        let py = index.py();
+        if let Ok(slice) = index.cast::<PySlice>() {
+            let range = slice.indices(self.0.len() as isize)?;
+            let flag = |n: usize| self.0[(range.start + n as isize * range.step) as usize];
+            return Self((0..range.slicelength).map(flag).collect()).into_bound_py_any(py);
+        }
+        let index: isize = index.extract()?;
         let at = if index < 0 { self.0.len().wrapping_add_signed(index) } else { index as usize };
-        self.0.get(at).copied().ok_or_else(|| PyIndexError::new_err("mask index out of range"))
+        let flag = self.0.get(at).ok_or_else(|| PyIndexError::new_err("mask index out of range"));
+        flag?.into_bound_py_any(py)
     }
 
     fn __iter__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyIterator>> {

@@ -12,7 +12,7 @@ use pyo3::pyfunction;
 use crate::calls::Stop;
 use crate::errors::{NotAFilterError, Result};
 
-/// A copy that starts at a cache line, as a mapped file does, so that no block is in two.
+/// Opens a copy that is aligned to a cache line, like a mapped file, so no block spans two lines.
 pub fn in_memory(bytes: &[u8]) -> Result<Reader<'static>> {
     struct Aligned(Buffer);
     impl AsRef<[u8]> for Aligned {
@@ -43,7 +43,7 @@ pub fn require_replaceable(path: PathBuf) -> Result<()> {
     Err(refusal.into())
 }
 
-/// Calls `write` only once the file can be made.
+/// Replaces the file at `path` atomically. `write` is called only if the file can be created.
 pub fn publish<T>(
     path: &Path,
     force: bool,

@@ -1,4 +1,4 @@
-//! A directory's index. `_search.py` gives these private classes their face.
+//! A directory's index. `_search.py` wraps these private classes in the public functions.
 
 use std::ffi::OsString;
 use std::ops::ControlFlow;
@@ -13,8 +13,8 @@ use crate::errors::{Result, invalid, with_argument};
 use crate::keys::{self, Purpose};
 use crate::options::{Whole, layout_named};
 
-/// Its errors, the problems that may have lost records, and those that are only advice.
-type Troubles = (Vec<String>, Vec<String>, Vec<String>);
+/// Three lists: errors, problems that may have lost records, and problems that are only advice.
+type Messages = (Vec<String>, Vec<String>, Vec<String>);
 
 /// Which files are searched, and what their keys are.
 #[pyclass(frozen, module = "fuzzyset._native")]
@@ -48,7 +48,7 @@ fn byte(name: &str, text: Option<&str>) -> Result<Option<u8>> {
     }
 }
 
-fn troubles(diagnostics: &Diagnostics) -> Troubles {
+fn messages(diagnostics: &Diagnostics) -> Messages {
     let line = |problem: &Problem| match with_argument(problem, problem.remedy()) {
         line if problem.records() > 1 => format!("{line} [and {} like it]", problem.records() - 1),
         line => line,
@@ -60,8 +60,8 @@ fn troubles(diagnostics: &Diagnostics) -> Troubles {
     (errors.collect(), lines(true), lines(false))
 }
 
-fn troubles_of_search(outcome: &SearchOutcome, has_empty_key: bool) -> Troubles {
-    let (mut errors, losses, mut advice) = troubles(&outcome.diagnostics);
+fn messages_of_search(outcome: &SearchOutcome, has_empty_key: bool) -> Messages {
+    let (mut errors, losses, mut advice) = messages(&outcome.diagnostics);
     if has_empty_key {
         errors.insert(0, "a key is empty, and files are not searched for empty values".into());
     }
@@ -72,7 +72,7 @@ fn troubles_of_search(outcome: &SearchOutcome, has_empty_key: bool) -> Troubles 
 }
 
 impl Directory {
-    /// Also says whether a key is empty.
+    /// Returns the query for `keys`, and whether any of them is empty.
     fn query(&self, keys: &Bound<'_, PyAny>) -> Result<(Query, bool)> {
         let mut wanted = Vec::new();
         keys::feed(keys, Purpose::Search, &mut |batch| {
@@ -128,13 +128,13 @@ impl Directory {
         Ok(Self { directory, rules, ignore_case })
     }
 
-    /// Returns the numbers of files that were written, kept and dropped, and the troubles.
+    /// Returns the numbers of files that were written, kept and dropped, and the messages.
     fn update(
         &self,
         py: Python<'_>,
         fpp: Option<f64>,
         layout: Option<&str>,
-    ) -> Result<((usize, usize, usize), Troubles)> {
+    ) -> Result<((usize, usize, usize), Messages)> {
         let options = fpp.into_iter().fold(UpdateOptions::new(), UpdateOptions::fpp);
         let layout = layout.map(layout_named).transpose()?;
         let options = layout.into_iter().fold(options, UpdateOptions::layout);
@@ -146,16 +146,16 @@ impl Directory {
             };
             Ok(directory.update_with_progress(&options, go_on)?)
         })?;
-        Ok(((update.written, update.kept, update.dropped), troubles(&update.diagnostics)))
+        Ok(((update.written, update.kept, update.dropped), messages(&update.diagnostics)))
     }
 
-    /// Returns the paths, and the troubles.
-    fn candidates(&self, keys: &Bound<'_, PyAny>) -> Result<(Vec<OsString>, Troubles)> {
+    /// Returns the paths, and the messages.
+    fn candidates(&self, keys: &Bound<'_, PyAny>) -> Result<(Vec<OsString>, Messages)> {
         let ((query, has_empty_key), directory) = (self.query(keys)?, self.directory.clone());
         let (paths, outcome) = interruptible(keys.py(), move |_| Ok(directory.candidates(query)?))?;
         Ok((
             paths.into_iter().map(PathBuf::into_os_string).collect(),
-            troubles_of_search(&outcome, has_empty_key),
+            messages_of_search(&outcome, has_empty_key),
         ))
     }
 
@@ -168,7 +168,7 @@ impl Directory {
     }
 }
 
-/// A search at work. Dropping it stops the work.
+/// A running search. Dropping it stops the work.
 #[pyclass(frozen, module = "fuzzyset._native")]
 pub struct Search {
     work: Local<Option<fuzzyset::search::Search>>,
@@ -191,11 +191,11 @@ impl Search {
         })
     }
 
-    /// Returns the troubles, once all the matches are taken.
-    fn finish(&self, py: Python<'_>) -> Result<Troubles> {
+    /// Returns the messages, once all the matches are taken.
+    fn finish(&self, py: Python<'_>) -> Result<Messages> {
         detached(py, |_| {
             let outcome = self.work.lock()?.take().map(|search| search.finish());
-            Ok(outcome.map(|is| troubles_of_search(&is, self.has_empty_key)).unwrap_or_default())
+            Ok(outcome.map(|is| messages_of_search(&is, self.has_empty_key)).unwrap_or_default())
         })
     }
 }

@@ -14,12 +14,12 @@ use crate::keys::{self, Batch, Purpose, key_of, wrong_type};
 /// that must be read, in the order of `filters`.
 ///
 /// `filters` maps each id to a Filter, its path, or None. A segment with None is a candidate for
-/// every key, and so, after a warning, is one whose file does not open. With hundreds of "line"
-/// filters, `catalog=True` makes lookups many times as fast, for 1.75 times their size in memory.
-/// The set never changes; a new one from the same Filters is cheap.
+/// every key. So is a segment whose file does not open, which also gives a warning. With hundreds
+/// of "line" filters, `catalog=True` makes lookups many times as fast, and takes memory of 1.75
+/// times the filters' size. The set never changes, but a new one from the same Filters is cheap.
 #[pyclass(frozen, generic, module = "fuzzyset")]
 pub struct SegmentSet {
-    /// Under their places in `members`.
+    /// A segment's id in this set is its index in `members`.
     set: fuzzyset::SegmentSet<'static, usize>,
     members: Vec<(Py<PyAny>, Option<Py<Filter>>)>,
 }

@@ -1,15 +1,16 @@
-//! The steps of a build on many machines, which `spark.py` puts in order. They are private.
+//! The private steps of a distributed build, which `spark.py` puts in order. Each step takes its
+//! options from a `template`, which is an empty `Builder`.
 
 use std::path::PathBuf;
 
 use fuzzyset::Hasher;
 use pyo3::prelude::*;
 
+use crate::builder::Builder;
 use crate::calls::{Local, detached, interruptible};
 use crate::errors::{Result, invalid};
 use crate::filter::Filter;
 use crate::keys::{self, Batch, Purpose};
-use crate::options::Options;
 use crate::output::{directory_of, produce};
 
 fn decode(bytes: &[u8]) -> impl ExactSizeIterator<Item = u64> {
@@ -27,7 +28,7 @@ pub struct Hashes {
     hashes: Vec<u64>,
     /// The hashes of aliases, which the filter's key count and sketch leave out.
     aliases: Vec<u64>,
-    /// How many there were when repeats were last dropped.
+    /// The number of hashes that remained when repeats were last dropped.
     distinct: usize,
 }
 
@@ -45,8 +46,13 @@ impl Hashes {
 #[pymethods]
 impl Hashes {
     #[new]
-    fn new(options: &Options) -> Self {
-        Self { hasher: options.hasher, hashes: Vec::new(), aliases: Vec::new(), distinct: 0 }
+    fn new(template: &Builder) -> Self {
+        Self {
+            hasher: template.settings.hasher,
+            hashes: Vec::new(),
+            aliases: Vec::new(),
+            distinct: 0,
+        }
     }
 
     /// Hashes a column.
@@ -67,7 +73,7 @@ impl Hashes {
         })
     }
 
-    /// Takes a piece from another task. Past `many`, repeats never take more than half the memory.
+    /// Adds a piece from another task. Above `many` hashes, repeats go whenever the count doubles.
     fn add_hashes(
         &mut self,
         py: Python<'_>,
@@ -88,9 +94,9 @@ impl Hashes {
         })
     }
 
-    /// Takes out the distinct hashes, in order, in pieces of at most `most`. Each is within one of
-    /// `ranges` equal ranges, and comes after that range's number and before those of its hashes
-    /// that are only aliases.
+    /// Removes the distinct hashes, and returns them sorted, in pieces of at most `most`. A piece
+    /// lies within one of `ranges` equal ranges of the hash space. It is returned as the range's
+    /// number, its hashes, and the subset of them that are only aliases.
     fn drain(&mut self, py: Python<'_>, ranges: u32, most: usize) -> Vec<(u32, Vec<u8>, Vec<u8>)> {
         let range_of = |hash: &u64| ((u128::from(*hash) * u128::from(ranges)) >> 64) as u32;
         py.detach(|| {
@@ -119,12 +125,12 @@ impl Hashes {
     }
 }
 
-/// The part of a filter of `size` for one piece of the distinct hashes.
+/// Builds a run: the part of a filter of `size` that holds one piece of the distinct hashes.
 #[pyfunction]
-#[pyo3(signature = (options, size, hashes, aliases=None))]
+#[pyo3(signature = (template, size, hashes, aliases=None))]
 pub fn make_run(
     py: Python<'_>,
-    options: &Options,
+    template: &Builder,
     size: u64,
     hashes: &[u8],
     aliases: Option<&[u8]>,
@@ -132,7 +138,12 @@ pub fn make_run(
     detached(py, |_| {
         let [hashes, aliases] =
             [hashes, aliases.unwrap_or_default()].map(|bytes| Vec::from_iter(decode(bytes)));
-        Ok(fuzzyset::Joiner::make_run_with_aliases(&options.options, size, &hashes, &aliases)?)
+        Ok(fuzzyset::Joiner::make_run_with_aliases(
+            &template.settings.options,
+            size,
+            &hashes,
+            &aliases,
+        )?)
     })
 }
 
@@ -160,8 +171,8 @@ fn written() -> crate::errors::Failure {
 #[pymethods]
 impl Joiner {
     #[new]
-    fn new(options: &Options, keys: u64, path: PathBuf) -> Result<Self> {
-        let joiner = fuzzyset::Joiner::new(&options.options, keys, directory_of(&path))?;
+    fn new(template: &Builder, keys: u64, path: PathBuf) -> Result<Self> {
+        let joiner = fuzzyset::Joiner::new(&template.settings.options, keys, directory_of(&path))?;
         Ok(Self { joiner: Local::new("build", Some(joiner)), path })
     }
 

@@ -1,4 +1,4 @@
-"""The package's face: its stubs, docstrings, dependencies and manual."""
+"""The package's stubs, docstrings, dependencies and manual."""
 
 import doctest
 import importlib.metadata
@@ -16,7 +16,7 @@ from fuzzyset import _native, _types
 from support import ROOT
 
 
-def test_the_shortcut_for_one_key_is_in_place_and_takes_only_filters() -> None:
+def test_the_fast_path_for_one_key_is_in_place_and_takes_only_filters() -> None:
     assert "__contains__" not in vars(fuzzyset.Filter)
     (base,) = fuzzyset.Filter.__bases__
     with pytest.raises(TypeError):

@@ -44,7 +44,7 @@ def test_the_file_is_that_of_a_local_build(spark: Any, options: dict[str, Any]) 
 
 def test_a_size_that_misses_its_rate_is_made_again(spark: Any, monkeypatch: Any) -> None:
     def misses(count: int) -> bool:
-        options = fuzzyset._native.Options()
+        options = fuzzyset.Builder()
         hashes, joiner = (
             fuzzyset._native.Hashes(options),
             fuzzyset._native.Joiner(options, count, "a"),
@@ -143,6 +143,8 @@ def test_a_failed_job_leaves_the_old_file(spark: Any) -> None:
         fuzzyset.spark.build(failing, "id", "a.fzs", rows=9)
     with pytest.raises(TypeError, match="float"):
         fuzzyset.spark.build(failing, sql.col("id") / 2, "a.fzs")
+    with pytest.raises(TypeError, match="capacity"):
+        fuzzyset.spark.build(failing, "id", "a.fzs", capacity=9)  # type: ignore[call-arg]
     with pytest.raises(FileNotFoundError):
         fuzzyset.spark.build(failing, "id", "nowhere/a.fzs")
     assert (os.listdir(), Path("a.fzs").read_bytes()) == (["a.fzs"], old)

@@ -1,5 +1,5 @@
-//! Compares the policy with SlateDB's built-in filter, all at 10 bits per key: alone, by the
-//! puts that a database takes, and by the data blocks that it fetches.
+//! Compares the policy with SlateDB's built-in filter, all at 10 bits per key. It measures the
+//! filters alone, a database's puts per second, and the data blocks that reads fetch.
 //!
 //! `cargo run --release -p fuzzyset-slatedb --example bench_slatedb`
 
@@ -60,8 +60,8 @@ impl PrefixExtractor for FixedPrefix {
 
 type Key = [u8; 16];
 
-/// Distinct keys in no order, but that neighbouring numbers share a prefix. They are leaked so that
-/// making `Bytes` of one costs nothing.
+/// Makes distinct, unordered keys, in which neighbouring numbers share a prefix. The keys are
+/// leaked so that making `Bytes` of one costs nothing.
 fn keys(numbers: impl Iterator<Item = usize>) -> &'static [Key] {
     let random = |n: usize| u128::from(fastrand::Rng::with_seed(n as u64).u64(..));
     Vec::from_iter(numbers.map(|n| (random(n / ROWS_PER_PREFIX) << 64 | random(!n)).to_be_bytes()))
@@ -194,7 +194,7 @@ async fn blocks_fetched(
     Ok(blocks)
 }
 
-/// Times, and then counts. With the argument `blocks` or `times`, only those.
+/// Measures times and then counts blocks. The argument `times` or `blocks` selects one of the two.
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), slatedb::Error> {
     let wanted = |part: &str| std::env::args().nth(1).is_none_or(|only| only == part);

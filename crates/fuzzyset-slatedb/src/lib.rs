@@ -30,7 +30,7 @@ use slatedb::{Filter, FilterBuilder, FilterPolicy, FilterQuery, FilterTarget, Ro
 
 pub use {fuzzyset, slatedb};
 
-/// A key is the row's whole key.
+/// The key schema, which says that a filter's keys are the rows' whole keys.
 const KEY_SCHEMA: KeySchema = KeySchema(u64::from_be_bytes(*b"slatedb1"));
 
 const CACHE_LINE: usize = 64;
@@ -38,8 +38,8 @@ const CACHE_LINE: usize = 64;
 /// Builds and decodes filters for `get`, and for `scan_prefix` if the options have a
 /// [`Prefix`](fuzzyset::Prefix) rule. Range scans are never narrowed.
 ///
-/// Its name in an SST is `fuzzyset`, whatever the options: each filter records its own layout and
-/// rule, so both may change from one opening to the next.
+/// The policy's name in an SST is always `fuzzyset`. Each filter records its own layout and prefix
+/// rule, so the options may change whenever the database is opened.
 #[derive(Debug)]
 pub struct FuzzySetPolicy {
     options: Options,
@@ -49,7 +49,7 @@ pub struct FuzzySetPolicy {
 }
 
 impl FuzzySetPolicy {
-    /// A policy that builds filters with these options, but for the key schema, which is its own.
+    /// Makes a policy that builds filters with these options. It sets the key schema itself.
     ///
     /// # Errors
     ///
@@ -67,8 +67,8 @@ impl FuzzySetPolicy {
         })
     }
 
-    /// How many times damaged, foreign or too-new bytes have been decoded. Such a filter matches
-    /// every key until compaction replaces its SST; SlateDB gives a policy no way to say so.
+    /// Counts the times that a filter was found to be damaged, foreign or too new. Such a filter
+    /// matches every key until compaction replaces its SST. SlateDB itself reports no error for it.
     pub fn damaged_filters(&self) -> u64 {
         self.damaged.load(Ordering::Relaxed)
     }
@@ -108,8 +108,8 @@ impl FilterPolicy for FuzzySetPolicy {
     }
 }
 
-/// A filter's bytes as a straight line in its keys. SlateDB asks for an estimate at every write,
-/// which is too often to run the sizing model.
+/// A linear estimate of a filter's size from its number of keys. SlateDB asks for an estimate at
+/// every write, which is too often to run the sizing model.
 #[derive(Debug)]
 struct SizeLine {
     empty: f64,
@@ -125,7 +125,7 @@ impl SizeLine {
     }
 }
 
-/// Empty once it has built its filter.
+/// Holds `None` once the filter has been built.
 struct SstFilterBuilder(Option<Builder>);
 
 impl FilterBuilder for SstFilterBuilder {
@@ -137,7 +137,7 @@ impl FilterBuilder for SstFilterBuilder {
     }
 
     fn build(&mut self) -> Arc<dyn Filter> {
-        // SlateDB takes no error here. No bytes make a filter that matches everything.
+        // SlateDB accepts no error here. A failure leaves no bytes, which match every key.
         let mut bytes = Vec::new();
         if self.0.take().is_none_or(|builder| builder.flush(&mut bytes).is_err()) {
             bytes.clear();
@@ -147,7 +147,7 @@ impl FilterBuilder for SstFilterBuilder {
 }
 
 struct SstFilter {
-    /// Kept as they came even if unreadable, for SlateDB's disk cache encodes filters again.
+    /// The original bytes, kept even if unreadable because SlateDB's disk cache re-encodes them.
     bytes: Bytes,
     reader: Option<Reader<'static>>,
 }
@@ -183,7 +183,7 @@ impl Filter for SstFilter {
     }
 
     fn clamp_allocated_size(&self) -> Arc<dyn Filter> {
-        // The bytes are already a copy of their own.
+        // The bytes are already a private copy, so they keep no larger buffer alive.
         Arc::new(Self::open(self.bytes.clone()))
     }
 }

@@ -1,8 +1,8 @@
 //! A segment's `.fuzzyset` file.
 //!
-//! It is one whole filter for each field, each padded with zeros to a multiple of 64 bytes, then
-//! tantivy's footer. There is no table to damage: each filter's checksummed header gives its
-//! length, its segment's UUID as the segment id, and its field in the key schema.
+//! The file holds one filter for each field, padded with zeros to a multiple of 64 bytes, and then
+//! tantivy's footer. It needs no table of contents: each filter's checksummed header gives its
+//! length, its segment's UUID (as the segment id) and its field (in the key schema).
 
 use std::io::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -20,7 +20,7 @@ pub(crate) const EXTENSION: &str = "fuzzyset";
 /// Keeps each block of a mapped file within one cache line.
 const ALIGNMENT: usize = 64;
 
-/// The key schema's high half: a key is a key of the term dictionary. The low half is the field.
+/// The high half of the key schema, which marks term dictionary keys. The low half is the field.
 const TERM_KEYS: u64 = u32::from_be_bytes(*b"tan1") as u64;
 
 fn key_schema(field: Field) -> KeySchema {
@@ -68,7 +68,7 @@ pub(crate) fn slice(segment: &SegmentReader) -> io::Result<FileSlice> {
         .map_err(io::Error::other)
 }
 
-/// Opens each of a segment's filters in place. Those found before an error are sound.
+/// Opens each of a segment's filters in place. Filters opened before an error remain usable.
 pub(crate) fn read(
     segment: &SegmentReader,
     mut found: impl FnMut(Field, Reader<'static>),

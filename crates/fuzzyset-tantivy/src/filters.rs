@@ -14,7 +14,7 @@ use crate::file;
 #[derive(Debug)]
 struct SegmentFilters {
     readers: BTreeMap<Field, Arc<Reader<'static>>>,
-    /// The first damage met, in opening or since.
+    /// The first damage that was found, while opening or in a later lookup.
     damage: OnceLock<Error>,
 }
 
@@ -37,7 +37,7 @@ impl SegmentFilters {
         })
     }
 
-    /// An I/O error may pass; other damage stays as long as the file.
+    /// Whether opening again is pointless. An I/O error may be transient, but other damage is not.
     fn is_final(&self) -> bool {
         self.damage.get().is_none_or(|error| error.kind() != ErrorKind::Io)
     }
@@ -46,14 +46,14 @@ impl SegmentFilters {
 #[derive(Debug, Default)]
 pub(crate) struct Filters {
     segments: BTreeMap<SegmentId, (SegmentOrdinal, Arc<SegmentFilters>)>,
-    /// Each set has every segment as a member, with a filter or without.
+    /// Every segment is a member of each field's set, whether or not it has a filter.
     fields: BTreeMap<Field, SegmentSet<'static, SegmentOrdinal>>,
-    /// The set of any other field.
+    /// The set for fields that have no filters, in which every segment is a candidate.
     unfiltered: SegmentSet<'static, SegmentOrdinal>,
 }
 
 impl Filters {
-    /// Opens the filters of `segments`, taking from `earlier` those that opened there.
+    /// Opens the filters of `segments`, and reuses those that `earlier` has already opened.
     pub(crate) fn open(segments: &[SegmentReader], earlier: &Self) -> Self {
         let opened =
             segments.iter().map(|segment| match earlier.segments.get(&segment.segment_id()) {

@@ -44,8 +44,7 @@ impl FuzzySetPlugin {
         Ok(plugin)
     }
 
-    /// Builds filters with these options, but for the segment id and key schema, which are the
-    /// plugin's own.
+    /// Builds filters with these options. The plugin sets the segment id and key schema itself.
     ///
     /// # Errors
     ///

@@ -1,4 +1,4 @@
-//! A term query that leaves alone the segments that filters rule out.
+//! A term query that skips the segments that filters rule out.
 
 use std::fmt;
 use std::sync::Arc;
@@ -11,8 +11,8 @@ use crate::filters::Filters;
 /// A [`TermQuery`] that skips segments, made by
 /// [`FilteredSearcher::term_query`](crate::FilteredSearcher::term_query).
 ///
-/// Its documents and scores are the plain query's, alone or inside other queries, and with any
-/// searcher of the index: segments that its maker did not have are searched.
+/// It gives the same documents and scores as the plain query, alone or inside other queries. It
+/// works with any searcher of the index: a segment whose filter it lacks is searched.
 #[derive(Clone)]
 pub struct FilteredTermQuery {
     pub(crate) plain: TermQuery,

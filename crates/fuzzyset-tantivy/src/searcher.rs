@@ -14,9 +14,9 @@ use crate::{FilteredTermQuery, require_indexed};
 /// A [`Searcher`] with its segments' filters. Keep one for as long as the searcher; clones are
 /// cheap.
 ///
-/// A segment whose filter is missing, damaged or another segment's is searched, so results always
-/// equal plain tantivy's. As there, a [`Term`] is not tokenised: give a lower-cased field
-/// lower-case text.
+/// A segment is searched if its filter is missing, damaged or made for another segment, so results
+/// always equal plain tantivy's. As in tantivy, a [`Term`] is not tokenised, so use lower-case text
+/// for a field that is indexed in lower case.
 #[derive(Clone, Debug)]
 pub struct FilteredSearcher {
     searcher: Searcher,
@@ -24,8 +24,8 @@ pub struct FilteredSearcher {
 }
 
 impl FilteredSearcher {
-    /// Opens the filters of the searcher's segments. In a mapped or in-memory directory they are
-    /// read in place, and only their headers now.
+    /// Opens the filters of the searcher's segments. In a mapped or in-memory directory the filters
+    /// are used in place, and this call reads only their headers.
     pub fn new(searcher: Searcher) -> Self {
         let filters = Arc::new(Filters::open(searcher.segment_readers(), &Filters::default()));
         Self { searcher, filters }
@@ -48,7 +48,7 @@ impl FilteredSearcher {
         self.filters.candidates(term).collect()
     }
 
-    /// The live document that has `term`; of several, the one with the lowest address.
+    /// Finds the live document that has `term`. If several do, returns the lowest address.
     ///
     /// # Errors
     ///
@@ -76,8 +76,8 @@ impl FilteredSearcher {
         FilteredTermQuery { plain: TermQuery::new(term, option), filters: self.filters.clone() }
     }
 
-    /// Like [`Searcher::search`], which looks a scored term up in every segment to learn its
-    /// frequency. This one skips segments there too.
+    /// Like [`Searcher::search`], but also skips segments when it counts a term's frequency for
+    /// scoring. The plain method looks the term up in every segment.
     ///
     /// # Errors
     ///

@@ -1,4 +1,4 @@
-//! The floor, whose loop is in `floor.cc`.
+//! The floor: the least work that a blocked filter can do. Its loop is in `floor.cc`.
 
 use std::time::Instant;
 

@@ -1,5 +1,5 @@
-//! Times the peers for `fuzzyset-bench`, one request to a line, so that its repeats and ours take
-//! turns.
+//! Times the peers for `fuzzyset-bench`. It takes one request per line, so that its samples can
+//! alternate with fuzzyset's.
 
 #[path = "../../src/arena.rs"]
 mod arena;

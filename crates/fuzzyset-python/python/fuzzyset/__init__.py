@@ -8,7 +8,8 @@ True
 [True, False, False]
 
 A key is a str, bytes, int, bool, date, Decimal or UUID, and stands for its usual text: 7 and "7"
-are one key. Many keys are an iterable, or a column of pyarrow, Polars, pandas or NumPy.
+are one key. Many keys are an iterable, or a column of pyarrow, Polars, pandas or NumPy. `Keys` is
+the type to annotate them with.
 """
 
 from __future__ import annotations
@@ -41,6 +42,7 @@ from fuzzyset._native import (
 from fuzzyset._native import __version__ as __version__
 from fuzzyset._native import open as open
 from fuzzyset._search import IndexReport, candidates, find, index
+from fuzzyset._types import Keys
 
 # `open` is left out, so that `import *` does not hide the built-in one.
 __all__ = [
@@ -55,6 +57,7 @@ __all__ = [
     "IncompleteError",
     "IndexReport",
     "InputWarning",
+    "Keys",
     "LockedError",
     "Mask",
     "NotAFilterError",
@@ -71,7 +74,7 @@ __all__ = [
 ]
 
 if TYPE_CHECKING:
-    from fuzzyset import spark as spark
+    from . import spark as spark
 else:
 
     def __getattr__(name: str) -> object:

@@ -1,53 +1,28 @@
 import pathlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
 from types import GenericAlias
-from typing import Any, ClassVar, Generic, TypeAlias, TypeVar, final
+from typing import Any, ClassVar, Generic, TypeAlias, TypeVar, final, overload
 from uuid import UUID
 
-from typing_extensions import Buffer, Self
+from typing_extensions import Buffer, Self, Unpack
 
-from fuzzyset._types import Hash, Key, Keys, Layout, Path, WantedKeys
-
-__all__ = [
-    "Builder",
-    "CorruptError",
-    "DamageWarning",
-    "Dedup",
-    "Directory",
-    "Filter",
-    "FuzzySet",
-    "FuzzysetError",
-    "FuzzysetWarning",
-    "Hashes",
-    "IncompatibleError",
-    "IncompleteError",
-    "Index",
-    "InputWarning",
-    "Joiner",
-    "LockedError",
-    "Mask",
-    "NotAFilterError",
-    "Options",
-    "Search",
-    "SegmentSet",
-    "UnsupportedError",
-    "__version__",
-    "count",
-    "from_bytes",
-    "make_run",
-    "mask_of",
-    "merge",
-    "open",
-    "reopen",
-    "require_replaceable",
-]
+from fuzzyset._types import (
+    BuilderOptions,
+    DirectoryOptions,
+    Hash,
+    Key,
+    Keys,
+    Layout,
+    Path,
+    WantedKeys,
+)
 
 __version__: str
 
 _Id = TypeVar("_Id")
 _Filters: TypeAlias = Filter | Path | Iterable[Filter | Path]
-_Troubles: TypeAlias = tuple[list[str], list[str], list[str]]
+_Messages: TypeAlias = tuple[list[str], list[str], list[str]]
 
 class FuzzysetError(Exception): ...
 class NotAFilterError(FuzzysetError): ...
@@ -68,7 +43,10 @@ class Mask:
     def all(self, **numpy: Any) -> bool: ...
     def tolist(self) -> list[bool]: ...
     def __len__(self) -> int: ...
+    @overload
     def __getitem__(self, index: int, /) -> bool: ...
+    @overload
+    def __getitem__(self, index: slice, /) -> Mask: ...
     def __iter__(self) -> Iterator[bool]: ...
     def __invert__(self) -> Mask: ...
     def __and__(self, other: Mask, /) -> Mask: ...
@@ -144,25 +122,7 @@ def count(filters: _Filters | None = None, *, keys: Keys | None = None) -> int: 
 
 @final
 class Builder:
-    def __new__(
-        cls,
-        *,
-        fpp: float | None = None,
-        layout: Layout = "line",
-        capacity: int | None = None,
-        bits_per_key: float | None = None,
-        saturation: float | None = None,
-        prefix_length: int | None = None,
-        prefix_through: str | bytes | None = None,
-        hash: Hash = "xxh3",
-        seed: int | None = None,
-        sketch: bool = False,
-        segment_id: int | UUID | None = None,
-        key_schema: int | None = None,
-        memory: int | None = None,
-        spill_dir: Path | None = None,
-        threads: int | None = None,
-    ) -> Self: ...
+    def __new__(cls, **options: Unpack[BuilderOptions]) -> Self: ...
     def add(self, key: Key) -> None: ...
     def update(self, keys: Keys) -> None: ...
     def write(self, path: Path, *, force: bool = False) -> Filter: ...
@@ -172,10 +132,7 @@ class Builder:
 @final
 class SegmentSet(Generic[_Id]):
     def __new__(
-        cls,
-        filters: Mapping[_Id, Filter | Path | None],
-        *,
-        catalog: bool = False,
+        cls, filters: Mapping[_Id, Filter | Path | None], *, catalog: bool = False
     ) -> Self: ...
     def __class_getitem__(cls, key: Any) -> GenericAlias: ...
     def candidates(self, key: Key) -> list[_Id]: ...
@@ -234,70 +191,34 @@ class Index:
 
 @final
 class Directory:
-    def __new__(
-        cls,
-        path: Path,
-        *,
-        field: str | Sequence[str] | None = None,
-        any_field: bool = False,
-        words: bool = False,
-        ignore_case: bool = False,
-        glob: str | Sequence[str] | None = None,
-        index_dir: Path | None = None,
-        format: str | None = None,
-        records: str | None = None,
-        encoding: str | None = None,
-        hex: bool = False,
-        header_line: int | None = None,
-        no_header: bool = False,
-        separator: str | None = None,
-        escape: str | None = None,
-        no_quotes: bool = False,
-        follow: bool = False,
-    ) -> Self: ...
+    def __new__(cls, path: Path, **options: Unpack[DirectoryOptions]) -> Self: ...
     def update(
         self, fpp: float | None, layout: str | None
-    ) -> tuple[tuple[int, int, int], _Troubles]: ...
-    def candidates(self, keys: WantedKeys) -> tuple[list[str], _Troubles]: ...
+    ) -> tuple[tuple[int, int, int], _Messages]: ...
+    def candidates(self, keys: WantedKeys) -> tuple[list[str], _Messages]: ...
     def find(self, keys: WantedKeys, thorough: bool) -> Search: ...
 
 @final
 class Search:
     def take(self) -> list[bytes]: ...
-    def finish(self) -> _Troubles: ...
-
-@final
-class Options:
-    def __new__(
-        cls,
-        *,
-        fpp: float | None = None,
-        layout: Layout = "line",
-        bits_per_key: float | None = None,
-        saturation: float | None = None,
-        prefix_length: int | None = None,
-        prefix_through: str | bytes | None = None,
-        hash: Hash = "xxh3",
-        seed: int | None = None,
-        sketch: bool = False,
-        segment_id: int | UUID | None = None,
-        key_schema: int | None = None,
-    ) -> Self: ...
+    def finish(self) -> _Messages: ...
 
 @final
 class Hashes:
-    def __new__(cls, options: Options) -> Self: ...
+    def __new__(cls, template: Builder) -> Self: ...
     def add_keys(self, keys: Keys) -> None: ...
     def add_aliases(self, aliases: Keys) -> None: ...
     def add_hashes(self, hashes: bytes, aliases: bytes, many: int) -> None: ...
     def drain(self, ranges: int, most: int) -> list[tuple[int, bytes, bytes]]: ...
     def __len__(self) -> int: ...
 
-def make_run(options: Options, size: int, hashes: bytes, aliases: bytes | None = None) -> bytes: ...
+def make_run(
+    template: Builder, size: int, hashes: bytes, aliases: bytes | None = None
+) -> bytes: ...
 
 @final
 class Joiner:
-    def __new__(cls, options: Options, keys: int, path: Path) -> Self: ...
+    def __new__(cls, template: Builder, keys: int, path: Path) -> Self: ...
     def size(self) -> int: ...
     def add(self, run: bytes) -> None: ...
     def close(self) -> bool: ...

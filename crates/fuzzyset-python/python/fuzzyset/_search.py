@@ -21,7 +21,7 @@ _SHOWN = 5
 
 
 class IndexReport(SimpleNamespace):
-    """The numbers of files that `index` has `written`, has `kept` as they were, and `dropped`."""
+    """How many files had their filters `written`, `kept` unchanged, or `dropped` by `index`."""
 
     written: int
     kept: int
@@ -41,13 +41,13 @@ def index(
     A key is a whole line, or a value of `field` (a name, or several), or with `words=True` a word
     inside either. The other options are the command's flags: any_field, glob, follow, index_dir,
     format, records, encoding, hex, header_line, no_header, separator, escape and no_quotes. `fpp`
-    and `layout` stay as the index has them; a new one gets a rate of 0.001.
+    and `layout` default to those of the existing index. A new index gets a rate of 0.001.
 
     Records that may have been misread give an `InputWarning`. A file that cannot be read, or with
     `strict=True` such a record, gives an `IncompleteError` once all the others are indexed.
     """
-    (written, kept, dropped), troubles = _anchored(path, options).update(fpp, layout)
-    _report(troubles, strict)
+    (written, kept, dropped), messages = _anchored(path, options).update(fpp, layout)
+    _report(messages, strict)
     return IndexReport(written=written, kept=kept, dropped=dropped)
 
 
@@ -57,11 +57,11 @@ def candidates(
     """The paths of the files that may hold any of `keys`, by the index alone.
 
     A file that is not indexed under these options, or has changed since, is always among them.
-    So is one that cannot be looked into, or has an unreadable record that may hold a key.
+    So is a file that cannot be searched, or has an unreadable record that may hold a key.
     Options and problems are as for `index`; `ignore_case=True` lets letters match in either case.
     """
-    paths, troubles = Directory(path, **options).candidates(keys)
-    _report(troubles, strict)
+    paths, messages = Directory(path, **options).candidates(keys)
+    _report(messages, strict)
     return paths
 
 
@@ -78,7 +78,7 @@ def find(
     Each is an object of `fuzzyset find --json`: `path` below the directory, `line` (in Parquet
     `row`), the `keys` that it has, and the `record`. Options are as for `candidates`. Problems are
     as for `index`, and come after the last record. It is an `IncompleteError` too if a file could
-    not be looked into, or if a record that could not be read holds a key's text.
+    not be searched, or if a record that could not be read holds a key's text.
 
     A number with a fraction goes through `parse_float`: `decimal.Decimal` keeps all its digits.
     """
@@ -86,7 +86,7 @@ def find(
 
 
 def _anchored(path: Path, options: DirectoryOptions) -> Directory:
-    """For work that may outlast its call, and must not follow a later `os.chdir`."""
+    """Makes the paths absolute, since the work may go on after a later `os.chdir`."""
 
     def anchor(path: Path) -> Path:
         return path if os.path.isabs(path) or not path else os.path.join(os.getcwd(), path)
@@ -105,8 +105,8 @@ def _records(
     _report(search.finish(), strict)
 
 
-def _report(troubles: tuple[list[str], list[str], list[str]], strict: bool) -> None:
-    errors, losses, advice = troubles
+def _report(messages: tuple[list[str], list[str], list[str]], strict: bool) -> None:
+    errors, losses, advice = messages
     if errors or (strict and losses):
         raise IncompleteError(_summary("the result is incomplete", errors + losses))
     if losses or advice:

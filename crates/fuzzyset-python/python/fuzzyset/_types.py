@@ -1,4 +1,4 @@
-"""The types of arguments, for type checkers alone."""
+"""The types of arguments, for annotations."""
 
 from collections.abc import Iterable, Sequence
 from datetime import date, time

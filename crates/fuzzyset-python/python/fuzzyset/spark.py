@@ -1,4 +1,4 @@
-"""Builds and asks filters on Spark. It needs the extra `fuzzyset[spark]`, on the executors too."""
+"""Builds and queries filters on Spark. The driver and executors need `fuzzyset[spark]`."""
 
 from __future__ import annotations
 
@@ -21,8 +21,9 @@ try:
 except ImportError as missing:
     raise ImportError(f"{missing}; install fuzzyset[spark]") from missing
 
-from fuzzyset import _native
 from fuzzyset._build import directory_for
+from fuzzyset._native import Builder, Filter, Hashes, Joiner, make_run, require_replaceable
+from fuzzyset._native import open as open_filter
 
 if TYPE_CHECKING:
     from collections.abc import Iterable, Iterator
@@ -50,28 +51,30 @@ def build(
     keys_per_task: int = 4_000_000,
     force: bool = False,
     **options: Unpack[FilterOptions],
-) -> _native.Filter:
+) -> Filter:
     """Makes one filter of a column, at `path` on the driver, and returns it.
 
-    The file is byte for byte what `fuzzyset.build` makes of the same keys and options, which are
-    those of `Builder` but for prefixes and a capacity. The old file stays until it is whole.
+    The file is byte for byte what `fuzzyset.build` makes of the same keys and options. Prefixes
+    and a capacity are not supported. An existing file stays until the new one is complete.
     A file that is not a filter, or is write-protected, is replaced only with `force=True`.
 
     A task holds about `keys_per_task` hashes. To know how many tasks that takes, `df` is counted
-    first; a guess at its `rows` spares that pass, and cannot change the file.
+    first; give an estimate as `rows` to skip that pass. A wrong estimate gives the same file.
     """
     if keys_per_task < 1:
         raise ValueError(f"keys_per_task must be 1 or more, not {keys_per_task}")
+    if local := options.keys() & {"capacity", "memory", "spill_dir", "threads"}:
+        raise TypeError(f"build() got an unexpected keyword argument {min(local)!r}")
     keys = df.select(column)
     if "collate" in keys.dtypes[0][1]:
         raise TypeError(_COLLATED)
     # Wrong options, a wrong type or a wrong path fail before any job starts.
-    checked = _native.Options(**options)
-    _native.Joiner(checked, 0, os.path.join(directory_for(path), "probe"))
+    template = Builder(**options)
+    Joiner(template, 0, os.path.join(directory_for(path), "probe"))
     if not force:
-        _native.require_replaceable(path)
+        require_replaceable(path)
     types = [(field.name, to_arrow_type(field.dataType)) for field in keys.schema]
-    _native.Hashes(checked).add_keys(pa.schema(types).empty_table())
+    Hashes(template).add_keys(pa.schema(types).empty_table())
 
     ranges = max(1, -(-(keys.count() if rows is None else rows) // keys_per_task))
     scatter = functools.partial(_scatter, options, ranges, keys_per_task, _is_char(keys))
@@ -82,7 +85,7 @@ def build(
         .persist(StorageLevel.DISK_ONLY)
     )
     try:
-        joiner = _native.Joiner(checked, pieces.agg(sql.sum("keys")).collect()[0][0] or 0, path)
+        joiner = Joiner(template, pieces.agg(sql.sum("keys")).collect()[0][0] or 0, path)
         while not _join(joiner, pieces, options):
             pass
     finally:
@@ -91,7 +94,7 @@ def build(
 
 
 def _is_char(keys: DataFrame) -> bool:
-    """Whether the column is a `char(n)`. Spark shows it as a string, and notes its type aside."""
+    """Whether the column is a `char(n)`. Spark records that only in the field's metadata."""
     field = keys.schema[0]
     declared = field.metadata.get("__CHAR_VARCHAR_TYPE_STRING", field.dataType.simpleString())
     return bool(declared.startswith("char("))
@@ -102,12 +105,12 @@ def _unpadded(keys: pa.Array) -> pa.Array:
     return pc.ascii_rtrim(keys, " ")
 
 
-def _join(joiner: _native.Joiner, pieces: DataFrame, options: FilterOptions) -> bool:
+def _join(joiner: Joiner, pieces: DataFrame, options: FilterOptions) -> bool:
     """Makes and joins the runs at the joiner's size, and says whether that meets the rate."""
     make = functools.partial(_make_runs, options, joiner.size())
     runs = pieces.mapInArrow(make, "run binary").persist(StorageLevel.DISK_ONLY)
     try:
-        # The driver takes one range at a time, so all are made first, side by side.
+        # The driver takes one range at a time, so the runs are first made in parallel.
         runs.count()
         for row in runs.toLocalIterator(prefetchPartitions=True):
             joiner.add(row.run)
@@ -120,7 +123,7 @@ def _scatter(
     options: FilterOptions, ranges: int, many: int, is_char: bool, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     """Hashes a task's rows. A row for each hash would take three times the bytes in the shuffle."""
-    hashes = _native.Hashes(_native.Options(**options))
+    hashes = Hashes(Builder(**options))
     for batch in batches:
         hashes.add_keys(batch)
         if is_char:
@@ -134,14 +137,14 @@ def _gather(
     options: FilterOptions, ranges: int, many: int, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
     """Sorts the hashes of one range, and drops repeats."""
-    hashes = _native.Hashes(_native.Options(**options))
+    hashes = Hashes(Builder(**options))
     for batch in batches:
         for piece, aliases in zip(batch["hashes"], batch["aliases"], strict=True):
             hashes.add_hashes(piece.as_py(), aliases.as_py(), many + many // 8)
     yield from _drain(hashes, ranges)
 
 
-def _drain(hashes: _native.Hashes, ranges: int) -> Iterator[pa.RecordBatch]:
+def _drain(hashes: Hashes, ranges: int) -> Iterator[pa.RecordBatch]:
     pieces = hashes.drain(ranges, _PIECE)
     if pieces:
         numbers, contents, aliases = zip(*pieces, strict=True)
@@ -157,21 +160,21 @@ def _drain(hashes: _native.Hashes, ranges: int) -> Iterator[pa.RecordBatch]:
 def _make_runs(
     options: FilterOptions, size: int, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    checked = _native.Options(**options)
+    template = Builder(**options)
     for batch in batches:
         for piece, aliases in zip(batch["hashes"], batch["aliases"], strict=True):
-            run = _native.make_run(checked, size, piece.as_py(), aliases.as_py())
+            run = make_run(template, size, piece.as_py(), aliases.as_py())
             yield pa.record_batch({"run": [run]})
 
 
-def maybe(filter: Path | _native.Filter, column: str | Column) -> Column:
+def maybe(filter: Path | Filter, column: str | Column) -> Column:
     """A boolean column: False where the filter rules a row's key out, or the key is null.
 
     `filter` is a Filter, or its path on the driver. The column keeps the filter as it is now,
     whatever becomes of its file. Each executor fetches it once, and its workers map it.
     """
-    if not isinstance(filter, _native.Filter):
-        filter = _native.open(filter)
+    if not isinstance(filter, Filter):
+        filter = open_filter(filter)
     name = _ship(filter, SparkSession.active().sparkContext)
 
     def fuzzyset_maybe(keys: pa.Array) -> pa.Array:
@@ -195,7 +198,7 @@ _copies = weakref.WeakKeyDictionary()
 _shipping = threading.Lock()
 
 
-def _ship(filter: _native.Filter, context: SparkContext) -> str:
+def _ship(filter: Filter, context: SparkContext) -> str:
     """Spark knows a file by its name alone, so the name must follow from the content."""
     name = f"fuzzyset-{hashlib.sha256(filter._identity).hexdigest()[:32]}.fzs"
     with _shipping:
@@ -211,5 +214,5 @@ def _ship(filter: _native.Filter, context: SparkContext) -> str:
 
 
 @functools.lru_cache(maxsize=64)
-def _shipped(name: str) -> _native.Filter:
-    return _native.open(SparkFiles.get(name))
+def _shipped(name: str) -> Filter:
+    return open_filter(SparkFiles.get(name))

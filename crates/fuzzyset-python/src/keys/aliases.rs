@@ -5,11 +5,11 @@ use fuzzyset::records::spelling::{self, is_text, unpadded};
 /// What keys are read for. It decides which aliases they have.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
-    /// Our own filters, where one more MAYBE is harmless. A key that ends in NULs has the alias
-    /// without them, since that is all that NumPy's `S` and `U` keep of it.
+    /// For fuzzyset's own filters, where an extra MAYBE is harmless. A key that ends in NULs gets
+    /// an alias without them, because NumPy's `S` and `U` types drop trailing NULs.
     Filter,
-    /// Where different bytes must stay different keys: a `Dedup`, whose MAYBE drops a record,
-    /// Lucene's sets, which must match Lucene's own, and prefixes.
+    /// For uses in which different bytes must stay different keys: a `Dedup` (whose MAYBE drops a
+    /// record), Lucene's sets (which must match Lucene's own) and prefixes.
     Exact,
     /// A search, which matches by value. Floats and times are keys too.
     Search,
@@ -25,7 +25,7 @@ pub enum Origin {
     Decimal,
     /// Bytes in a column that cannot tell 16 bytes from a UUID.
     BytesOrUuid,
-    /// An item of NumPy's `S` of this width, which cannot tell its own last NULs from padding.
+    /// An item of NumPy's `S` type of this width, in which trailing NULs look like padding.
     Padded(usize),
 }
 
@@ -73,7 +73,7 @@ impl Aliases {
             self.push(owner, |out| out.extend_from_slice(unpadded(key, 0)));
         }
         match origin {
-            // Text is seldom meant to end in NULs, but a digest is as long as its array is wide.
+            // Trailing NULs are padding in text, but data in a digest that fills the width.
             Origin::Padded(width)
                 if key.len() < width && (purpose == Purpose::Exact || !is_text(key)) =>
             {

@@ -1,4 +1,4 @@
-//! Some keys of a column or an iterable, as bytes.
+//! A batch of keys as bytes, taken from a column or an iterable.
 
 use std::fmt::Debug;
 use std::ops::Range;
@@ -17,7 +17,7 @@ const MAX_SPELLED_LEN: usize = 4 << 20;
 
 pub struct Batch<'a> {
     pub keys: &'a [&'a [u8]],
-    /// The places among the batch's rows of those that have no key, ascending.
+    /// The indexes of the batch's rows that have no key, in ascending order.
     pub nulls: &'a [usize],
     pub aliases: &'a Aliases,
 }
@@ -42,7 +42,7 @@ pub struct Reading {
     pub purpose: Purpose,
 }
 
-/// Keys that had to be written out.
+/// A buffer for keys that must be formatted, because their bytes cannot be borrowed.
 #[derive(Default)]
 pub struct Spelled {
     bytes: Vec<u8>,

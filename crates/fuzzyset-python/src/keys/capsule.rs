@@ -1,27 +1,25 @@
-//! Arrow's PyCapsule interface: one array, or a stream of them.
+//! Reads a column through Arrow's PyCapsule interface, as one array or as a stream of arrays.
 
-use std::ffi::{CStr, c_int};
+use std::iter::once;
 
 use arrow_array::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi_and_data_type};
-use arrow_array::ffi_stream::FFI_ArrowArrayStream;
+use arrow_array::ffi_stream::{ArrayStreamReader, FFI_ArrowArrayStream};
 use arrow_array::{ArrayRef, make_array, new_null_array};
-use arrow_schema::DataType;
+use arrow_schema::{ArrowError, DataType};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
 
-use crate::errors::{Result, invalid};
+use crate::errors::{Failure, Result, invalid};
 
-pub struct Chunks {
-    pub kind: Kind,
-    source: Source,
-}
+/// The arrays of a column, in order.
+pub type Chunks = Box<dyn Iterator<Item = Result<ArrayRef>> + Send>;
 
 /// The type of a column.
 #[derive(Clone)]
 pub struct Kind {
     pub data_type: DataType,
-    /// That of its values, which may be inside a dictionary, runs or a table.
+    /// The extension type of the values, even if they are inside a dictionary, runs or a table.
     pub extension: Option<String>,
 }
 
@@ -38,78 +36,52 @@ impl Kind {
     }
 }
 
-enum Source {
-    One(Option<FFI_ArrowArray>),
-    Stream(FFI_ArrowArrayStream),
-}
-
-impl Chunks {
-    /// `None` if `value` has no such interface, or has a type that is not Arrow's own.
-    pub fn of(value: &Bound<'_, PyAny>) -> Result<Option<Self>> {
-        let py = value.py();
-        let (kind, source) = if let Some(export) =
-            value.getattr_opt(intern!(py, "__arrow_c_array__"))?
-        {
-            let (schema, array): (Bound<PyCapsule>, Bound<PyCapsule>) =
-                export.call0()?.extract()?;
-            let schema = schema.pointer_checked(Some(c"arrow_schema"))?.cast::<FFI_ArrowSchema>();
-            let array = array.pointer_checked(Some(c"arrow_array"))?.cast().as_ptr();
-            // SAFETY: capsules of these names hold these structs, and outlive this block. The array
-            // is moved out and marked as released, as the interface asks.
-            let (kind, array) =
-                unsafe { (Kind::of(schema.as_ref()), FFI_ArrowArray::from_raw(array)) };
-            (kind, Source::One(Some(array)))
-        } else if let Some(export) = value.getattr_opt(intern!(py, "__arrow_c_stream__"))? {
-            let capsule = export.call0()?.cast_into::<PyCapsule>().map_err(PyErr::from)?;
-            let stream = capsule.pointer_checked(Some(c"arrow_array_stream"))?.cast().as_ptr();
-            // SAFETY: as for an array.
-            let mut stream = unsafe { FFI_ArrowArrayStream::from_raw(stream) };
-            let (get_schema, mut schema) = (stream.get_schema(), FFI_ArrowSchema::empty());
-            py.detach(|| call(&mut stream, get_schema, &mut schema))?;
-            (Kind::of(&schema), Source::Stream(stream))
-        } else {
-            return Ok(None);
-        };
-        Ok(kind.map(|kind| Self { kind, source }))
-    }
-
-    pub fn next(&mut self) -> Result<Option<ArrayRef>> {
-        let array = match &mut self.source {
-            Source::One(array) => array.take(),
-            Source::Stream(stream) => {
-                let mut array = FFI_ArrowArray::empty();
-                call(stream, stream.get_next(), &mut array)?;
-                Some(array)
-            }
-        };
-        let Some(array) = array.filter(|array| !array.is_released()) else { return Ok(None) };
-        if self.kind.data_type == DataType::Null {
-            // Polars gives this type a buffer, which Arrow's own reader refuses.
-            return Ok(Some(new_null_array(&DataType::Null, array.len())));
+/// Returns `None` if `value` lacks the interface, or has a type that Arrow does not define.
+pub fn import(value: &Bound<'_, PyAny>) -> Result<Option<(Kind, Chunks)>> {
+    let py = value.py();
+    if let Some(export) = value.getattr_opt(intern!(py, "__arrow_c_array__"))? {
+        let (schema, array): (Bound<PyCapsule>, Bound<PyCapsule>) = export.call0()?.extract()?;
+        let schema = schema.pointer_checked(Some(c"arrow_schema"))?.cast::<FFI_ArrowSchema>();
+        let array = array.pointer_checked(Some(c"arrow_array"))?.cast().as_ptr();
+        // SAFETY: capsules of these names hold these structs, and outlive this block. The array is
+        // moved out and marked as released, as the interface asks.
+        let (kind, array) = unsafe { (Kind::of(schema.as_ref()), FFI_ArrowArray::from_raw(array)) };
+        let Some(kind) = kind else { return Ok(None) };
+        if array.is_released() {
+            return Err(invalid("the array of keys has been used already"));
         }
-        // SAFETY: the producer vouches that each of its arrays has the type of its schema.
-        let data = unsafe { from_ffi_and_data_type(array, self.kind.data_type.clone()) };
-        Ok(Some(make_array(data.map_err(|error| invalid(error.to_string()))?)))
+        // SAFETY: the array is not released, and its producer vouches that it matches the schema.
+        let data = unsafe { from_ffi_and_data_type(array, kind.data_type.clone()) };
+        return Ok(Some((kind, Box::new(once(data.map(make_array).map_err(unreadable))))));
     }
+    let Some(export) = value.getattr_opt(intern!(py, "__arrow_c_stream__"))? else {
+        return Ok(None);
+    };
+    let capsule = export.call0()?.cast_into::<PyCapsule>().map_err(PyErr::from)?;
+    let stream = capsule.pointer_checked(Some(c"arrow_array_stream"))?.cast().as_ptr();
+    // SAFETY: a capsule of this name holds this struct, which is moved out and marked as released.
+    let mut stream = unsafe { FFI_ArrowArrayStream::from_raw(stream) };
+    let (kind, reader) = py.detach(|| {
+        // The reader's own field omits the extension type of a dictionary's values.
+        let mut schema = FFI_ArrowSchema::empty();
+        let get_schema = stream.get_schema().filter(|_| stream.release().is_some());
+        // SAFETY: the stream is not released, the callback is its own, and `schema` is empty.
+        let is_read = get_schema.is_some_and(|get| unsafe { get(&mut stream, &mut schema) } == 0);
+        (is_read.then(|| Kind::of(&schema)), ArrayStreamReader::try_new(stream))
+    });
+    if let Some(None) = kind {
+        return Ok(None);
+    }
+    let chunks = reader.map_err(unreadable)?.map(|array| array.map_err(unreadable));
+    let kind = kind.flatten().ok_or_else(|| invalid("the stream of keys has no schema"))?;
+    // Polars exports a column of the null type with a buffer, which Arrow's reader refuses.
+    let nulls = (kind.data_type == DataType::Null).then(|| value.len().ok()).flatten();
+    Ok(Some(match nulls {
+        Some(len) => (kind, Box::new(once(Ok(new_null_array(&DataType::Null, len))))),
+        None => (kind, Box::new(chunks)),
+    }))
 }
 
-/// Arrow's own reader of streams takes only tables.
-fn call<T>(
-    stream: &mut FFI_ArrowArrayStream,
-    method: Option<unsafe extern "C" fn(*mut FFI_ArrowArrayStream, *mut T) -> c_int>,
-    out: &mut T,
-) -> Result<()> {
-    let Some(method) = method.filter(|_| stream.release().is_some()) else {
-        return Err(invalid("the stream of keys has been used already"));
-    };
-    // SAFETY: the stream is not released, `method` is one of its own, and `out` is an empty struct.
-    if unsafe { method(stream, out) } == 0 {
-        return Ok(());
-    }
-    // SAFETY: the last call failed, and its message is null or a C string that lasts until the next.
-    let cause = stream.get_last_error().and_then(|last_error| unsafe {
-        let text = last_error(stream);
-        (!text.is_null()).then(|| CStr::from_ptr(text).to_string_lossy().into_owned())
-    });
-    Err(invalid(format!("the stream of keys failed: {}", cause.unwrap_or_default())))
+fn unreadable(error: ArrowError) -> Failure {
+    invalid(format!("the column of keys cannot be read: {error}"))
 }

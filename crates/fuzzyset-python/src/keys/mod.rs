@@ -1,4 +1,4 @@
-//! Python's values and columns to keys. One value has one key, however it comes.
+//! Turns Python's values and columns into keys. A value has the same key in any container.
 
 mod aliases;
 mod arrow;
@@ -6,8 +6,8 @@ mod batch;
 mod capsule;
 mod numpy;
 mod object;
-mod pitfalls;
-mod shared;
+mod parallel;
+mod workarounds;
 
 use arrow_schema::DataType;
 use pyo3::intern;
@@ -19,11 +19,10 @@ pub use self::aliases::{Aliases, Purpose};
 use self::arrow::Column;
 pub use self::batch::{Batch, Sink, wrong_type};
 use self::batch::{Reading, Spelled, Speller, feed_spelled};
-use self::capsule::Chunks;
+use self::capsule::{Chunks, Kind};
 use self::numpy::{Found, NumpyArray};
 pub use self::object::{key_of, text_of};
-use self::pitfalls::{exportable, is_of, only_column, types_of};
-pub use self::shared::{Helpers, Share};
+use self::workarounds::{exportable, is_of, only_column, types_of};
 use crate::calls::detached;
 use crate::errors::Result;
 
@@ -32,29 +31,29 @@ use crate::errors::Result;
 const OBJECTS_AT_ONCE: usize = 32 << 10;
 
 enum Source<'py> {
-    Arrow(Chunks, Origin),
+    Arrow(Kind, Chunks, Origin),
     Rows(usize, Speller, Origin),
     Objects(Bound<'py, PyIterator>),
 }
 
 /// Gives `sink` all of `keys`, in order, a batch at a time.
 pub fn feed(keys: &Bound<'_, PyAny>, purpose: Purpose, sink: &mut Sink) -> Result<()> {
-    feed_with(keys, purpose, sink, &Helpers { most: 0, work: &|_| Ok(()) })
+    feed_parallel(keys, purpose, &mut [sink])
 }
 
-/// Like [`feed`], where `helpers` may take some of the keys of a long Arrow column.
-pub fn feed_with(
+/// Like [`feed`], but divides a long Arrow column among `sinks`, with a thread for each. Any other
+/// keys all go to the first sink.
+pub fn feed_parallel(
     keys: &Bound<'_, PyAny>,
     purpose: Purpose,
-    sink: &mut Sink,
-    helpers: &Helpers,
+    sinks: &mut [&mut Sink],
 ) -> Result<()> {
-    let py = keys.py();
+    let (py, sink) = (keys.py(), &mut *sinks[0]);
     match Source::of(keys, purpose)? {
-        Source::Arrow(chunks, origin) => detached(py, move |signals| {
-            let column = Column { kind: chunks.kind.clone(), reading: Reading { origin, purpose } };
+        Source::Arrow(kind, chunks, origin) => detached(py, move |signals| {
+            let column = Column { kind, reading: Reading { origin, purpose } };
             arrow::check(&column)?;
-            shared::feed(chunks, &column, sink, helpers, signals)
+            parallel::feed(chunks, &column, sinks, signals)
         }),
         Source::Rows(rows, speller, origin) => {
             let reading = Reading { origin, purpose };
@@ -109,22 +108,22 @@ impl<'py> Source<'py> {
         }
         Ok(match Self::of_column(keys, purpose)? {
             // Polars has no type for UUIDs, and reads them as bytes.
-            Self::Arrow(chunks, _) if polars_type == "Binary" => {
-                Self::Arrow(chunks, Origin::BytesOrUuid)
+            Self::Arrow(kind, chunks, _) if polars_type == "Binary" => {
+                Self::Arrow(kind, chunks, Origin::BytesOrUuid)
             }
             other => other,
         })
     }
 
     fn of_column(keys: &Bound<'py, PyAny>, purpose: Purpose) -> Result<Self> {
-        if let Some(chunks) = Chunks::of(keys)? {
-            let Some(name) = arrow::unknown_extension(&chunks.kind) else {
-                let origin = arrow::origin_of(&chunks.kind.data_type);
-                return Ok(Self::Arrow(chunks, origin));
+        if let Some((kind, chunks)) = capsule::import(keys)? {
+            let Some(name) = arrow::unknown_extension(&kind) else {
+                let origin = arrow::origin_of(&kind.data_type);
+                return Ok(Self::Arrow(kind, chunks, origin));
             };
-            // Only a column's own library knows the values of its extension, and gives them one by
-            // one. A stream of tables cannot be iterated so, and an opaque type has only its bytes.
-            if name == "arrow.opaque" || matches!(chunks.kind.data_type, DataType::Struct(_)) {
+            // Only the column's library can decode an extension type, so the column is iterated.
+            // That fails for a stream of tables, and an opaque type would yield only raw bytes.
+            if name == "arrow.opaque" || matches!(kind.data_type, DataType::Struct(_)) {
                 return Err(wrong_type(format!(
                     "a value of the extension type {name} is no key; cast the column to text"
                 )));
@@ -136,8 +135,8 @@ impl<'py> Source<'py> {
         })
     }
 
-    /// pandas exports by way of pyarrow, which it does not require, and which would give Python's
-    /// own objects one type: each Decimal would get the scale of the longest.
+    /// pandas exports through pyarrow, which may not be installed. Columns of Python objects avoid
+    /// pyarrow even if it is, because it would give every Decimal the scale of the longest one.
     fn of_pandas(keys: &Bound<'py, PyAny>, purpose: Purpose) -> Result<Self> {
         let py = keys.py();
         if keys.hasattr("columns")? {

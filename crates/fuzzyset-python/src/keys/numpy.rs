@@ -62,7 +62,7 @@ impl NumpyArray {
         let (width, is_search) =
             (array.getattr("itemsize")?.extract()?, purpose == Purpose::Search);
         match kind {
-            // An empty array is of floats unless told otherwise.
+            // An empty array has a float type by default, which must not be refused.
             _ if array.len()? == 0 => return Ok(Found::Objects),
             'f' if is_search && matches!(width, 4 | 8) => {}
             'M' if is_search && !is_date => return Self::read(&Self::iso_8601(array)?, purpose),
@@ -158,7 +158,7 @@ impl NumpyArray {
                 let days = i64::from_ne_bytes(item.as_chunks().0[0]);
                 Ok((days != NOT_A_TIME).then(|| spelling::date(days, out)).is_some())
             }),
-            // NumPy fills text up with zeros, and takes them off when it gives an item.
+            // NumPy pads text with zeros, and strips them when it returns an item.
             ('S', _) => self.spelling(|item, out| {
                 out.extend_from_slice(unpadded(item, 0));
                 Ok(true)

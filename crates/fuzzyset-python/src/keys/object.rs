@@ -19,7 +19,7 @@ use crate::errors::{Result, invalid};
 /// What `date.toordinal` gives for the first day of 1970.
 const ORDINAL_OF_1970: i64 = 719_163;
 
-/// The key of a plain `str`, the quickest way. [`key_of`] has the others, and any error.
+/// The fast path for a plain `str`. [`key_of`] handles other values, and reports errors.
 #[inline(always)]
 pub fn text_of<'a>(value: &'a Bound<'_, PyAny>) -> Option<&'a [u8]> {
     if !value.is_exact_instance_of::<PyString>() {

@@ -1,4 +1,4 @@
-//! Columns whose library exports something other than their values.
+//! Workarounds for libraries that export something other than a column's values.
 
 use pyo3::prelude::*;
 
@@ -19,8 +19,8 @@ pub fn types_of(keys: &Bound<'_, PyAny>) -> PyResult<String> {
     Ok(keys.getattr_opt(name)?.map(|types| types.to_string()).unwrap_or_default())
 }
 
-/// The column of a table of pyarrow or Polars that has only one; otherwise `keys` as it is.
-/// A column whose type Arrow's reader lacks can be iterated, but its table gives columns.
+/// Returns the only column of a pyarrow or Polars table, and any other `keys` unchanged. A column
+/// of a type that Arrow lacks must be iterated, and iterating its table would yield columns.
 pub fn only_column<'py>(keys: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
     let is_polars = is_of(keys, "polars");
     if is_polars && keys.get_type().hasattr("collect")? {

@@ -1,8 +1,8 @@
-//! `key in filter` for a `str`, without PyO3's entry code.
+//! A fast path for `key in filter` with a `str`, which bypasses PyO3's entry code.
 //!
-//! That code is a third of the call's instructions. Without it the CPU reaches the next key's cache
-//! miss while it waits for this one's, which halves the time in a large filter. The stable ABI cannot
-//! set a slot of a type that exists, so `Filter` gets a base class from which it inherits this one.
+//! The entry code is a third of the call's instructions. Without it, the CPU overlaps the cache
+//! misses of successive keys, which halves the time in a large filter. The stable ABI cannot change
+//! a slot of an existing type, so `Filter` inherits the slot from a base class that is made here.
 
 use std::ffi::{c_int, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -14,10 +14,10 @@ use pyo3::prelude::*;
 use crate::filter::Filter;
 use crate::keys::text_of;
 
-/// PyO3's slot for `Filter::__contains__`, which takes every case that the shortcut does not.
+/// PyO3's slot for `Filter::__contains__`, which handles every case that the fast path does not.
 static GENERAL: OnceLock<ffi::objobjproc> = OnceLock::new();
 
-/// If this fails, `Filter` keeps the general slot.
+/// Installs the fast path. If this fails, `Filter` keeps the general slot.
 pub fn install(py: Python<'_>) -> PyResult<()> {
     let class = py.get_type::<Filter>();
     let mut slots = [
@@ -25,7 +25,7 @@ pub fn install(py: Python<'_>) -> PyResult<()> {
         ffi::PyType_Slot { slot: 0, pfunc: std::ptr::null_mut() },
     ];
     let mut spec = ffi::PyType_Spec {
-        name: c"fuzzyset._native._Shortcut".as_ptr(),
+        name: c"fuzzyset._native._FastPath".as_ptr(),
         flags: (ffi::Py_TPFLAGS_BASETYPE | ffi::Py_TPFLAGS_DISALLOW_INSTANTIATION) as _,
         slots: slots.as_mut_ptr(),
         basicsize: 0,
