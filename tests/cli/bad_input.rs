@@ -1,10 +1,10 @@
-use crate::sandbox::Sandbox;
+use crate::common::Sandbox;
 
 const READERS: [&str; 6] =
     ["check", "inspect", "verify", "count", "merge -o out", "downsize --fpp 0.5 -o out"];
 
 fn with_bad_files() -> Sandbox {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::inside();
     sandbox.build("out", 0..1_000, "");
     let good = sandbox.read("out");
     let mut newer = good.clone();
@@ -35,11 +35,11 @@ fn every_command_refuses_a_bad_filter_by_name_and_keeps_the_earlier_output() {
         ("text", "not a fuzzyset filter"),
         ("folder", "is a directory"),
     ] {
-        // For `count`, what is no filter is a list of keys.
+        // `count` reads any file that is not a filter as a list of keys.
         let is_keys = |command: &str| command.starts_with("count") && cause.starts_with("not a");
         for command in READERS.into_iter().filter(|command| !is_keys(command)) {
             let run = sandbox.run_on(&format!("{command} {name}"), "key-1\n");
-            assert!(run.stderr.contains(cause), "{command} {name}: {run:?}");
+            assert!(run.err.contains(cause), "{command} {name}: {run:?}");
             assert_eq!(run.fails(&format!("error: {name}: ")), "");
             assert_eq!(sandbox.read("out"), earlier);
         }

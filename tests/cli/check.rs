@@ -1,24 +1,24 @@
-use crate::sandbox::{Sandbox, keys};
+use crate::common::{Sandbox, key_lines};
 
 #[test]
 fn answers_come_in_the_order_of_the_keys() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::inside();
     sandbox.build("f", 0..150_000, "--fpp 0.01");
     let reader = fuzzyset::Reader::open(sandbox.path("f")).unwrap();
-    let text = keys(0..300_000);
+    let text = key_lines(0..300_000);
     let word = |key| if reader.contains(key).is_no() { "NO" } else { "MAYBE" };
     let expected: String = text.lines().map(|key| format!("{}\t{key}\n", word(key))).collect();
-    assert!(sandbox.run_on("check f", &text).quiet() == expected);
+    assert!(sandbox.run_on("check f", &text).succeeds() == expected);
 
     for (only, prefix) in [("maybe", "MAYBE\t"), ("no", "NO\t")] {
-        let output = sandbox.run_on(&format!("check f --only {only}"), &text).quiet();
+        let output = sandbox.run_on(&format!("check f --only {only}"), &text).succeeds();
         assert!(output.lines().eq(expected.lines().filter_map(|line| line.strip_prefix(prefix))));
     }
 }
 
 #[test]
 fn each_key_is_printed_on_one_line() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::inside();
     sandbox.write("names.txt", "ann\nbo\n");
     sandbox.write("hex.txt", "616E6E\nzz\n00ff\n");
     sandbox.write("rows.csv", "name,hex\nann,626F\n\"two\nlines\",0a\n,\n");
@@ -35,18 +35,20 @@ fn each_key_is_printed_on_one_line() {
 
 #[test]
 fn keys_before_an_unreadable_input_are_answered() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::inside();
     sandbox.build("f", 0..100_000, "");
-    sandbox.write("good", keys(0..100_000));
+    sandbox.write("good", key_lines(0..100_000));
     sandbox.write("bad.gz", "\0damaged");
-    assert!(sandbox.run("check f good bad.gz --only maybe").fails("bad.gz") == keys(0..100_000));
+    assert!(
+        sandbox.run("check f good bad.gz --only maybe").fails("bad.gz") == key_lines(0..100_000)
+    );
 }
 
 #[test]
 fn inspect_shows_a_person_the_figures() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::inside();
     sandbox.build("exact.fzs", 0..10_000, "--sketch --segment-id abc");
-    sandbox.write("keys", keys(0..10_000));
+    sandbox.write("keys", key_lines(0..10_000));
     let transcript = sandbox.transcript(&[
         "inspect exact.fzs",
         "inspect exact.fzs --json",
@@ -60,7 +62,7 @@ fn inspect_shows_a_person_the_figures() {
 
 #[test]
 fn inspect_reports_the_true_size_and_rate() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::inside();
     sandbox.build("f", 0..50_000, "--fpp 0.02 --capacity 1e6");
     let report = sandbox.inspect("f");
     let figure = |name: &str| report[name].as_f64().unwrap();
@@ -76,7 +78,7 @@ fn inspect_reports_the_true_size_and_rate() {
 fn inspect_shows_a_ribbon_and_a_prefix_rule() {
     use fuzzyset::{Builder, Layout, Options, Prefix};
 
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::inside();
     let options = Options::new().layout(Layout::Ribbon).prefix(Prefix::Through(b'/'));
     let mut builder = Builder::new(&options).unwrap();
     builder.add_keys((0..1000).map(|number| format!("{}/{number}", number / 10)));
@@ -86,16 +88,15 @@ fn inspect_shows_a_ribbon_and_a_prefix_rule() {
         .map(|name| figures.get(name).unwrap().to_string());
     assert_eq!(found, ["\"ribbon\"", "null", "null", "1000", "\"through '/'\"", "100"]);
     assert!(figures["expected_fpp"].as_f64().unwrap() <= 0.001);
-    let text = sandbox.run("inspect f").quiet();
-    assert!(
-        text.contains("prefix          through '/'\n") && !text.contains("saturation"),
-        "{text}"
-    );
+    let text = sandbox.run("inspect f").succeeds();
+    let shows_only_the_rule =
+        text.contains("prefix          through '/'\n") && !text.contains("saturation");
+    assert!(shows_only_the_rule, "{text}");
 }
 
 #[test]
 fn equal_values_find_each_other_and_are_counted_once() {
-    let (sandbox, id) = (Sandbox::new(), "0b7e2a1c-00ff-4000-8000-0123456789ab");
+    let (sandbox, id) = (Sandbox::inside(), "0b7e2a1c-00ff-4000-8000-0123456789ab");
     let capitals = id.to_uppercase();
     sandbox.write("plain.csv", format!("id\n42\n{id}\n"));
     sandbox.write("pandas.csv", format!("id\n42.0\n{capitals}\n"));
@@ -109,17 +110,19 @@ fn equal_values_find_each_other_and_are_counted_once() {
     let lucene = "--lucene 10.4";
     for (size, kind) in [("--sketch", ""), ("--capacity 99", ""), ("--capacity 99", lucene)] {
         for (added, ..) in files {
-            sandbox.run(&format!("build {added} --field id --fpp 1e-6 {size} {kind} -o f")).quiet();
+            sandbox
+                .run(&format!("build {added} --field id --fpp 1e-6 {size} {kind} -o f"))
+                .succeeds();
             let check =
-                |asked: &str| sandbox.run(&format!("check f {kind} --field id {asked}")).quiet();
+                |asked: &str| sandbox.run(&format!("check f {kind} --field id {asked}")).succeeds();
             for (asked, number, id) in files {
                 assert_eq!(check(asked), format!("MAYBE\t{number}\nMAYBE\t{id}\n"));
             }
             assert_eq!(check("pandas.csv --only no --whole-records"), "id\n");
             assert_eq!(check("alike.csv --only maybe"), "");
             if size == "--sketch" {
-                assert_eq!(sandbox.run("count f").quiet(), "2\n");
-                assert_eq!(sandbox.run("count f f").quiet(), "2\n");
+                assert_eq!(sandbox.run("count f").succeeds(), "2\n");
+                assert_eq!(sandbox.run("count f f").succeeds(), "2\n");
             }
         }
     }
@@ -127,8 +130,8 @@ fn equal_values_find_each_other_and_are_counted_once() {
 
 #[test]
 fn a_key_that_ends_in_nuls_matches_what_numpy_keeps_of_it() {
-    let sandbox = Sandbox::new();
-    sandbox.run_on("build --hex --fpp 1e-6 -o f", "ab00\ncd\n").quiet();
-    let answers = sandbox.run_on("check f --hex --key cd00 -", "ab\ncd0000\n00ab\n").quiet();
+    let sandbox = Sandbox::inside();
+    sandbox.run_on("build --hex --fpp 1e-6 -o f", "ab00\ncd\n").succeeds();
+    let answers = sandbox.run_on("check f --hex --key cd00 -", "ab\ncd0000\n00ab\n").succeeds();
     assert_eq!(answers, "MAYBE\tcd00\nMAYBE\tab\nMAYBE\tcd0000\nNO\t00ab\n");
 }

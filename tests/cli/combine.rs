@@ -1,14 +1,14 @@
 //! `downsize`, `merge` and `count`.
 
-use crate::sandbox::Sandbox;
+use crate::common::{Sandbox, flip_bit};
 
 #[test]
 fn downsize_meets_its_target_and_keeps_every_key() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::inside();
     sandbox.build("big", 0..20_000, "--saturation 0.01 --sketch");
     for (flag, figure, target) in [("fpp", "expected_fpp", 0.01), ("saturation", "saturation", 0.3)]
     {
-        sandbox.run(&format!("downsize big -o small --{flag} {target}")).quiet();
+        sandbox.run(&format!("downsize big -o small --{flag} {target}")).succeeds();
         let report = sandbox.inspect("small");
         assert!((target * 0.7..=target).contains(&report[figure].as_f64().unwrap()), "{report}");
         assert_eq!((&report["estimated_keys"], &report["sketch"]), (&20_000.into(), &true.into()));
@@ -18,41 +18,41 @@ fn downsize_meets_its_target_and_keeps_every_key() {
 
 #[test]
 fn downsize_says_when_nothing_smaller_will_do() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::inside();
     sandbox.build("f", 0..20_000, "");
-    sandbox.run("downsize f -o same --fpp 0.002").says("the same size");
+    sandbox.run("downsize f -o same --fpp 0.002").warns("the same size");
     assert_eq!(sandbox.read("same"), sandbox.read("f"));
 }
 
 #[test]
 fn merge_keeps_every_key_at_the_largest_size_in_any_order() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::inside();
     sandbox.build("a", 0..3_000, "");
     sandbox.build("b", 3_000..10_000, "");
     sandbox.build("c", 10_000..40_000, "");
-    sandbox.run("merge a b c -o abc").says("more than twice the worst input's");
-    sandbox.run("merge c a b -o cab").says("more than twice the worst input's");
+    sandbox.run("merge a b c -o abc").warns("more than twice the worst input's");
+    sandbox.run("merge c a b -o cab").warns("more than twice the worst input's");
     assert_eq!(sandbox.read("abc"), sandbox.read("cab"));
     assert_eq!(sandbox.maybes("abc", 0..40_000), 40_000);
     let report = sandbox.inspect("abc");
     assert_eq!(report["bloom_size"], sandbox.inspect("c")["bloom_size"]);
     assert_eq!(report["key_count_kind"], "rough");
-    sandbox.run("count abc").says("rough");
+    sandbox.run("count abc").warns("rough");
 }
 
 #[test]
 fn merge_reports_a_rate_that_held_without_a_warning() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::inside();
     sandbox.build("a", 0..10_000, "");
     let run = sandbox.run("merge a a -o a --segment-id 2a");
-    assert!(!run.stderr.contains("warning"), "{run:?}");
-    run.says("the false-positive rate is 0.000");
+    assert!(!run.err.contains("warning"), "{run:?}");
+    run.warns("the false-positive rate is 0.000");
     assert_eq!(sandbox.inspect("a")["segment_id"], format!("{:032x}", 42));
 }
 
 #[test]
 fn filters_that_differ_are_refused_with_the_difference() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::inside();
     sandbox.build("a", 0..10_000, "--sketch");
     for (flag, difference, countable) in [
         ("--hash murmur3", "the hash differs: murmur3 against xxh3", false),
@@ -66,7 +66,7 @@ fn filters_that_differ_are_refused_with_the_difference() {
         assert_eq!(sandbox.list("."), ["a", "b"]);
         let count = sandbox.run("count a b");
         if countable {
-            assert_eq!(count.quiet(), sandbox.run("count a a").quiet());
+            assert_eq!(count.succeeds(), sandbox.run("count a a").succeeds());
         } else {
             count.fails(&format!("b cannot be counted with a: {difference}"));
         }
@@ -75,29 +75,29 @@ fn filters_that_differ_are_refused_with_the_difference() {
 
 #[test]
 fn count_unites_sketches_and_reads_nothing_else() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::inside();
     sandbox.build("a", 0..60_000, "--sketch");
     sandbox.build("b", 40_000..100_000, "--sketch");
-    let both = sandbox.run("count a b").quiet();
+    let both = sandbox.run("count a b").succeeds();
     assert!(both.trim_end().parse::<u64>().unwrap().abs_diff(100_000) < 2_500, "{both}");
-    assert_eq!(sandbox.run("count a").quiet(), "60000\n");
+    assert_eq!(sandbox.run("count a").succeeds(), "60000\n");
 
-    sandbox.run("merge a b -o ab").says("rate");
-    assert_eq!(sandbox.run("count ab").quiet(), both);
+    sandbox.run("merge a b -o ab").warns("rate");
+    assert_eq!(sandbox.run("count ab").succeeds(), both);
 
-    sandbox.flip("a", 5_000);
-    assert_eq!(sandbox.run("count a b").quiet(), both);
-    sandbox.flip("a", sandbox.read("a").len() - 100);
+    flip_bit(&sandbox.path("a"), 8 * 5_000);
+    assert_eq!(sandbox.run("count a b").succeeds(), both);
+    flip_bit(&sandbox.path("a"), 8 * (sandbox.read("a").len() - 100));
     assert_eq!(sandbox.run("count a b").fails("a: "), "");
 }
 
 #[test]
 fn several_filters_need_sketches_to_be_counted() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::inside();
     sandbox.build("with", 0..100, "--sketch");
     sandbox.build("without", 0..200, "");
-    assert_eq!(sandbox.run("count without").quiet(), "200\n");
+    assert_eq!(sandbox.run("count without").succeeds(), "200\n");
     sandbox.run("count with without").fails("without: has no sketch");
     sandbox.run("count without with").fails("--sketch");
-    sandbox.run("merge with without -o both").says("without has no sketch, so both has none");
+    sandbox.run("merge with without -o both").warns("without has no sketch, so both has none");
 }

@@ -2,10 +2,10 @@
 
 use serde_json::Value;
 
-use crate::sandbox::Sandbox;
+use crate::common::{Sandbox, flip_bit, list, text};
 
 fn fixtures() -> (Sandbox, Value) {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::inside();
     for name in ["manifest.json", "keys", "indexes"] {
         sandbox.copy_fixture(&format!("lucene/{name}"), name);
     }
@@ -13,19 +13,11 @@ fn fixtures() -> (Sandbox, Value) {
     (sandbox, manifest)
 }
 
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap()
-}
-
-fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
 /// The answers to the probe keys, as the manifest writes them.
 fn answers(sandbox: &Sandbox, args: &str) -> String {
     let run = sandbox.run(&format!("check {args} keys/probe.txt"));
-    assert_eq!(run.code, Some(0), "{args}: {}", run.stderr);
-    run.stdout.lines().map(|line| if line.starts_with("NO\t") { '0' } else { '1' }).collect()
+    assert_eq!(run.code, Some(0), "{args}: {}", run.err);
+    run.out.lines().map(|line| if line.starts_with("NO\t") { '0' } else { '1' }).collect()
 }
 
 #[test]
@@ -54,7 +46,9 @@ fn build_check_and_downsize_equal_lucene() {
         };
         writes(build.clone(), "theirs");
         built += 1;
-        for step in list(&set["downsized"]).iter().filter(|step| step["target"] != 0.0) {
+        for step in
+            set["downsized"].as_array().into_iter().flatten().filter(|step| step["target"] != 0.0)
+        {
             let file = step["file"].as_str().unwrap_or(text(&set["file"]));
             sandbox.copy_fixture(&format!("lucene/{file}"), "smaller");
             writes(format!("{build} --saturation {}", step["target"]), "smaller");
@@ -67,13 +61,13 @@ fn build_check_and_downsize_equal_lucene() {
 
 #[test]
 fn a_lucene_set_downsizes_to_a_rate() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::inside();
     sandbox.build("big", 0..1_000, "--lucene 10.5 --capacity 100000");
-    sandbox.run("downsize big --lucene 10.5 --fpp 0.01 -o small").quiet();
+    sandbox.run("downsize big --lucene 10.5 --fpp 0.01 -o small").succeeds();
     assert!(sandbox.read("small").len() < 4_200);
     assert!(sandbox.inspect("small --lucene 10.5")["expected_fpp"].as_f64().unwrap() <= 0.01);
     assert_eq!(sandbox.maybes("small --lucene 10.5", 0..1_000), 1_000);
-    sandbox.run("downsize small --lucene 10.5 --fpp 0.01 -o small").says("the same size");
+    sandbox.run("downsize small --lucene 10.5 --fpp 0.01 -o small").warns("the same size");
 }
 
 #[test]
@@ -97,11 +91,11 @@ fn index_files_and_directories_answer_as_lucene_does() {
                         line.split('\t').nth(2).is_some_and(|all| all.split(',').any(|s| s == name))
                     };
                     let digit = |line| if listed(line) { '1' } else { '0' };
-                    assert_eq!(whole.stdout.lines().map(digit).collect::<String>(), expected);
+                    assert_eq!(whole.out.lines().map(digit).collect::<String>(), expected);
                 }
             }
         }
-        assert_eq!(sandbox.run(&format!("verify {directory}")).code, Some(0));
+        sandbox.run(&format!("verify {directory}")).exits(0);
     }
     assert!(compared >= 26, "{compared}");
 }
@@ -111,8 +105,8 @@ fn a_damaged_segment_is_always_a_candidate_and_is_reported() {
     let (sandbox, _) = fixtures();
     let blm = "indexes/10.4.0/_2_BloomFilter_0.blm";
     let ask = || sandbox.run_on("check indexes/10.4.0 --field-number 0", "absent");
-    assert_eq!(ask().quiet(), "MAYBE\tabsent\t_3,_4\n");
-    sandbox.flip(blm, 500);
+    assert_eq!(ask().succeeds(), "MAYBE\tabsent\t_3,_4\n");
+    flip_bit(&sandbox.path(blm), 8 * 500);
     assert_eq!(ask().fails(blm), "MAYBE\tabsent\t_2,_3,_4\n");
     sandbox.run("inspect indexes/10.4.0").fails(blm);
     for args in ["verify indexes/10.4.0".into(), format!("verify {blm}"), format!("check {blm}")] {
@@ -147,9 +141,9 @@ fn no_stored_id_gets_no_where_numbers_differ_by_segment() {
     for index in ["indexes/9.9.1-joined", "indexes/9.9.1-joined-compound"] {
         let ruled_out =
             |flag, keys| sandbox.run_on(&format!("check {index} --only no {flag}"), keys);
-        assert_eq!(ruled_out("--field-name id", &ids[..]).quiet(), "");
-        assert_eq!(ruled_out("--field-name id", "absent").quiet(), "absent\n");
-        assert_eq!(ruled_out("--field-number 0", &ids).says("use --field-name"), "");
+        assert_eq!(ruled_out("--field-name id", &ids[..]).succeeds(), "");
+        assert_eq!(ruled_out("--field-name id", "absent").succeeds(), "absent\n");
+        assert_eq!(ruled_out("--field-number 0", &ids).warns("use --field-name"), "");
     }
 }
 
@@ -158,8 +152,8 @@ fn fields_by_name_and_filters_of_other_engines() {
     let (sandbox, _) = fixtures();
     sandbox.write("some", "id-7\nid-307\n");
     for (directory, theirs) in [("opensearch", "_0_F_0.fzd"), ("elasticsearch", "_0_E_0.bfm")] {
-        sandbox.write(&format!("{directory}/_0.si"), sandbox.read("indexes/10.4.0/_0.si"));
-        sandbox.write(&format!("{directory}/{theirs}"), "not read");
+        sandbox.write(format!("{directory}/_0.si"), sandbox.read("indexes/10.4.0/_0.si"));
+        sandbox.write(format!("{directory}/{theirs}"), "not read");
     }
     let transcript = sandbox.transcript(&[
         "check indexes/9.9.1-joined some --field-name id",

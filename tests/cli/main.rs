@@ -6,12 +6,13 @@ mod bad_input;
 mod build;
 mod check;
 mod combine;
+#[path = "../common/mod.rs"]
+mod common;
 mod damage;
 mod directories;
 mod help;
 mod lucene;
-#[cfg(target_os = "linux")]
 mod prefixes;
+#[cfg(target_os = "linux")]
 mod process;
 mod ribbon;
-mod sandbox;

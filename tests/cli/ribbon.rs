@@ -1,27 +1,27 @@
 use fuzzyset::{Builder, Layout, Options};
 
-use crate::sandbox::{Sandbox, keys};
+use crate::common::{Sandbox, key_lines};
 
 #[test]
 fn a_ribbon_from_all_threads_is_the_librarys_and_is_read_like_any_filter() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::inside();
     let options = Options::new().layout(Layout::Ribbon).fpp(0.01).sketch(true);
     let (mut builder, mut expected) = (Builder::new(&options).unwrap(), Vec::new());
-    builder.add_keys(keys(0..400_000).lines());
+    builder.add_keys(key_lines(0..400_000).lines());
     builder.flush(&mut expected).unwrap();
     sandbox.build("ribbon", 0..400_000, "--layout ribbon --fpp 0.01 --sketch");
     assert!(sandbox.read("ribbon") == expected);
 
     assert_eq!(sandbox.maybes("ribbon", 0..400_000), 400_000);
     assert!((850..1150).contains(&sandbox.maybes("ribbon", 400_000..500_000)));
-    assert_eq!(sandbox.run("verify ribbon").quiet(), "ribbon: ok\n");
-    let count: u32 = sandbox.run("count ribbon").quiet().trim().parse().unwrap();
+    assert_eq!(sandbox.run("verify ribbon").succeeds(), "ribbon: ok\n");
+    let count: u32 = sandbox.run("count ribbon").succeeds().trim().parse().unwrap();
     assert!(count.abs_diff(400_000) < 10_000, "{count}");
 }
 
 #[test]
 fn what_a_ribbon_cannot_do_is_refused_by_name_and_writes_nothing() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::inside();
     sandbox.build("r", 0..100, "--layout ribbon");
     sandbox.build("line", 0..1000, "");
     let fixed = "error: r: a `ribbon` filter is solved once";

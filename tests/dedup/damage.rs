@@ -30,7 +30,7 @@ fn sample(first: u64) -> Files {
     files
 }
 
-/// Every way in refuses the state with `name` replaced or removed, and changes nothing.
+/// Replaces or removes `name`. Opening and verifying the state must then fail and change no file.
 #[track_caller]
 fn assert_refused(sound: &Files, name: &str, bytes: Option<Vec<u8>>, kind: ErrorKind) {
     let mut files = sound.clone();
@@ -54,7 +54,7 @@ fn a_change_to_any_byte_is_refused() {
         for index in 0..bytes.len() {
             let mut changed = bytes.clone();
             changed[index] ^= 1 << (index % 8);
-            // A filter's version is read before its checksum, whose place depends on it.
+            // A filter's version is read first, because the checksum's place depends on it.
             let newer = name.ends_with(".fzs")
                 && fuzzyset::Reader::from_bytes(&changed)
                     .is_err_and(|error| error.kind() == ErrorKind::Unsupported);
@@ -149,10 +149,8 @@ fn what_an_unfinished_checkpoint_leaves_is_ignored_and_cleared() {
     drop(state);
     assert_eq!(maybes(Snapshot::open(&directory).unwrap().contains_keys(keys(0..99))), 66);
     let files = contents(directory.path());
-    assert_eq!(
-        files.keys().collect::<Vec<_>>(),
-        ["lock", "manifest", "notes.txt", SEALED, OPEN, LOG]
-    );
+    let names = files.keys().collect::<Vec<_>>();
+    assert_eq!(names, ["lock", "manifest", "notes.txt", SEALED, OPEN, LOG]);
     assert_eq!(files[LOG].len(), 6 * 8);
 }
 

@@ -1,6 +1,6 @@
 //! The frozen states of format 1, read by the library and, separately, as the specification says.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use fuzzyset::dedup;
 use fuzzyset::{FuzzySet, Layout, Options, Reader};
@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::{Clock, contents, directory_of, keys, maybes};
 
 fn cases(group: &str) -> Vec<(PathBuf, Value)> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("testdata/golden/v1/dedup");
+    let root = crate::common::testdata("golden/v1/dedup");
     let all: Value =
         serde_json::from_slice(&std::fs::read(root.join("expected.json")).unwrap()).unwrap();
     let cases = all[group].as_array().filter(|cases| !cases.is_empty()).unwrap();

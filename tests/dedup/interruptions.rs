@@ -3,13 +3,14 @@
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom, Write};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
+use std::process::{Child, ChildStdout, Stdio};
 use std::time::{Duration, Instant};
 
 use fuzzyset::dedup::Snapshot;
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::command::{Sandbox, lines, text};
+use crate::command::{prints, refuses};
+use crate::common::{Run, Sandbox, key_lines};
 
 const STOPPING: [Signal; 3] = [Signal::INT, Signal::TERM, Signal::HUP];
 
@@ -24,9 +25,9 @@ impl Live {
         Self::start_with(sandbox, arguments, libc::SIG_DFL)
     }
 
-    /// Whatever runs the tests may ignore signals, so a run inherits only `disposition`.
+    /// Whatever runs the tests may ignore signals, so this sets them to `disposition`.
     fn start_with(sandbox: &Sandbox, arguments: &str, disposition: libc::sighandler_t) -> Self {
-        let mut command = sandbox.command(arguments);
+        let mut command = sandbox.command(&format!("dedup seen {arguments}"));
         // SAFETY: `signal` may be called between fork and exec, and no handler is installed.
         unsafe {
             command.pre_exec(move || {
@@ -36,7 +37,7 @@ impl Live {
                 Ok(())
             });
         }
-        let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
         Self { out: BufReader::new(child.stdout.take().unwrap()), child }
     }
 
@@ -48,9 +49,11 @@ impl Live {
         line
     }
 
-    fn stop(&mut self, signal: Signal) -> ExitStatus {
+    /// Sends `signal`, and requires that the run dies of it.
+    #[track_caller]
+    fn stop(&mut self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
-        eventually(|| self.child.try_wait().unwrap())
+        assert_eq!(eventually(|| self.child.try_wait().unwrap()).signal(), Some(signal.as_raw()));
     }
 
     fn rest(mut self) -> String {
@@ -75,7 +78,7 @@ fn eventually<T>(mut outcome: impl FnMut() -> Option<T>) -> T {
 /// Returns how many bytes the rerun left out.
 #[track_caller]
 fn assert_none_lost(sandbox: &Sandbox, input: &str, first: &str) -> usize {
-    let second = sandbox.prints("", input);
+    let second = prints(sandbox, "", input);
     assert!(input.starts_with(first) && input.ends_with(&second));
     let (delivered, skipped) =
         (first.rfind('\n').map_or(0, |end| end + 1), input.len() - second.len());
@@ -85,20 +88,20 @@ fn assert_none_lost(sandbox: &Sandbox, input: &str, first: &str) -> usize {
 
 #[test]
 fn a_live_pipe_is_answered_at_once_and_saved_while_idle() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::inside();
     let mut live = Live::start(&sandbox, "");
     assert_eq!(live.exchange("a\n"), "a\n");
     assert_eq!(live.exchange("a\nb\nhalf a li"), "b\n");
-    sandbox.refuses("", "seen: the state is locked");
+    refuses(&sandbox, "", "seen: the state is locked");
     let saved = || Snapshot::open(sandbox.path("seen")).unwrap().contains("b").is_maybe();
     eventually(|| saved().then_some(()));
     live.stop(Signal::KILL);
-    assert_eq!(sandbox.prints("", "a\nb\nhalf a li\n"), "half a li\n");
+    assert_eq!(prints(&sandbox, "", "a\nb\nhalf a li\n"), "half a li\n");
 }
 
 #[test]
 fn an_idle_pipe_deletes_expired_filters() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::inside();
     let mut live = Live::start(&sandbox, "--expire 1s --checkpoint 0s");
     live.exchange("a\n");
     for count in [3, 2] {
@@ -113,30 +116,30 @@ fn signals_save_while_waiting_for_input_and_a_kill_does_not() {
     for (signal, repeated) in
         STOPPING.map(|signal| (signal, "")).into_iter().chain([(Signal::KILL, "a\n")])
     {
-        let sandbox = Sandbox::new();
+        let sandbox = Sandbox::inside();
         let mut live = Live::start(&sandbox, "--checkpoint 1h");
         live.exchange("a\n");
-        assert_eq!(live.stop(signal).signal(), Some(signal.as_raw()));
-        assert_eq!(sandbox.prints("", "a\n"), repeated);
+        live.stop(signal);
+        assert_eq!(prints(&sandbox, "", "a\n"), repeated);
     }
 }
 
 #[test]
 fn a_signal_saves_only_written_lines_while_nobody_reads_the_output() {
-    let (sandbox, input) = (Sandbox::new(), lines(0..300_000));
-    sandbox.write("first.txt", lines(0..10));
+    let (sandbox, input) = (Sandbox::inside(), key_lines(0..300_000));
+    sandbox.write("first.txt", key_lines(0..10));
     sandbox.write("all.txt", &input);
     let mut live = Live::start(&sandbox, "first.txt all.txt --checkpoint 1h --fpp 1e-9");
     let first: String = (0..11).map(|_| live.exchange("")).collect();
-    assert_eq!(live.stop(Signal::TERM).signal(), Some(Signal::TERM.as_raw()));
-    assert!(assert_none_lost(&sandbox, &input, &(first + &live.rest())) >= lines(0..10).len());
+    live.stop(Signal::TERM);
+    assert!(assert_none_lost(&sandbox, &input, &(first + &live.rest())) >= key_lines(0..10).len());
 }
 
 #[test]
 fn a_kill_at_any_moment_loses_nothing() {
-    let (input, mut rng, mut saved) = (lines(0..100_000), fastrand::Rng::with_seed(3), 0);
+    let (input, mut rng, mut saved) = (key_lines(0..100_000), fastrand::Rng::with_seed(3), 0);
     for _ in 0..8 {
-        let sandbox = Sandbox::new();
+        let sandbox = Sandbox::inside();
         sandbox.write("all.txt", &input);
         let mut live = Live::start(&sandbox, "all.txt --checkpoint 0s --capacity 5000 --fpp 1e-9");
         let first: String = (0..rng.u32(..80_000)).map(|_| live.exchange("")).collect();
@@ -149,53 +152,44 @@ fn a_kill_at_any_moment_loses_nothing() {
 
 #[test]
 fn a_closed_pipe_ends_quietly_and_saves_nothing_more() {
-    let (sandbox, input) = (Sandbox::new(), lines(0..300_000));
-    sandbox.write("first.txt", lines(0..10));
+    let (sandbox, input) = (Sandbox::inside(), key_lines(0..300_000));
+    sandbox.write("first.txt", key_lines(0..10));
     sandbox.write("all.txt", &input);
-    let mut command = sandbox.command("first.txt all.txt --checkpoint 1h --fpp 1e-9");
-    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let line = "dedup seen first.txt all.txt --checkpoint 1h --fpp 1e-9";
+    let mut child = sandbox.command(line).spawn().unwrap();
     child.stdout.take().unwrap().read_exact(&mut [0; 6]).unwrap();
-    let output = child.wait_with_output().unwrap();
-    assert_eq!((output.status.code(), &*text(output.stderr)), (Some(0), ""));
+    Run::wait_for(child).succeeds();
     assert_none_lost(&sandbox, &input, "key-0\n");
 }
 
 #[test]
 fn output_that_cannot_be_written_records_nothing() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::inside();
     sandbox.write("all.txt", "a\nb\n");
     sandbox.write("read-only", "");
     let full = File::options().write(true).open("/dev/full");
     for out in full.into_iter().chain([File::open(sandbox.path("read-only")).unwrap()]) {
-        let output = sandbox.command("all.txt --checkpoint 0s").stdout(out).output().unwrap();
-        assert_eq!(output.status.code(), Some(2));
-        assert!(text(output.stderr).contains("stdout: "));
+        Run::of(sandbox.command("dedup seen all.txt --checkpoint 0s").stdout(out))
+            .fails("stdout: ");
     }
-    assert_eq!(sandbox.prints("all.txt", ""), "a\nb\n");
+    assert_eq!(prints(&sandbox, "all.txt", ""), "a\nb\n");
 }
 
 #[test]
 fn a_disk_that_fills_under_the_output_or_the_state_loses_nothing() {
     for (redirection, culprit) in [("> out.txt", "stdout: "), ("", "seen-0")] {
-        let (sandbox, input) = (Sandbox::new(), lines(0..200_000));
+        let (sandbox, input) = (Sandbox::inside(), key_lines(0..200_000));
         sandbox.write("all.txt", &input);
-        let arguments = "dedup seen all.txt --checkpoint 0s --fpp 1e-9";
-        let output = Command::new("sh")
-            .args(["-c", &format!("ulimit -f 600; exec \"$0\" {arguments} {redirection}")])
-            .arg(env!("CARGO_BIN_EXE_fuzzyset"))
-            .current_dir(sandbox.path(""))
-            .output()
-            .unwrap();
-        assert_eq!(output.status.code(), Some(2));
-        assert!(text(output.stderr).contains(culprit));
-        let first = fs::read(sandbox.path("out.txt")).unwrap_or(output.stdout);
-        assert!(assert_none_lost(&sandbox, &input, &text(first)) > 0);
+        let line = format!("dedup seen all.txt --checkpoint 0s --fpp 1e-9 {redirection}");
+        let piped = sandbox.run_limited("-f 600", &line).fails(culprit);
+        let first = fs::read_to_string(sandbox.path("out.txt")).unwrap_or(piped);
+        assert!(assert_none_lost(&sandbox, &input, &first) > 0);
     }
 }
 
 #[test]
 fn an_ignored_signal_stays_ignored() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::inside();
     let mut live = Live::start_with(&sandbox, "", libc::SIG_IGN);
     assert_eq!(live.exchange("a\n"), "a\n");
     for signal in STOPPING {
@@ -207,13 +201,13 @@ fn an_ignored_signal_stays_ignored() {
 
 #[test]
 fn a_run_stops_once_its_state_is_moved() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::inside();
     let mut live = Live::start(&sandbox, "--checkpoint 1h");
     live.exchange("a\n");
     fs::rename(sandbox.path("seen"), sandbox.path("aside")).unwrap();
-    assert_eq!(sandbox.prints("", "b\n"), "b\n");
+    assert_eq!(prints(&sandbox, "", "b\n"), "b\n");
     assert_eq!(live.child.wait().unwrap().code(), Some(2));
-    assert_eq!(sandbox.prints("", "a\nb\n"), "a\n");
+    assert_eq!(prints(&sandbox, "", "a\nb\n"), "a\n");
 }
 
 #[test]
@@ -225,13 +219,13 @@ fn a_rerun_does_not_continue_half_a_line() {
         ("line", "", "line"),
     ] {
         for append in [true, false] {
-            let sandbox = Sandbox::new();
+            let sandbox = Sandbox::inside();
             sandbox.write("in.txt", input);
             sandbox.write("out.txt", before);
             let path = sandbox.path("out.txt");
             let mut out = File::options().write(true).append(append).open(&path).unwrap();
             out.seek(if append { SeekFrom::Start(0) } else { SeekFrom::End(0) }).unwrap();
-            assert!(sandbox.command("in.txt").stdout(out).status().unwrap().success());
+            Run::of(sandbox.command("dedup seen in.txt").stdout(out)).exits(0);
             assert_eq!(fs::read_to_string(path).unwrap(), after);
         }
     }

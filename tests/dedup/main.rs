@@ -3,6 +3,8 @@
 
 #[cfg(feature = "cli")]
 mod command;
+#[path = "../common/mod.rs"]
+mod common;
 mod damage;
 mod expiry;
 mod golden;

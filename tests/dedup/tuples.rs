@@ -1,36 +1,32 @@
 //! With several fields, `dedup` and `check` compare a record's values together.
 
 use std::collections::HashSet;
-use std::process::Command;
 
 use fuzzyset::dedup::{Dedup, DedupOptions};
 
-use crate::command::{Sandbox, text};
+use crate::command::{dedup, prints};
+use crate::common::Sandbox;
 
 const NAMES: &str = "--format csv --field first --field last";
 
 fn check(sandbox: &Sandbox, arguments: &str, table: &str) -> String {
-    sandbox.write("asked", table);
-    let mut command = Command::new(env!("CARGO_BIN_EXE_fuzzyset"));
-    command.arg("check").args([sandbox.path("seen"), sandbox.path("asked")]);
-    text(command.args(arguments.split_whitespace()).output().unwrap().stdout)
+    sandbox.run_on(&format!("check seen {arguments}"), table).exits(0).out
 }
 
 /// The numbers of the JSON records that a new state prints.
 fn printed(fields: &str, records: &[&str]) -> Vec<usize> {
-    let sandbox = Sandbox::new();
-    sandbox.write("in.jsonl", records.join("\n"));
-    let output = text(sandbox.command(&format!("in.jsonl {fields}")).output().unwrap().stdout);
+    let flags = format!("--format jsonl {fields}");
+    let output = dedup(&Sandbox::inside(), &flags, &records.join("\n")).exits(0).out;
     output.lines().map(|line| records.iter().position(|record| *record == line).unwrap()).collect()
 }
 
 #[test]
 fn a_row_is_dropped_only_if_its_whole_tuple_was_seen() {
-    let (sandbox, table) = (Sandbox::new(), "first,last\nann,lee\nbob,kim\nann,kim\n");
-    assert_eq!(sandbox.prints(NAMES, table), table);
+    let (sandbox, table) = (Sandbox::inside(), "first,last\nann,lee\nbob,kim\nann,kim\n");
+    assert_eq!(prints(&sandbox, NAMES, table), table);
     let (swapped, later) = ("--format csv --field last --field first", "last,first\nlee,ann\n");
-    assert_eq!(sandbox.prints(swapped, &format!("{later}ann,lee\n")), "last,first\nann,lee\n");
-    assert_eq!(sandbox.prints("", "ann\n"), "ann\n");
+    assert_eq!(prints(&sandbox, swapped, &format!("{later}ann,lee\n")), "last,first\nann,lee\n");
+    assert_eq!(prints(&sandbox, "", "ann\n"), "ann\n");
 }
 
 #[test]
@@ -46,7 +42,7 @@ fn rows_are_kept_as_a_set_of_tuples_keeps_them() {
                 expected += if seen.insert(row.clone()) { &row } else { "" };
             }
         }
-        assert_eq!(Sandbox::new().prints(&format!("--format csv {fields}"), &table), expected);
+        assert_eq!(prints(&Sandbox::inside(), &format!("--format csv {fields}"), &table), expected);
     }
 }
 
@@ -71,8 +67,8 @@ fn json_tuples_compare_by_value_and_keep_what_gave_no_value_apart() {
 
 #[test]
 fn check_asks_for_the_tuples_that_dedup_records() {
-    let sandbox = Sandbox::new();
-    sandbox.prints(NAMES, "first,last\nann,lee\nbob,\n");
+    let sandbox = Sandbox::inside();
+    prints(&sandbox, NAMES, "first,last\nann,lee\nbob,\n");
     let asked = "n,first,last\n1,ann,lee\n2,lee,ann\n3,,\n4,bob,\n5,,bob\n";
     let answers = "MAYBE\tann\tlee\nNO\tlee\tann\nMAYBE\tbob\t\nNO\t\tbob\n";
     assert_eq!(check(&sandbox, NAMES, asked), answers);
@@ -82,18 +78,18 @@ fn check_asks_for_the_tuples_that_dedup_records() {
 
 #[test]
 fn a_tuple_has_the_bytes_that_the_specification_gives() {
-    let sandbox = Sandbox::new();
-    sandbox.prints(NAMES, "first,last\nann,lee\n");
+    let sandbox = Sandbox::inside();
+    prints(&sandbox, NAMES, "first,last\nann,lee\n");
     let state = Dedup::open(sandbox.path("seen")).unwrap();
     assert!(state.contains(b"\xff\x00\x03\0\0\0ann\x01\x03\0\0\0lee").is_maybe());
 }
 
 #[test]
 fn a_new_state_has_a_rate_of_one_in_a_billion_and_an_existing_one_keeps_its_own() {
-    let (new, old) = (Sandbox::new(), Sandbox::new());
+    let (new, old) = (Sandbox::inside(), Sandbox::inside());
     drop(DedupOptions::new().fpp(1e-6).open(old.path("seen")).unwrap());
     for (sandbox, rate) in [(new, 1e-9), (old, 1e-6)] {
-        sandbox.prints("", "ann\n");
+        prints(&sandbox, "", "ann\n");
         assert_eq!(Dedup::open(sandbox.path("seen")).unwrap().stats().fpp, rate);
     }
 }

@@ -64,11 +64,8 @@ fn bytes_and_answers_agree_for_every_hash_count() {
             let [written, expected] = both_files(&parameters, &keys[..count], rng.bool());
             assert!(written == expected, "seed {seed}");
             let answers = Reader::from_bytes(&written).unwrap().contains_keys(&keys);
-            assert_eq!(
-                maybes(answers),
-                File::open(FILTER, &written).unwrap().answers(&keys),
-                "seed {seed}"
-            );
+            let found = maybes(answers);
+            assert_eq!(found, File::open(FILTER, &written).unwrap().answers(&keys), "seed {seed}");
         }
     }
 }
@@ -109,7 +106,7 @@ fn sketches_agree_on_both_sides_of_the_change_to_dense() {
     }
 }
 
-/// The header's checksum is made right again, so that the rules behind it decide.
+/// The header's checksum is recomputed, so that each change reaches the checks of the fields.
 #[test]
 fn both_judge_every_altered_header_alike() {
     let mut rng = Rng::with_seed(3);

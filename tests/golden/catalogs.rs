@@ -17,7 +17,7 @@ fn files(filters: &[Vec<u8>]) -> Vec<File<'_>> {
     filters.iter().map(|bytes| File::open(FILTER, bytes).unwrap()).collect()
 }
 
-/// For each key, the members with MAYBE in their answers.
+/// Turns each member's answers into, for each key, the members that answered MAYBE.
 fn by_key(answers: &[Vec<bool>]) -> Vec<Vec<usize>> {
     let members = |key: usize| (0..answers.len()).filter(|&member| answers[member][key]).collect();
     (0..answers[0].len()).map(members).collect()
@@ -25,15 +25,12 @@ fn by_key(answers: &[Vec<bool>]) -> Vec<Vec<usize>> {
 
 fn assert_candidates(bytes: &[u8], keys: &[Vec<u8>], expected: &[Vec<usize>], name: &str) {
     let catalog = Catalog::from_bytes(bytes).unwrap();
-    assert_eq!(
-        keys.iter().map(|key| catalog.candidates(key)).collect::<Vec<_>>(),
-        expected,
-        "{name}"
-    );
+    let found = keys.iter().map(|key| catalog.candidates(key)).collect::<Vec<_>>();
+    assert_eq!(found, expected, "{name}");
     assert_eq!(reference::Catalog::open(bytes).unwrap().candidates(keys), expected, "{name}");
 }
 
-/// The library's catalog, which must be the reference's for the stripe count that it chose.
+/// Builds a catalog with the library, and checks it against the reference at the same stripe count.
 fn library_catalog(filters: &[Vec<u8>], name: &str) -> Vec<u8> {
     let (mut builder, mut written) = (CatalogBuilder::new(), Vec::new());
     filters.iter().for_each(|bytes| builder.add(&Reader::from_bytes(bytes).unwrap()).unwrap());
@@ -63,10 +60,9 @@ fn both_read_and_write_every_valid_catalog() {
             listed().map(|filter| manifest::answers(&filter["answers"])).collect();
         assert_candidates(&bytes, &manifest::probes(), &by_key(&answers), name);
         for (member, filter) in listed().enumerate() {
-            assert!(
-                manifest::keys(filter).iter().all(|key| catalog.candidates(key).contains(&member)),
-                "{name}"
-            );
+            let holds_its_keys =
+                manifest::keys(filter).iter().all(|key| catalog.candidates(key).contains(&member));
+            assert!(holds_its_keys, "{name}");
         }
     }
 }

@@ -23,7 +23,7 @@ fn readers(name: &Value) -> Vec<fuzzyset::Result<Reader<'static>>> {
     ]
 }
 
-/// Makes an entry's set. Bits per key pin its size, whatever the policy for rates becomes.
+/// Builds an entry's set. It is sized by bits per key, so a change in sizing by rate cannot move it.
 pub fn library_set(entry: &Value) -> FuzzySet {
     let parameters = manifest::parameters(entry);
     let options = manifest::options(&parameters).sketch(entry.get("sketch_estimate").is_some());
@@ -111,11 +111,8 @@ fn the_library_reads_every_valid_filter() {
             );
             assert!(!reader.contains_keys(manifest::keys(&entry)).contains(&Answer::No), "{name}");
             let (probes, answers) = (manifest::probes(), manifest::answers(&entry["answers"]));
-            assert_eq!(
-                maybes(probes.iter().map(|key| reader.contains(key)).collect()),
-                answers,
-                "{name}"
-            );
+            let found = maybes(probes.iter().map(|key| reader.contains(key)).collect());
+            assert_eq!(found, answers, "{name}");
             assert_eq!(maybes(reader.contains_keys(probes)), answers, "{name}");
             reader.verify().unwrap();
             let estimate = reader.sketch().unwrap().map(|sketch| sketch.estimate());
@@ -124,14 +121,14 @@ fn the_library_reads_every_valid_filter() {
     }
 }
 
-/// A ribbon's size and first words are its writer's choice, so `ribbons` judges the library's.
+/// Ribbons are checked in `ribbons.rs`, because a writer may choose their size and first words.
 #[test]
 fn the_library_writes_every_valid_bloom_filter() {
     let all = VALID_FILTERS.into_iter().flat_map(entries);
     for mut entry in all.filter(|entry| entry["layout"] != "ribbon") {
         let mut expected = manifest::bytes(&entry["file"]);
         let copy = Reader::from_bytes(&expected).unwrap().to_set().unwrap();
-        // The library writes neither of these, and a copy leaves them behind.
+        // The library writes no unknown sections and no padding, even when it copies a file.
         let foreign = ["unknown_sections", "padding"];
         if foreign.map(|member| entry.as_object_mut().unwrap().remove(member)) != [None, None] {
             expected = reference_bytes(&entry);
@@ -150,17 +147,11 @@ fn the_reference_reads_and_writes_every_valid_filter() {
         let (name, bytes) = (&entry["file"], manifest::bytes(&entry["file"]));
         assert!(reference_bytes(&entry) == bytes, "{name}");
         let file = File::open(FILTER, &bytes).unwrap();
-        assert_eq!(
-            (file.verify(), &file.parameters),
-            (Ok(()), &manifest::parameters(&entry)),
-            "{name}"
-        );
+        let found = (file.verify(), &file.parameters);
+        assert_eq!(found, (Ok(()), &manifest::parameters(&entry)), "{name}");
         assert!(!file.answers(&manifest::keys(&entry)).contains(&false), "{name}");
-        assert_eq!(
-            file.answers(&manifest::probes()),
-            manifest::answers(&entry["answers"]),
-            "{name}"
-        );
+        let found = file.answers(&manifest::probes());
+        assert_eq!(found, manifest::answers(&entry["answers"]), "{name}");
         let sketch =
             file.sections().unwrap().into_iter().find(|(kind, _)| *kind == reference::SKETCH);
         let estimate = sketch.map(|(_, payload)| {
@@ -184,11 +175,8 @@ fn both_refuse_every_invalid_filter() {
             continue;
         }
         let (file, answers) = (file.unwrap(), manifest::answers(&entry["answers"]));
-        assert_eq!(
-            (file.answers(&probes), file.verify()),
-            (answers.clone(), Err(refusal)),
-            "{name}"
-        );
+        let found = (file.answers(&probes), file.verify());
+        assert_eq!(found, (answers.clone(), Err(refusal)), "{name}");
         for reader in readers(name) {
             let reader = reader.unwrap();
             assert_eq!(maybes(reader.contains_keys(&probes)), answers, "{name}");

@@ -3,6 +3,8 @@
 
 mod agreement;
 mod catalogs;
+#[path = "../common/mod.rs"]
+mod common;
 mod filters;
 mod manifest;
 mod prefixes;

@@ -1,14 +1,16 @@
 //! `testdata/golden/v1/manifest.json`, in the library's terms and in the reference's.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use fuzzyset::{ErrorKind, HashFunction, Hasher, KeySchema, Layout, Options, Prefix, SegmentId};
 use serde_json::Value;
 
+use crate::common::testdata;
+pub use crate::common::{list, text};
 use crate::reference::{self, Parameters, Prefixes, Refusal};
 
 pub fn directory() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("testdata/golden/v1")
+    testdata("golden/v1")
 }
 
 pub fn entries(group: &str) -> Vec<Value> {
@@ -20,14 +22,6 @@ pub fn entries(group: &str) -> Vec<Value> {
 
 pub const VALID_FILTERS: [&str; 3] = ["filters", "ribbons", "prefixed"];
 pub const INVALID_FILTERS: [&str; 3] = ["invalid_filters", "invalid_ribbons", "invalid_prefixed"];
-
-pub fn list(value: &Value) -> &[Value] {
-    value.as_array().unwrap()
-}
-
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap()
-}
 
 pub fn number(value: &Value) -> u64 {
     value.as_u64().unwrap()
@@ -54,7 +48,7 @@ pub fn probes() -> Vec<Vec<u8>> {
     (0..200).map(|n| format!("absent-{n}").into_bytes()).collect()
 }
 
-/// A string of `M` and `N`, as true for each MAYBE.
+/// Parses a string of `M` (MAYBE, true) and `N` (NO, false).
 pub fn answers(letters: &Value) -> Vec<bool> {
     text(letters).chars().map(|letter| letter == 'M').collect()
 }
@@ -91,10 +85,8 @@ pub fn parameters(entry: &Value) -> Parameters {
 
 pub fn hasher(parameters: &Parameters) -> Hasher {
     let xxh3 = parameters.hash == reference::XXH3;
-    Hasher::with_seed(
-        if xxh3 { HashFunction::Xxh3 } else { HashFunction::Murmur3 },
-        parameters.seed,
-    )
+    let function = if xxh3 { HashFunction::Xxh3 } else { HashFunction::Murmur3 };
+    Hasher::with_seed(function, parameters.seed)
 }
 
 pub fn layout(parameters: &Parameters) -> Layout {

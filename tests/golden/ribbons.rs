@@ -11,8 +11,8 @@ use crate::vectors::{block, dump, from_hex};
 
 const SPEC: &str = include_str!("../../spec/ribbon.md");
 
-/// The reference's file of `keys`, with the size and first words that `like` has. Those are a
-/// writer's own choice; every other byte follows from them.
+/// Builds `keys` with the reference, taking the size and first words from `like`. A writer may
+/// choose the size and the first words freely, and they determine every other byte.
 pub fn solved_like(like: &File, parameters: &Parameters, keys: &[Vec<u8>]) -> Vec<u8> {
     let Parameters { blocks, hash_count, .. } = like.parameters;
     let parameters = Parameters { blocks, hash_count, ..*parameters };
@@ -51,7 +51,7 @@ fn the_reference_solves_the_librarys_first_words_to_the_same_bytes() {
     }
 }
 
-/// A first word with each field at a bound, past it, or anywhere, for a block of `words` words.
+/// Returns a first word for a block of `words` words. Each field is at a bound, past it, or random.
 fn random_first_word(rng: &mut Rng, words: usize) -> u64 {
     let near = |rng: &mut Rng, least: u64, most: u64| match rng.u32(..24) {
         0 => least.saturating_sub(1),

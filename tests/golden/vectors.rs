@@ -7,7 +7,7 @@ use crate::reference::{self, Parameters};
 
 const FILTER: &str = include_str!("../../spec/filter.md");
 
-/// The lines of the fenced block that is marked `name`, as words, less any comment.
+/// Splits each line of the fenced block marked `name` into words, leaving out comments.
 pub fn block(text: &'static str, name: &str) -> Vec<Vec<&'static str>> {
     let mark = format!("```text {name}");
     let lines =

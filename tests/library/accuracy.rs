@@ -146,7 +146,7 @@ fn measured_rates_hold_for_ten_million_keys_and_for_one_in_ten_thousand() {
     measure(Keys::Sequential, HASHERS[0], &[Layout::Line], 1e-4, &[20_000]);
 }
 
-/// Rates down to 1e-7 take too long to sample, so this goes by the rate of the bits.
+/// Rates down to 1e-7 take too long to sample, so this computes the rate from the set bits.
 #[test]
 fn the_bits_meet_every_rate_at_every_count() {
     let (mut worst, mut filters) = ([0.0f64; 3], 0);
@@ -193,14 +193,14 @@ fn whole_files_cost_few_bits_per_key_with_no_steps() {
             );
             worst[way] = worst[way].max(bits);
         };
-        // Sizes that go by powers of two have a step at 109,397 keys.
+        // If sizes were rounded to powers of two, they would jump at 109,397 keys.
         let real =
             [0, 1, 9396, 9397, 31_072, 31_073].into_iter().chain((1..20).map(|step| step * 1531));
         for count in real.take(if layout == Layout::Line { 25 } else { 3 }).map(|more| least + more)
         {
             check(0, count, built(&options, count..2 * count).len() as u64);
         }
-        // The overhead of the header and of luck is largest at the start, so the counts are densest there.
+        // The header and the safety margin cost the most at low counts, so those are sampled most.
         for count in (0..150).map(|step| (least as f64 * 1.0005f64.powi(step * step)) as u64) {
             check(1, count, options.file_len_for(count).unwrap());
             if count < 5_000_000 {
@@ -239,10 +239,8 @@ fn a_flush_lands_just_under_an_explicit_saturation() {
     for target in [0.05, 0.1, 0.3, 0.5, 0.8] {
         for maker in [Maker::Builder, Maker::Capacity(200)] {
             let saturation = maker.flush(&Options::new().saturation(target), &hashes).1.saturation;
-            assert!(
-                (0.97 * target..=target).contains(&saturation),
-                "{maker:?}: {saturation} for {target}"
-            );
+            let is_just_under = (0.97 * target..=target).contains(&saturation);
+            assert!(is_just_under, "{maker:?}: {saturation} for {target}");
         }
     }
 }
@@ -304,11 +302,8 @@ fn sharding_on_the_unseeded_hash_does_not_raise_the_rate() {
         };
         let (file, _) =
             Maker::Capacity(1).flush(&Options::new().fpp(0.01).hasher(hasher), &shard(0..400_000));
-        assert_rate(
-            &open(&file).contains_hashes(&shard(400_000..2_400_000)),
-            0.01,
-            &format!("{hasher:?}"),
-        );
+        let answers = open(&file).contains_hashes(&shard(400_000..2_400_000));
+        assert_rate(&answers, 0.01, &format!("{hasher:?}"));
     }
 }
 

@@ -1,41 +1,10 @@
 //! Lookups do not allocate, once their buffers are warm.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
-
 use fuzzyset::Layout::{Line, Page, Ribbon};
 use fuzzyset::{Catalog, MultiGet, Options, Prefix, Reader, SegmentSet};
 
+use crate::allocator::ALLOCATIONS;
 use crate::support::{built, keys};
-
-thread_local! {
-    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
-}
-
-struct Counting;
-
-// SAFETY: every call goes to the system's allocator as it came, and the counter does not allocate.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: the caller's duties are the same.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn realloc(&self, memory: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        // SAFETY: as above.
-        unsafe { System.realloc(memory, layout, size) }
-    }
-
-    unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
-        // SAFETY: as above.
-        unsafe { System.dealloc(memory, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
 
 /// How often this thread allocates in `work` when it is done a second time.
 fn allocations_when_warm(mut work: impl FnMut()) -> usize {
@@ -50,10 +19,8 @@ fn a_segment_set_allocates_nothing() {
     for (count, layout) in [(8, Line), (8, Ribbon), (8, Page), (64, Line), (512, Line)] {
         let mut segments = SegmentSet::new();
         for id in 0..count {
-            let file = built(
-                &Options::new().layout(layout).prefix(Prefix::Length(7)),
-                id * 100..(id + 1) * 100,
-            );
+            let options = Options::new().layout(layout).prefix(Prefix::Length(7));
+            let file = built(&options, id * 100..(id + 1) * 100);
             segments.insert(id, Reader::from_bytes(file).ok().filter(|_| id != 3));
         }
         let mut file = Vec::new();

@@ -6,7 +6,7 @@ use crate::support::{all_maybe, built, filled, flushed, keys, open};
 
 const EVERY_LAYOUT: [Layout; 3] = [Layout::Line, Layout::Page, Layout::Ribbon];
 
-/// More than a builder keeps before it groups its hashes.
+/// This many keys make a builder group its hashes.
 const MANY: u64 = 300_000;
 
 #[test]
@@ -66,10 +66,8 @@ fn the_likely_length_is_near_the_real_one() {
             let mut builder = Builder::new(&Options::new().layout(layout)).unwrap();
             builder.add_keys(keys(0..count));
             let (likely, real) = (builder.likely_file_len(), flushed(builder).len() as u64);
-            assert!(
-                likely.abs_diff(real) <= 128 + real / 30,
-                "{layout}, {count}: {likely}, {real}"
-            );
+            let is_close = likely.abs_diff(real) <= 128 + real / 30;
+            assert!(is_close, "{layout}, {count}: {likely}, {real}");
         }
     }
 }

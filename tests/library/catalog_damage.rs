@@ -1,7 +1,5 @@
 //! A damaged or stale catalog never hides a segment.
 
-use std::sync::Arc;
-
 use fuzzyset::{Catalog, ErrorKind, Hasher, Options, SegmentSet};
 
 use crate::faults::{MAX_UNMAPPED, Victim};
@@ -18,19 +16,10 @@ fn try_every_fault(title: &str, sizes: &[u64], stride: usize, from_file: bool) -
     let filters = members(0);
     let (sound, other) = (catalog_of(&filters), catalog_of(&members(1000)));
     let mut segments = SegmentSet::new();
-    filters
-        .iter()
-        .enumerate()
-        .for_each(|(id, file)| segments.insert_shared(id, Some(Arc::new(open(file)))));
+    (0..).zip(&filters).for_each(|(id, file)| segments.insert(id, Some(open(file))));
     let asked: Vec<_> = keys(0..5 * sizes.len() as u64 + 3).collect();
     let expected = segments.candidates_for_keys(&asked);
-    assert!(
-        expected
-            .iter()
-            .take(5 * sizes.len())
-            .enumerate()
-            .all(|(key, found)| found == &[&(key / 5)])
-    );
+    assert!((0..5 * sizes.len()).all(|key| expected[key] == [&(key / 5)]));
 
     let directory = tempfile::tempdir().unwrap();
     let path = directory.path().join("catalog.fzc");
@@ -63,10 +52,8 @@ fn try_every_fault(title: &str, sizes: &[u64], stride: usize, from_file: bool) -
         let mut segments = segments.clone();
         segments.set_catalog(Some(single));
         assert_eq!(segments.uncatalogued(), 0);
-        assert!(
-            asked.iter().map(|key| segments.candidates(key)).eq(expected.iter().cloned()),
-            "{name}"
-        );
+        let one_by_one = asked.iter().map(|key| segments.candidates(key));
+        assert!(one_by_one.eq(expected.iter().cloned()), "{name}");
         segments.set_catalog(Some(batch));
         assert_eq!(segments.candidates_for_keys(&asked), expected, "{name}");
     });
@@ -83,7 +70,7 @@ fn a_mapped_catalog_survives_every_fault() {
     assert!(try_every_fault("mapped catalog", &[40, 500, 131, 77], 499, true) > MAX_UNMAPPED);
 }
 
-/// Rows of 24 bytes, some of which lie in two pages.
+/// The rows are 24 bytes long, so some of them cross from one page into the next.
 #[test]
 fn a_row_is_checked_in_both_of_its_pages() {
     let options = Options::new().hash_count(1);
@@ -97,7 +84,7 @@ fn a_row_is_checked_in_both_of_its_pages() {
     }
 }
 
-/// Puts `old` in a catalog and `new` in its place in the set, which must find the keys `added` to `new`.
+/// Catalogs `old` and then replaces it with `new`. The set must find `added`, which only `new` has.
 fn assert_replacement_is_found(old: Vec<u8>, new: &[u8], added: &[[u8; 8]]) {
     let catalog = Catalog::from_bytes(catalog_of(std::slice::from_ref(&old))).unwrap();
     assert!(added.iter().any(|key| catalog.candidates(key).is_empty()), "the catalog is not stale");
@@ -106,9 +93,7 @@ fn assert_replacement_is_found(old: Vec<u8>, new: &[u8], added: &[[u8; 8]]) {
     segments.set_catalog(Some(catalog));
     assert_eq!(segments.uncatalogued(), 0);
     let catalog = segments.catalog().unwrap();
-    assert!(
-        catalog.is_copy_of(0, open(&old).header()) && !catalog.is_copy_of(0, open(new).header())
-    );
+    assert_eq!([&old, new].map(|file| catalog.is_copy_of(0, open(file).header())), [true, false]);
     segments.insert(1, Some(open(new)));
     assert!(added.iter().all(|key| segments.candidates(key) == [&1]));
     assert!(segments.candidates_for_keys(added).iter().all(|found| found == &[&1]));
@@ -122,7 +107,7 @@ fn a_member_replaced_under_the_same_id_and_size_is_ignored() {
     assert_replacement_is_found(old, &new, &keys(100..200).collect::<Vec<_>>());
 }
 
-/// The content checksum covers the words, not the header, so these pairs have the same one.
+/// The content checksum covers the words, not the header, so `old` and `new` have equal checksums.
 #[test]
 fn a_member_replaced_by_the_same_bits_under_another_seed_or_hash_count_is_ignored() {
     let options = Options::new().hash_count(1);

@@ -45,10 +45,8 @@ impl Trial<'_> {
             }
         };
         let expected = self.expected(fault);
-        assert!(
-            self.hashes.iter().map(|hash| single.contains_hash(hash)).eq(expected.clone()),
-            "{name}"
-        );
+        let one_by_one = || self.hashes.iter().map(|hash| single.contains_hash(hash));
+        assert!(one_by_one().eq(expected.clone()), "{name}");
         assert_eq!(batch.contains_hashes(&self.hashes), expected, "{name}");
         let touched = self.hashes.iter().map(|hash| self.page_of(hash)).collect();
         let met = &fault.pages & &touched;
@@ -58,22 +56,15 @@ impl Trial<'_> {
         let error = single.verify().expect_err(&name);
         let named = fault.pages.first().map_or("section".to_owned(), |page| format!(" {page}"));
         let corrupt = error.kind() == ErrorKind::Corrupt;
-        assert!(
-            corrupt && names_file(&error) && error.to_string().contains(&named),
-            "{name}: {error}"
-        );
+        let is_named = corrupt && names_file(&error) && error.to_string().contains(&named);
+        assert!(is_named, "{name}: {error}");
         assert_eq!(single.damage().pages, fault.pages, "{name}");
         // Neither a failed verify nor having seen every page may switch the checks off.
         assert_eq!(single.contains_hashes(&self.hashes), expected, "{name}");
-        if !way.contains("range") {
-            assert!(
-                self.hashes.iter().map(|hash| single.contains_hash(hash)).eq(expected),
-                "{name}"
-            );
-        }
+        assert!(way.contains("range") || one_by_one().eq(expected), "{name}");
     }
 
-    /// Goes by the header alone, as a reader of an object store may, with no length to check.
+    /// Reads pages without knowing the file's length, as a reader of an object store may.
     fn check_pages(&self, fault: &Fault) {
         let Ok(header) = OpenOptions::new().parse_header(&fault.bytes, None) else { return };
         let clip = |offset: u64| fault.bytes.len().min(offset as usize);
@@ -83,12 +74,8 @@ impl Trial<'_> {
             let page =
                 header.check_page(request.index, fetch(request.bytes), fetch(request.checksum));
             assert_eq!(page.is_err(), fault.pages.contains(&request.index), "{}", fault.name);
-            assert_eq!(
-                page.map_or(Answer::Maybe, |page| page.contains_hash(&header, hash)),
-                expected,
-                "{}",
-                fault.name
-            );
+            let answer = page.map_or(Answer::Maybe, |page| page.contains_hash(&header, hash));
+            assert_eq!(answer, expected, "{}", fault.name);
         }
     }
 
@@ -107,41 +94,28 @@ impl Trial<'_> {
         let Ok(reader) = options.open_bytes(&fault.bytes) else { return };
         let refusal = reader.to_set().expect_err(&fault.name).kind();
         assert!(refusal == ErrorKind::Corrupt || reader.header().layout() == Layout::Ribbon);
-        assert!(
-            reader.stats().is_err() && CatalogBuilder::new().add(&reader).is_err(),
-            "{}",
-            fault.name
-        );
+        let is_refused = reader.stats().is_err() && CatalogBuilder::new().add(&reader).is_err();
+        assert!(is_refused, "{}", fault.name);
         if let Ok(sketch) = reader.sketch() {
             assert_eq!(sketch, self.sound.sketch().unwrap(), "{}", fault.name);
         }
     }
 }
 
-fn try_every_fault(
-    title: &str,
-    options: &Options,
-    blocks: u64,
-    count: u64,
-    stride: usize,
-) -> usize {
-    let files = [0, 1000].map(|first| written(&filled(options, blocks, first..first + count)));
+fn try_every_fault(title: &str, options: Options, blocks: u64, count: u64, stride: usize) -> usize {
+    let files = [0, 1000].map(|first| written(&filled(&options, blocks, first..first + count)));
     try_faults_in(title, files, count, stride)
 }
 
-/// A ribbon's size depends on its keys, so this looks for others that give the same.
+/// A ribbon's size depends on its keys, so this looks for other keys that give the same size.
 fn try_every_fault_in_a_ribbon(title: &str, options: Options, count: u64, stride: usize) -> usize {
     let options = options.layout(Layout::Ribbon);
     let sound = built(&options, 0..count);
     let words = |file: &[u8]| open(file).header().word_count();
     let mut others = (1..500).map(|round| built(&options, round * count..(round + 1) * count));
     let other = others.find(|other| words(other) == words(&sound) && other.len() >= sound.len());
-    try_faults_in(
-        title,
-        [sound, other.expect("no other keys give this size")],
-        count.min(60),
-        stride,
-    )
+    let other = other.expect("no other keys give this size");
+    try_faults_in(title, [sound, other], count.min(60), stride)
 }
 
 /// `sound` holds `keys(0..count)`, and `other` has its shape.
@@ -158,21 +132,19 @@ fn try_faults_in(title: &str, [sound, other]: [Vec<u8>; 2], count: u64, stride: 
 
 #[test]
 fn a_small_filter_survives_every_flip_and_cut() {
-    try_every_fault("small filter", &Options::new().sketch(true), 3, 12, 1);
+    try_every_fault("small filter", Options::new().sketch(true), 3, 12, 1);
 }
 
 #[test]
 fn a_page_filter_survives_every_fault() {
     let options = Options::new().layout(Layout::Page).hasher(HASHERS[1]).hash_count(20);
-    try_every_fault("page filter", &options, 3, 12, 101);
+    try_every_fault("page filter", options, 3, 12, 101);
 }
 
 #[test]
 fn a_mapped_filter_survives_every_fault() {
-    assert!(
-        try_every_fault("mapped filter", &Options::new().hash_count(4), 1080, 60, 1009)
-            > MAX_UNMAPPED
-    );
+    let options = Options::new().hash_count(4);
+    assert!(try_every_fault("mapped filter", options, 1080, 60, 1009) > MAX_UNMAPPED);
 }
 
 #[test]
@@ -186,7 +158,7 @@ fn a_mapped_ribbon_survives_every_fault() {
     assert!(try_every_fault_in_a_ribbon("mapped ribbon", options, 18_000, 1009) > MAX_UNMAPPED);
 }
 
-/// Everything that a lookup in page 0 reads is then the other filter's, so only its id can tell.
+/// A lookup in page 0 then reads only the other filter's bytes, so only the segment id reveals it.
 #[test]
 fn a_foreign_first_page_with_its_header_and_seal_fails_the_demand_for_a_segment_id() {
     let [mut mixed, other] =
@@ -199,11 +171,8 @@ fn a_foreign_first_page_with_its_header_and_seal_fails_the_demand_for_a_segment_
         mixed[part.clone()].copy_from_slice(&other[part]);
     }
     assert_error(open(&mixed).verify(), ErrorKind::Corrupt, "pages 1, 2, 3");
-    assert_error(
-        OpenOptions::new().segment_id(1.into()).open_bytes(&mixed),
-        ErrorKind::WrongSegment,
-        "segment",
-    );
+    let opened = OpenOptions::new().segment_id(1.into()).open_bytes(&mixed);
+    assert_error(opened, ErrorKind::WrongSegment, "segment");
 }
 
 #[test]

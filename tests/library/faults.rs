@@ -20,8 +20,8 @@ pub struct Fault {
 pub struct Victim<'a> {
     pub sound: &'a [u8],
     pub other: &'a [u8],
-    /// Between the header and the seal, flip one bit in this many, and cut at one length in this
-    /// many. Everywhere else, try all. So too for a Bloom filter's set bits and a ribbon's first words.
+    /// Between the header and the seal, flips and cuts are tried only at this interval.
+    /// A Bloom filter's set bits, a ribbon's first words and all other bytes are tried in full.
     pub stride: usize,
 }
 
@@ -56,7 +56,7 @@ impl Victim<'_> {
         (0..self.page_count()).filter(changed).map(|page| page as u64).collect()
     }
 
-    /// Shows `check` each fault in turn, and prints how many of each kind there were.
+    /// Calls `check` with each fault in turn, and prints how many of each kind there were.
     pub fn each_fault(&self, title: &str, mut check: impl FnMut(&Fault)) {
         let mut counts = BTreeMap::<&str, usize>::new();
         let mut inflict = |kind, place: usize, change: &dyn Fn(&mut Vec<u8>)| {
@@ -93,7 +93,7 @@ impl Victim<'_> {
                 .for_each(|part| bytes[part.clone()].copy_from_slice(&self.other[part.clone()]));
         };
         for page in 0..self.page_count() {
-            // A page alone, and then with its checksum.
+            // Damage a page alone, and then the page together with its checksum.
             for count in [1, 2] {
                 let parts = &[self.page(page), self.checksum(page)][..count];
                 inflict("zero", page, &|bytes| {
@@ -113,7 +113,7 @@ impl Victim<'_> {
                 }
             }
         }
-        // A disk's page takes along whatever else lies in it: the header, or the checksums.
+        // Zeroing a whole disk page also destroys the header or the checksums that lie in it.
         for start in (0..len).step_by(PAGE) {
             inflict("zero", start, &|bytes| bytes[start..len.min(start + PAGE)].fill(0));
         }

@@ -1,4 +1,4 @@
-//! A filter that is built in runs is the builder's, and no lost or stray run gets into one.
+//! A filter that is built in runs equals the builder's, and a lost or stray run is an error.
 
 use fuzzyset::{Builder, ErrorKind, Hasher, Joiner, Layout, Options, Prefix};
 
@@ -14,7 +14,7 @@ fn joiner(options: &Options, keys: usize) -> Joiner {
     Joiner::new(options, keys as u64, std::env::temp_dir()).unwrap()
 }
 
-/// The file, and how many sizes were too small.
+/// Returns the joined file, and how many sizes were tried and found too small.
 fn joined(options: &Options, shares: &[&[u64]]) -> (Vec<u8>, usize) {
     let mut joiner = joiner(options, shares.iter().map(|share| share.len()).sum());
     let is_met = |_: &usize| {
@@ -33,7 +33,7 @@ fn any_shares_give_the_builders_bytes() {
     let mut rng = fastrand::Rng::with_seed(15);
     for layout in [Layout::Line, Layout::Page, Layout::Ribbon] {
         let mut misses = 0;
-        // The last is several pieces of the temporary file.
+        // The last case spans several pieces of the temporary file.
         for count in [0, 1, 2, 40, 3000, 900_000].into_iter().chain((20_000..).step_by(97).take(80))
         {
             let options = Options::new().layout(layout).sketch(rng.bool()).segment_id(7.into());

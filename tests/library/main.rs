@@ -4,8 +4,12 @@
 
 mod accuracy;
 mod allocation;
+#[path = "../common/allocator.rs"]
+mod allocator;
 mod builder;
 mod catalog_damage;
+#[path = "../common/mod.rs"]
+mod common;
 mod damage;
 mod faults;
 mod joiner;

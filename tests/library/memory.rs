@@ -32,10 +32,8 @@ fn what_does_not_fit_is_an_error() {
             .env(CAPPED, "1")
             .output()
             .unwrap();
-        return assert!(
-            String::from_utf8_lossy(&output.stdout).contains("ok. 1 passed"),
-            "{output:?}"
-        );
+        let report = String::from_utf8_lossy(&output.stdout);
+        return assert!(report.contains("ok. 1 passed"), "{output:?}");
     }
     let (options, refused) = (Options::new(), ErrorKind::OutOfMemory);
     assert_error(FuzzySet::with_capacity(1_000_000_000, &options), refused, "bytes of memory");

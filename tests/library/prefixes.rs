@@ -53,7 +53,7 @@ fn answers(file: &[u8], starts: &[impl AsRef<[u8]>]) -> Vec<Answer> {
     answers
 }
 
-/// Few distinct bytes, so that keys share prefixes, and lack them, in every way.
+/// The keys use few distinct bytes, so that many share a prefix and some have none.
 fn random_keys(rng: &mut Rng) -> Vec<Vec<u8>> {
     let (count, longest) = (rng.usize(..150), rng.usize(1..40));
     let mut keys = vec![Vec::new()];
@@ -84,7 +84,7 @@ fn every_start(keys: &[Vec<u8>]) -> Vec<&[u8]> {
     starts.collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-/// Adds each third of the keys in another way.
+/// Adds the keys in three parts, each through a different method.
 fn add_every_way(set: &mut FuzzySet, keys: &[Vec<u8>]) {
     let (singly, rest) = keys.split_at(keys.len() / 3);
     let (batched, rest) = rest.split_at(rest.len() / 2);
@@ -200,11 +200,8 @@ fn hashes_are_refused_since_they_bring_no_prefix() {
     for (add, layout) in adds.into_iter().flat_map(|add| EVERY_LAYOUT.map(|layout| (add, layout))) {
         let mut builder = Builder::new(&options.clone().layout(layout)).unwrap();
         add(&mut builder);
-        assert_error(
-            builder.flush(std::io::sink()),
-            ErrorKind::Incompatible,
-            "a hash has no prefix",
-        );
+        let outcome = builder.flush(std::io::sink());
+        assert_error(outcome, ErrorKind::Incompatible, "a hash has no prefix");
     }
     let file = flushed(builder_of(&options, &["bob/1"]));
     for mut set in [set_of(&options, 10, &["bob/1"]), open(&file).to_set().unwrap()] {
@@ -236,10 +233,8 @@ fn a_prefix_costs_one_entry_and_is_counted_apart_whatever_the_order() {
         let options = plain.clone().prefix(TENANT);
         let file = flushed(builder_of(&options, &sorted));
         let reader = open(&file);
-        assert_eq!(
-            (reader.header().keys(), reader.header().prefix_count()),
-            (KeyCount::Exact(80_000), 20_000)
-        );
+        let counts = (reader.header().keys(), reader.header().prefix_count());
+        assert_eq!(counts, (KeyCount::Exact(80_000), 20_000));
         assert_eq!(
             reader.header().word_count() / 100,
             open(&built(&plain, 0..100_000)).header().word_count() / 100

@@ -1,14 +1,13 @@
 //! Sound filters, opened every way, and what a reader refuses to answer for.
 
-use std::io;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use fuzzyset::{Catalog, ErrorKind, Hasher, KeySchema, OpenOptions, Options, RangeSource, Reader};
 
 use crate::support::{
-    HASHERS, LAYOUTS, Ranges, all_maybe, assert_error, built, catalog_of, filled, keys, open,
-    written,
+    Counted, HASHERS, LAYOUTS, Ranges, all_maybe, assert_error, built, catalog_of, filled, keys,
+    open, written,
 };
 
 fn every_way<'a>(options: &OpenOptions, file: &'a [u8]) -> [fuzzyset::Result<Reader<'a>>; 5] {
@@ -54,10 +53,8 @@ fn bytes_open_at_any_alignment() {
             let reader = open(&larger[shift..][..file.len()]);
             assert_eq!(reader.contains_keys(asked()), expected, "{layout}, {shift}");
             reader.verify().unwrap();
-            assert!(
-                asked().map(|key| reader.contains(key)).eq(expected.clone()),
-                "{layout}, {shift}"
-            );
+            let agrees = asked().map(|key| reader.contains(key)).eq(expected.clone());
+            assert!(agrees, "{layout}, {shift}");
         }
     }
     let file = catalog_of(&[0..3000, 3000..3100].map(|numbers| built(&Options::new(), numbers)));
@@ -139,10 +136,8 @@ fn a_page_says_no_only_for_its_own_filter_and_hashes() {
                 .map(|range| &file[range.start as usize..range.end as usize]);
             let page = header.check_page(request.index, bytes, checksum).unwrap();
             for hash in hashes.iter() {
-                assert_eq!(
-                    page.contains_hash(&header, hash).is_no(),
-                    header.request(hash).unwrap().index == request.index
-                );
+                let is_ruled_out = page.contains_hash(&header, hash).is_no();
+                assert_eq!(is_ruled_out, header.request(hash).unwrap().index == request.index);
             }
             assert!(hashes.iter().all(|hash| page.contains_hash(other.header(), hash).is_maybe()));
             assert_error(header.check_page(u64::MAX, bytes, checksum), ErrorKind::Corrupt, "page");
@@ -150,34 +145,15 @@ fn a_page_says_no_only_for_its_own_filter_and_hashes() {
     }
 }
 
-/// Counts its reads, and fails one of them.
-struct Flaky<'a> {
-    file: &'a [u8],
-    reads: &'a AtomicU64,
-    failing: u64,
-}
-
-impl RangeSource for Flaky<'_> {
-    fn size(&self) -> io::Result<u64> {
-        Ranges(self.file).size()
-    }
-
-    fn read_range(&self, offset: u64, into: &mut [u8]) -> io::Result<()> {
-        if self.reads.fetch_add(1, Relaxed) == self.failing {
-            return Err(io::Error::other("the store is away"));
-        }
-        Ranges(self.file).read_range(offset, into)
-    }
-}
-
 #[test]
 fn each_failed_read_gives_an_error_or_maybe() {
     let file = written(&filled(&Options::new(), 150, 0..500));
-    // The header, then a page and its checksum for each of two lookups and of a batch's three pages.
+    // One read for the header, and two for each page: two single lookups and a batch of three pages.
     let total = 1 + 2 * (2 + 3);
     for failing in 0..=total {
-        let reads = AtomicU64::new(0);
-        let opened = OpenOptions::new().open_ranges(Flaky { file: &file, reads: &reads, failing });
+        let reads = AtomicUsize::new(0);
+        let opened =
+            OpenOptions::new().open_ranges(Counted { file: &file, reads: &reads, failing });
         if failing == 0 {
             assert_error(opened, ErrorKind::Io, "the store is away");
             continue;

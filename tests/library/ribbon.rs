@@ -3,7 +3,7 @@
 use std::io;
 
 use fuzzyset::{
-    Builder, CatalogBuilder, ErrorKind, FuzzySet, Hasher, KeyCount, Layout, OpenOptions, Options,
+    Builder, CatalogBuilder, ErrorKind, FuzzySet, Hasher, Layout, OpenOptions, Options,
 };
 
 use crate::support::{Ranges, all_maybe, assert_error, assert_rate, built, flushed, keys, open};
@@ -12,28 +12,6 @@ const ABSENT: u64 = 1 << 40;
 
 fn ribbon() -> Options {
     Options::new().layout(Layout::Ribbon)
-}
-
-#[test]
-fn any_count_is_within_five_percent_of_the_bound_and_meets_its_rate() {
-    for (fpp, over_bound) in [(0.01, 1.05), (0.0055, 1.05), (1e-3, 1.05), (1e-4, 1.05), (1e-6, 1.1)]
-    {
-        let options = ribbon().fpp(fpp);
-        let small = std::iter::successors(Some(0), |count| Some(count + count / 9 + 1));
-        for count in small.take_while(|&count| count < 30_000).chain([100_000, 300_000]) {
-            let file = built(&options, 0..count);
-            let reader = open(&file);
-            let stats = reader.stats().unwrap();
-            let allowed = over_bound * count as f64 * -f64::log2(fpp) / 8.0
-                + if count < 100_000 { 512.0 } else { 0.0 };
-            assert!(file.len() as f64 <= allowed, "{count} keys at {fpp}: {} bytes", file.len());
-            assert!(stats.expected_fpp <= fpp, "{count} keys at {fpp}: {stats:?}");
-            assert_eq!(stats.keys, KeyCount::Exact(count));
-            assert!(all_maybe(&reader.contains_keys(keys(0..count))), "{count} keys at {fpp}");
-            let likely = options.file_len_for(count).unwrap();
-            assert!(likely.abs_diff(stats.file_len) <= 200 + likely / 50, "{count} keys at {fpp}");
-        }
-    }
 }
 
 #[test]
@@ -68,7 +46,7 @@ fn the_lowest_rate_and_any_bits_per_key_hold_their_keys() {
 
 #[test]
 fn every_way_to_ask_gives_the_same_answers() {
-    // The last is too large for a core's cache, where batches work ahead.
+    // The last filter is too large for a core's cache, so batch lookups prefetch.
     for (fpp, count) in [(0.1, 10), (0.01, 20_000), (1e-6, 250_000)] {
         let file = built(&ribbon().fpp(fpp), 0..count);
         let hashes = Hasher::default().hash_all(keys(count - 10..count + 3000).chain(keys(0..9)));

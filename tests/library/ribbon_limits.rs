@@ -1,7 +1,7 @@
-//! The `ribbon` layout at its limits: the counts and hashes that cost it the most, and first words that lie.
+//! The `ribbon` layout at its limits: its costliest key counts and hashes, and invalid first words.
 
 use fastrand::Rng;
-use fuzzyset::{Builder, ErrorKind, Hasher, Layout, OpenOptions, Options, Stats};
+use fuzzyset::{Builder, ErrorKind, Hasher, KeyCount, Layout, OpenOptions, Options, Stats};
 
 use crate::support::{HASHERS, Ranges, all_maybe, assert_error, assert_rate, keys, open};
 
@@ -26,10 +26,19 @@ fn checked(
     (file, stats)
 }
 
-/// The most bytes for `count` keys: a share over log2(1 / rate) bits for each.
+/// The most bytes that `count` keys may take: 5% or 10% over log2(1 / rate) bits per key.
 fn budget(count: u64, fpp: f64) -> f64 {
     let share = if fpp >= 1e-4 { 1.05 } else { 1.10 };
     share * -fpp.log2() * count as f64 / 8.0
+}
+
+/// The length of a file of `count` keys, which must count them exactly and match its forecast.
+fn file_len(count: u64, fpp: f64, hasher: Hasher) -> f64 {
+    let (_, stats) = checked(fpp, hasher, keys(0..count));
+    let likely = ribbon(fpp).file_len_for(count).unwrap();
+    assert!(likely.abs_diff(stats.file_len) <= 200 + likely / 50, "{count} keys at {fpp}");
+    assert_eq!(stats.keys, KeyCount::Exact(count));
+    stats.file_len as f64
 }
 
 /// A rate halfway between two powers of two costs the most.
@@ -42,7 +51,7 @@ fn from_a_hundred_thousand_keys_a_file_is_within_a_few_percent_of_the_bound() {
         let mut worst = 0.0f64;
         for count in [100_000, 100_001, 101_700, 103_300, 131_072, 400_000] {
             let hasher = Hasher::with_seed(HASHERS[0].function(), rng.u32(..));
-            let len = checked(fpp, hasher, keys(0..count)).1.file_len as f64;
+            let len = file_len(count, fpp, hasher);
             assert!(len <= budget(count, fpp), "{count} keys at {fpp}, {hasher:?}: {len} bytes");
             worst = worst.max(len * 8.0 / count as f64 / -fpp.log2());
         }
@@ -54,7 +63,7 @@ fn from_a_hundred_thousand_keys_a_file_is_within_a_few_percent_of_the_bound() {
 fn a_smaller_file_takes_at_most_512_bytes_more_at_every_count() {
     let mut rng = Rng::with_seed(2);
     for fpp in RATES {
-        // Around the ends of the first pages, a short last block is at its dearest.
+        // A short last block wastes the most when the keys just fill one of the first pages.
         let per_page = 4096.0 * 8.0 / 1.03 / -fpp.log2();
         let ends = (1..4).flat_map(|pages| {
             (0..24).map(move |step| (per_page * (pages as f64 - 0.1 + 0.01 * step as f64)) as u64)
@@ -64,8 +73,7 @@ fn a_smaller_file_takes_at_most_512_bytes_more_at_every_count() {
             (0..140).chain((0..58).map(|step| (140.0 * 1.12f64.powi(step)) as u64)).chain(ends)
         {
             let hasher = Hasher::with_seed(HASHERS[0].function(), rng.u32(..));
-            let excess =
-                checked(fpp, hasher, keys(0..count)).1.file_len as f64 - budget(count, fpp);
+            let excess = file_len(count, fpp, hasher) - budget(count, fpp);
             assert!(excess <= 512.0, "{count} keys at {fpp}, {hasher:?}: {excess} bytes over");
             worst = worst.max(excess);
         }
@@ -114,35 +122,22 @@ fn a_first_word_that_breaks_a_rule_under_a_good_checksum_is_damage_to_its_page()
         ("a turn past the starts", |word| word | 0xff << 8),
     ];
     for page in 0..3 {
-        let request = hashes
-            .iter()
-            .filter_map(|hash| header.request(hash))
-            .find(|request| request.index == page)
-            .unwrap();
-        let (bytes, checksum_end) = (
-            request.bytes.start as usize..request.bytes.end as usize,
-            request.checksum.end as usize,
-        );
-        let answer = |hash| {
-            if page_of(hash) == page {
-                fuzzyset::Answer::Maybe
-            } else {
-                open(&sound).contains_hash(hash)
-            }
+        let mut requests = hashes.iter().filter_map(|hash| header.request(hash));
+        let request = requests.find(|request| request.index == page).unwrap();
+        let bytes = request.bytes.start as usize..request.bytes.end as usize;
+        let checksum = request.checksum.start as usize..request.checksum.end as usize;
+        let answer = |hash| match page_of(hash) == page {
+            true => fuzzyset::Answer::Maybe,
+            false => open(&sound).contains_hash(hash),
         };
         let expected: Vec<_> = hashes.iter().map(answer).collect();
         let forge = |lie: Lie| {
             let mut file = sound.clone();
             let word = file[bytes.clone()].first_chunk_mut().unwrap();
             *word = lie(u64::from_le_bytes(*word)).to_le_bytes();
-            let covered = [
-                &header.content_checksum().to_le_bytes(),
-                &page.to_le_bytes(),
-                &file[bytes.clone()],
-            ]
-            .concat();
-            file[checksum_end - 4..checksum_end]
-                .copy_from_slice(&crc32fast::hash(&covered).to_le_bytes());
+            let seal = [header.content_checksum(), page].map(u64::to_le_bytes);
+            let crc = crc32fast::hash(&[seal.as_flattened(), &file[bytes.clone()]].concat());
+            file[checksum.end - 4..checksum.end].copy_from_slice(&crc.to_le_bytes());
             file
         };
         assert!(forge(|word| word) == sound, "the forged checksum is not a good one");
@@ -151,22 +146,14 @@ fn a_first_word_that_breaks_a_rule_under_a_good_checksum_is_damage_to_its_page()
             for reader in [open(&file), OpenOptions::new().open_ranges(Ranges(&file)).unwrap()] {
                 assert_eq!(reader.contains_hashes(&hashes), expected, "{case}");
                 assert_eq!(Vec::from_iter(reader.damage().pages), [page], "{case}");
-                assert_error(
-                    reader.verify(),
-                    ErrorKind::Corrupt,
-                    &format!("page {page} is damaged"),
-                );
-                assert!(
-                    hashes.iter().map(|hash| reader.contains_hash(hash)).eq(expected.clone()),
-                    "{case}"
-                );
+                let cause = format!("page {page} is damaged");
+                assert_error(reader.verify(), ErrorKind::Corrupt, &cause);
+                let one_by_one = hashes.iter().map(|hash| reader.contains_hash(hash));
+                assert!(one_by_one.eq(expected.clone()), "{case}");
             }
-            let checksum = &file[request.checksum.start as usize..checksum_end];
-            assert_error(
-                header.check_page(page, &file[bytes.clone()], checksum),
-                ErrorKind::Corrupt,
-                "damaged",
-            );
+            let checksum = &file[checksum.clone()];
+            let checked = header.check_page(page, &file[bytes.clone()], checksum);
+            assert_error(checked, ErrorKind::Corrupt, "damaged");
         }
     }
 }

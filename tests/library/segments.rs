@@ -8,11 +8,11 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use fastrand::Rng;
 use fuzzyset::{
     Catalog, CatalogBuilder, ErrorKind, Hasher, KeySchema, Layout, MultiGet, OpenOptions, Options,
-    Prefix, RangeSource, Reader, SegmentSet,
+    Prefix, Reader, SegmentSet,
 };
 
 use crate::support::{
-    HASHERS, Ranges, assert_error, built, catalog_builder, catalog_of, filled, keys, open, written,
+    Counted, HASHERS, assert_error, built, catalog_builder, catalog_of, filled, keys, open, written,
 };
 
 #[derive(Clone)]
@@ -21,11 +21,11 @@ struct Segment {
     filter: Option<Arc<Reader<'static>>>,
 }
 
-/// Mostly filters that can share a catalog, and some of every kind that cannot.
+/// Returns a segment that can usually join a catalog, and otherwise has one of the reasons not to.
 fn random_segment(rng: &mut Rng, usual: &Options) -> Segment {
     let first = rng.u64(..3000);
     let numbers = first..first + (rng.u64(..1500) >> rng.u32(..8));
-    // Ids repeat, so that they alone cannot tell a replaced member.
+    // Segment ids repeat, so an id alone does not show that a catalog's member was replaced.
     let usual = usual.clone().segment_id(rng.u128(..3).into());
     let kind = rng.u32(..20);
     let options = match kind {
@@ -63,7 +63,7 @@ fn answers_equal_the_loops_as_segments_and_catalogs_come_and_go() {
                 }
                 5 if step % 3 == 0 => segments.set_catalog(None),
                 action => {
-                    // One filter may stand under two ids.
+                    // The same filter may be inserted under two ids.
                     let twin = model.values().next().filter(|_| action == 6).cloned();
                     let segment = twin.unwrap_or_else(|| random_segment(&mut rng, &usual));
                     segments.insert_shared(id, segment.filter.clone());
@@ -75,14 +75,9 @@ fn answers_equal_the_loops_as_segments_and_catalogs_come_and_go() {
             let asked: Vec<_> = (0..30).map(|_| rng.u64(..5000).to_be_bytes()).collect();
             for (key, batched) in asked.iter().zip(segments.candidates_for_keys(&asked)) {
                 let maybe = |segment: &Segment| {
-                    let maybe = segment
-                        .filter
-                        .as_ref()
-                        .is_none_or(|filter| filter.contains(key).is_maybe());
-                    assert!(
-                        maybe || !segment.numbers.contains(&u64::from_be_bytes(*key)),
-                        "{case}"
-                    );
+                    let maybe = segment.filter.iter().all(|it| it.contains(key).is_maybe());
+                    let is_held = segment.numbers.contains(&u64::from_be_bytes(*key));
+                    assert!(maybe || !is_held, "{case}");
                     maybe
                 };
                 let expected: Vec<_> =
@@ -104,7 +99,7 @@ fn with_catalog<Id: Ord>(mut segments: SegmentSet<'_, Id>) -> SegmentSet<'_, Id>
     segments
 }
 
-/// Some hundreds of segments, of which a catalog has most.
+/// Returns up to 300 segments, most of which are in the set's catalog.
 fn random_set(rng: &mut Rng) -> SegmentSet<'static, u32> {
     let (mut segments, count) = (SegmentSet::new(), [63, 64, 65, 129, 300][rng.usize(..5)]);
     let level = |id: u32| Options::new().fpp([0.05, 0.001, 1e-6][id as usize / 100]);
@@ -194,20 +189,6 @@ fn a_multi_get_equals_single_gets_through_several_sets() {
     }
 }
 
-/// Ranges of a file, which count how often they are read.
-struct Counted<'a>(&'a [u8], &'a AtomicUsize);
-
-impl RangeSource for Counted<'_> {
-    fn size(&self) -> std::io::Result<u64> {
-        Ranges(self.0).size()
-    }
-
-    fn read_range(&self, offset: u64, into: &mut [u8]) -> std::io::Result<()> {
-        self.1.fetch_add(1, Relaxed);
-        Ranges(self.0).read_range(offset, into)
-    }
-}
-
 /// Segment `id` holds the keys from `100 × id` on, at the rate that `fpp` gives it.
 fn numbered(count: u64, fpp: impl Fn(u64) -> f64) -> Vec<Vec<u8>> {
     (0..count).map(|id| built(&Options::new().fpp(fpp(id)), id * 100..id * 100 + 100)).collect()
@@ -216,7 +197,10 @@ fn numbered(count: u64, fpp: impl Fn(u64) -> f64) -> Vec<Vec<u8>> {
 fn counted<'a>(files: &'a [Vec<u8>], reads: &'a AtomicUsize) -> SegmentSet<'a, usize> {
     let mut segments = SegmentSet::new();
     for (id, file) in files.iter().enumerate() {
-        segments.insert(id, OpenOptions::new().open_ranges(Counted(file, reads)).ok());
+        segments.insert(
+            id,
+            OpenOptions::new().open_ranges(Counted { file, reads, failing: usize::MAX }).ok(),
+        );
     }
     segments
 }
@@ -337,7 +321,7 @@ fn a_filter_of_another_key_schema_is_always_a_candidate() {
     }
 }
 
-/// A lookup takes a row in many pieces.
+/// With this many members, a lookup reads a row of the catalog in many pieces.
 #[test]
 fn a_catalog_of_thousands_equals_the_loop() {
     let (mut rng, options) = (Rng::with_seed(1), Options::new().hash_count(4));
@@ -382,9 +366,6 @@ fn a_catalog_refuses_a_filter_that_differs_and_goes_on() {
     let mut file = Vec::new();
     assert_eq!(builder.flush(&mut file).unwrap(), file.len() as u64);
     assert!(file == catalog_of(&first));
-    assert_error(
-        CatalogBuilder::new().flush(Vec::new()),
-        ErrorKind::InvalidParameter,
-        "at least one",
-    );
+    let empty = CatalogBuilder::new().flush(Vec::new());
+    assert_error(empty, ErrorKind::InvalidParameter, "at least one");
 }

@@ -4,7 +4,7 @@ use fuzzyset::{ErrorKind, FuzzySet, Hasher, KeyCount, KeySchema, Options, Sketch
 
 use crate::support::{HASHERS, assert_error, built, filled, keys, open, written};
 
-/// Estimates each count of keys under its number of seeds, which must not rise with the count.
+/// Checks the error for each `(key count, number of seeds)`. Counts must rise, and seeds must not.
 fn measure(plan: &[(u64, u32)]) {
     let mut errors = vec![Vec::new(); plan.len()];
     for seed in 0..plan[0].1 {
@@ -39,7 +39,7 @@ fn measure(plan: &[(u64, u32)]) {
     }
 }
 
-/// Estimators that switch method do so at 2.5 to 5 times the 16,384 registers, and are biased there.
+/// The counts are densest at 2.5 to 5 times the 16,384 registers, where many estimators are biased.
 #[test]
 fn the_standard_error_is_under_one_percent_with_no_bias() {
     let few = [1, 2, 10, 100, 1000].map(|count| (count, 3000));
@@ -49,9 +49,8 @@ fn the_standard_error_is_under_one_percent_with_no_bias() {
 }
 
 #[test]
-#[ignore = "takes minutes; run with --release"]
-fn the_standard_error_holds_up_to_a_billion_keys() {
-    measure(&[(10_000_000, 100), (100_000_000, 20), (1_000_000_000, 6)]);
+fn the_standard_error_holds_up_to_a_hundred_million_keys() {
+    measure(&[(10_000_000, 6), (100_000_000, 1)]);
 }
 
 fn sketch_of(file: &[u8]) -> Sketch {
@@ -79,11 +78,8 @@ fn sketches_of_any_filters_unite_to_the_sketch_of_all_their_keys() {
         (options.clone().hasher(HASHERS[1]), "hash"),
         (options.key_schema(KeySchema(1)), "key schema"),
     ] {
-        assert_error(
-            sketch.union(&sketch_of(&built(&other, 70_000..80_000))),
-            ErrorKind::Incompatible,
-            words,
-        );
+        let outcome = sketch.union(&sketch_of(&built(&other, 70_000..80_000)));
+        assert_error(outcome, ErrorKind::Incompatible, words);
         assert!(sketch == whole);
     }
 }

@@ -1,13 +1,15 @@
 //! Keys and filters for the tests.
 
-use std::fmt::Debug;
 use std::io;
 use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use fuzzyset::{
-    Answer, Builder, CatalogBuilder, ErrorKind, FuzzySet, HashFunction, Hasher, Layout, Options,
-    RangeSource, Reader,
+    Answer, Builder, CatalogBuilder, FuzzySet, HashFunction, Hasher, Layout, Options, RangeSource,
+    Reader,
 };
+
+pub use crate::common::assert_error;
 
 pub const LAYOUTS: [Layout; 2] = [Layout::Line, Layout::Page];
 pub const HASHERS: [Hasher; 2] =
@@ -63,14 +65,6 @@ pub fn all_maybe(answers: &[Answer]) -> bool {
     answers.iter().all(|answer| answer.is_maybe())
 }
 
-/// Requires an error of `kind` whose message holds `words`.
-#[track_caller]
-pub fn assert_error<T: Debug>(result: fuzzyset::Result<T>, kind: ErrorKind, words: &str) {
-    let error = result.unwrap_err();
-    assert_eq!(error.kind(), kind, "{error}");
-    assert!(error.to_string().contains(words), "{words:?} is not in: {error}");
-}
-
 /// Requires that `answers` for absent keys bear out `expected_fpp`: to within 10%, or 4.5 standard
 /// deviations where the sample is too small to show 10%. Returns the number of false positives.
 #[track_caller]
@@ -78,10 +72,8 @@ pub fn assert_rate(answers: &[Answer], expected_fpp: f64, case: &str) -> f64 {
     let hits = answers.iter().filter(|answer| answer.is_maybe()).count() as f64;
     let expected = expected_fpp * answers.len() as f64;
     let tolerance = (0.1 * hits).max(4.5 * expected.sqrt() + 3.0);
-    assert!(
-        (hits - expected).abs() <= tolerance,
-        "{case}: {hits} false positives, not {expected:.1}"
-    );
+    let is_close = (hits - expected).abs() <= tolerance;
+    assert!(is_close, "{case}: {hits} false positives, not {expected:.1}");
     hits
 }
 
@@ -96,5 +88,25 @@ impl RangeSource for Ranges<'_> {
     fn read_range(&self, offset: u64, into: &mut [u8]) -> io::Result<()> {
         into.copy_from_slice(&self.0[offset as usize..][..into.len()]);
         Ok(())
+    }
+}
+
+/// Serves ranges of a slice, counts the reads, and fails the read whose number is `failing`.
+pub struct Counted<'a> {
+    pub file: &'a [u8],
+    pub reads: &'a AtomicUsize,
+    pub failing: usize,
+}
+
+impl RangeSource for Counted<'_> {
+    fn size(&self) -> io::Result<u64> {
+        Ranges(self.file).size()
+    }
+
+    fn read_range(&self, offset: u64, into: &mut [u8]) -> io::Result<()> {
+        if self.reads.fetch_add(1, Relaxed) == self.failing {
+            return Err(io::Error::other("the store is away"));
+        }
+        Ranges(self.file).read_range(offset, into)
     }
 }

@@ -8,7 +8,7 @@ use crate::support::{
     HASHERS, LAYOUTS, assert_error, built, catalog_builder, filled, flushed, keys, open, written,
 };
 
-/// Takes at most 1,000 bytes a call, and fails one call, to `write` or to `flush`.
+/// A writer that accepts at most 1,000 bytes per call, and fails one call of `write` or `flush`.
 struct Failing {
     bytes: Vec<u8>,
     calls: usize,
@@ -44,11 +44,8 @@ fn fail_each_call(title: &str, write: impl Fn(&mut Failing) -> fuzzyset::Result<
     for call in 1..=whole.calls {
         let (result, out) = attempt(call, io::ErrorKind::StorageFull);
         let error = result.expect_err(title);
-        assert_eq!(
-            error.io_error().map(io::Error::kind),
-            Some(io::ErrorKind::StorageFull),
-            "{title}, call {call}"
-        );
+        let kind = error.io_error().map(io::Error::kind);
+        assert_eq!(kind, Some(io::ErrorKind::StorageFull), "{title}, call {call}");
         assert!(out.calls == call && whole.bytes.starts_with(&out.bytes), "{title}, call {call}");
         // Only the last call, the flush, comes after all the bytes.
         let opens =
@@ -120,7 +117,7 @@ fn a_failed_spill_fails_the_flush_and_keeps_the_old_file() {
     assert_eq!(std::fs::read(&path).unwrap(), b"old");
     assert_eq!(directory.path().read_dir().unwrap().count(), 1);
 
-    // The keys are gone, so neither a merge nor a disk that comes back may hide the failure.
+    // The keys are lost, so the error must persist after a merge and after the disk recovers.
     let (mut merged, mut recovered) = (Builder::new(&Options::new()).unwrap(), failed());
     merged.merge(failed());
     std::fs::create_dir(&missing).unwrap();
@@ -150,7 +147,7 @@ fn foreign_hashes_or_builders_fail_the_flush() {
 
 #[test]
 fn threads_that_fill_one_set_give_the_bytes_of_one_thread() {
-    // Few blocks and few bits per key, so that threads meet in a byte and a lost bit stays lost.
+    // With few blocks, threads write the same bytes. With few bits, no other key sets a lost bit.
     for (layout, blocks) in LAYOUTS.into_iter().zip([128, 2]) {
         let options = Options::new().layout(layout).hash_count(2).sketch(true);
         for first in (0..40).map(|round| round * 20_000) {
@@ -166,10 +163,9 @@ fn threads_that_fill_one_set_give_the_bytes_of_one_thread() {
                     });
                 }
             });
-            assert!(
-                written(&set) == written(&filled(&options, blocks, first..first + 20_000)),
-                "{layout}"
-            );
+            let is_same =
+                written(&set) == written(&filled(&options, blocks, first..first + 20_000));
+            assert!(is_same, "{layout}");
         }
     }
 }
@@ -232,11 +228,8 @@ fn values_out_of_range_are_refused_by_name() {
         [new(), new().saturation(0.5), new().bits_per_key(10.0), new().layout(LAYOUTS[1])]
     {
         for count in [1 << 40, u64::MAX] {
-            assert_error(
-                FuzzySet::with_capacity(count, &options),
-                ErrorKind::InvalidParameter,
-                "1 TiB",
-            );
+            let outcome = FuzzySet::with_capacity(count, &options);
+            assert_error(outcome, ErrorKind::InvalidParameter, "1 TiB");
             assert_error(options.file_len_for(count), ErrorKind::InvalidParameter, "1 TiB");
         }
     }

@@ -1,4 +1,4 @@
-//! Files whose numbers lie, with checksums that are right.
+//! Files with correct checksums and false counts or lengths.
 
 use fuzzyset::ErrorKind::{Corrupt, NotAFilter, Unsupported, WrongSegment};
 use fuzzyset::lucene::{FieldFilters, FuzzySet, SegmentInfo};
@@ -30,8 +30,8 @@ fn a_set_with_an_impossible_header_is_refused() {
         (set(&[0x81, 0x80, 0x80, 0x80, 0x10], 63, 1, 1), "more than 32 bits"),
         (set(&[0x80; 9], 63, 1, 1), "more than 32 bits"),
     ] {
-        assert_refused(FuzzySet::from_bytes(&bytes, release), Corrupt, cause);
-        assert_refused(FuzzySet::read_from(&bytes[..], release), Corrupt, cause);
+        assert_error(FuzzySet::from_bytes(&bytes, release), Corrupt, cause);
+        assert_error(FuzzySet::read_from(&bytes[..], release), Corrupt, cause);
     }
 }
 
@@ -40,11 +40,11 @@ fn a_set_of_the_wrong_length_is_refused() {
     let release = version("10.5");
     let whole = set(&[0x80, 0x01], 255, 4, 4);
     for len in 0..whole.len() {
-        assert_refused(FuzzySet::from_bytes(&whole[..len], release), Corrupt, "truncated");
-        assert_refused(FuzzySet::read_from(&whole[..len], release), Corrupt, "truncated");
+        assert_error(FuzzySet::from_bytes(&whole[..len], release), Corrupt, "truncated");
+        assert_error(FuzzySet::read_from(&whole[..len], release), Corrupt, "truncated");
     }
     let longer = [whole, vec![0]].concat();
-    assert_refused(FuzzySet::from_bytes(longer, release), Corrupt, "1 unexpected bytes");
+    assert_error(FuzzySet::from_bytes(longer, release), Corrupt, "1 unexpected bytes");
 }
 
 #[test]
@@ -76,16 +76,16 @@ fn a_blm_whose_body_lies_is_refused() {
         ([ints(&[1, 0]), set(&[3], 127, 2, 1)].concat(), "truncated"),
     ] {
         let blm = forge::file("BloomFilter", 3, ID, "", &[string("Lucene104"), body].concat());
-        assert_refused(FieldFilters::from_blm(blm, &forge::info()), Corrupt, cause);
+        assert_error(FieldFilters::from_blm(blm, &forge::info()), Corrupt, cause);
     }
 }
 
 #[test]
 fn a_file_of_another_kind_or_version_is_refused() {
     let open = |bytes| FieldFilters::from_blm(bytes, &forge::info());
-    assert_refused(open(read("keys/probe.txt")), NotAFilter, "magic number");
-    assert_refused(open(forge::si(10, 5, false)), NotAFilter, "codec is \"Lucene90SegmentInfo\"");
-    assert_refused(open(forge::file("BloomFilter", 4, ID, "", &[])), Unsupported, "version 4");
+    assert_error(open(read("keys/probe.txt")), NotAFilter, "magic number");
+    assert_error(open(forge::si(10, 5, false)), NotAFilter, "codec is \"Lucene90SegmentInfo\"");
+    assert_error(open(forge::file("BloomFilter", 4, ID, "", &[])), Unsupported, "version 4");
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn a_si_whose_body_lies_is_refused() {
         ([ints(&[10, 5, 0]), vec![0], ints(&[-1, 0])].concat(), "document count is negative"),
     ] {
         let si = forge::file("Lucene90SegmentInfo", 0, ID, "", &body);
-        assert_refused(SegmentInfo::from_bytes(&si, None), Corrupt, cause);
+        assert_error(SegmentInfo::from_bytes(&si, None), Corrupt, cause);
     }
 }
 
@@ -116,7 +116,7 @@ fn a_cfe_whose_entries_lie_is_refused() {
         (vec![whole, ("_B_1.blm", 0, 0)], "truncated"),
     ] {
         let cfe = forge::cfe(ID, &entries);
-        assert_refused(FieldFilters::from_compound(&cfs, &cfe, &forge::info()), Corrupt, cause);
+        assert_error(FieldFilters::from_compound(&cfs, &cfe, &forge::info()), Corrupt, cause);
     }
 }
 
@@ -129,8 +129,8 @@ fn every_file_must_be_of_the_same_segment() {
     };
     assert!(open([ID; 3]).unwrap().contains(0, "absent").is_no());
     for ids in [[OTHER_ID, ID, ID], [ID, OTHER_ID, ID], [ID, ID, OTHER_ID], [OTHER_ID; 3]] {
-        assert_refused(open(ids), WrongSegment, "belongs to segment 736f6d65");
+        assert_error(open(ids), WrongSegment, "belongs to segment 736f6d65");
     }
     let loose = FieldFilters::from_blm(forge::blm(OTHER_ID, "B_0", &[]), &forge::info());
-    assert_refused(loose, WrongSegment, "belongs to segment 736f6d65");
+    assert_error(loose, WrongSegment, "belongs to segment 736f6d65");
 }

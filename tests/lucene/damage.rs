@@ -66,7 +66,7 @@ fn survives(suffix: &str, victim: &str, entry: &str) -> [usize; 6] {
         fs::remove_file(&victim).unwrap();
         fs::write(&victim, &damaged).unwrap();
         let error = FieldFilters::open(&entry, None).expect_err(&format!("{kind}, case {case}"));
-        // A sound `.si` of another segment cannot be told from the other files being foreign.
+        // If the `.si` is a sound one of another segment, either side could be the foreign one.
         if damaged != sibling {
             assert_eq!(error.path(), Some(victim.as_path()), "{kind}, case {case}: {error}");
         }

@@ -1,13 +1,15 @@
 //! Access to `testdata/lucene`.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
+use fuzzyset::Answer;
 use fuzzyset::lucene::Version;
-use fuzzyset::{Answer, ErrorKind, Result};
 use serde_json::Value;
 use tempfile::TempDir;
+
+pub use crate::common::{assert_error, list, text};
 
 pub static MANIFEST: LazyLock<Value> =
     LazyLock::new(|| serde_json::from_slice(&read("manifest.json")).unwrap());
@@ -15,7 +17,7 @@ pub static MEMBERS: LazyLock<Vec<String>> = LazyLock::new(|| lines("keys/members
 pub static PROBES: LazyLock<Vec<String>> = LazyLock::new(|| lines("keys/probe.txt"));
 
 pub fn path(relative: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("testdata/lucene").join(relative)
+    crate::common::testdata("lucene").join(relative)
 }
 
 pub fn read(relative: &str) -> Vec<u8> {
@@ -30,16 +32,8 @@ pub fn table(relative: &str) -> Vec<Vec<String>> {
     lines(relative)[1..].iter().map(|row| row.split('\t').map(Into::into).collect()).collect()
 }
 
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap()
-}
-
 pub fn number(value: &Value) -> usize {
     value.as_u64().unwrap() as usize
-}
-
-pub fn list(value: &Value) -> &[Value] {
-    value.as_array().unwrap()
 }
 
 pub fn version(text: &str) -> Version {
@@ -64,11 +58,4 @@ pub fn copy_of_index(name: &str) -> TempDir {
         fs::write(copy.path().join(entry.file_name()), fs::read(entry.path()).unwrap()).unwrap();
     }
     copy
-}
-
-#[track_caller]
-pub fn assert_refused<T: std::fmt::Debug>(result: Result<T>, kind: ErrorKind, cause: &str) {
-    let error = result.unwrap_err();
-    assert_eq!(error.kind(), kind, "{error}");
-    assert!(error.to_string().contains(cause), "{error:?} does not say {cause:?}");
 }

@@ -94,11 +94,7 @@ fn an_index_may_mix_both_hashes() {
 fn lucene_9_5_and_earlier_are_refused() {
     let release = version("10.4");
     let old = |error: fuzzyset::Error| {
-        assert_refused::<()>(
-            Err(error),
-            ErrorKind::Unsupported,
-            "written by Lucene 9.5 or earlier",
-        );
+        assert_error::<()>(Err(error), ErrorKind::Unsupported, "written by Lucene 9.5 or earlier");
     };
     assert_eq!(list(&MANIFEST["generation_a"]).len(), 2);
     for entry in list(&MANIFEST["generation_a"]) {
@@ -121,7 +117,7 @@ fn an_untested_release_needs_the_override() {
     write(directory.path(), "_0_B_0.blm", &forge::blm(ID, "B_0", &[(0, "held")]));
     let blm = directory.path().join("_0_B_0.blm");
 
-    assert_refused(FieldFilters::open(&blm, None), ErrorKind::Unsupported, "10.6.0 is newer");
+    assert_error(FieldFilters::open(&blm, None), ErrorKind::Unsupported, "10.6.0 is newer");
     let refusal = FieldFilters::open(&blm, None).unwrap_err();
     assert_eq!(refusal.remedy(), Some(fuzzyset::Remedy::AssumeLuceneVersion("10.5")));
     assert!(!refusal.to_string().contains("--"), "{refusal}");
@@ -130,10 +126,8 @@ fn an_untested_release_needs_the_override() {
 
     let assumed = Some(Version::V10_5);
     let filters = FieldFilters::open(&blm, assumed).unwrap();
-    assert_eq!(
-        [filters.contains(0, "held"), filters.contains(0, "absent")],
-        [Answer::Maybe, Answer::No]
-    );
+    let answers = [filters.contains(0, "held"), filters.contains(0, "absent")];
+    assert_eq!(answers, [Answer::Maybe, Answer::No]);
     assert!(candidates(&Index::open(directory.path(), assumed).unwrap(), 0, "absent").is_empty());
 }
 
@@ -144,14 +138,14 @@ fn a_named_version_may_replace_the_si_file_but_not_contradict_it() {
         let open = |assumed: Option<&str>| {
             FieldFilters::open(copy.path().join(file), assumed.map(version))
         };
-        assert_refused(open(Some("10.5")), ErrorKind::Incompatible, "Lucene 10.4.0 wrote it");
+        assert_error(open(Some("10.5")), ErrorKind::Incompatible, "Lucene 10.4.0 wrote it");
         assert_eq!(open(Some("9.9")).unwrap().version(), version("10.4"));
 
         write(copy.path(), "_0.si", b"damaged");
-        assert_refused(open(Some("10.4")), ErrorKind::NotAFilter, "_0.si: not a Lucene .si file");
+        assert_error(open(Some("10.4")), ErrorKind::NotAFilter, "_0.si: not a Lucene .si file");
 
         fs::remove_file(copy.path().join("_0.si")).unwrap();
-        assert_refused(open(None), ErrorKind::Io, "there is no _0.si beside it");
+        assert_error(open(None), ErrorKind::Io, "there is no _0.si beside it");
         let filters = open(Some("10.4")).unwrap();
         assert!(MEMBERS[..30].iter().all(|key| filters.contains(0, key).is_maybe()));
     }
@@ -219,12 +213,8 @@ fn a_directory_that_is_no_index_is_refused() {
     let directory = tempfile::tempdir().unwrap();
     write(directory.path(), "write.lock", b"");
     fs::create_dir(directory.path().join("_state")).unwrap();
-    assert_refused(
-        Index::open(directory.path(), None),
-        ErrorKind::NotAFilter,
-        "not a Lucene index",
-    );
-    assert_refused(Index::open(directory.path().join("missing"), None), ErrorKind::Io, "missing");
+    assert_error(Index::open(directory.path(), None), ErrorKind::NotAFilter, "not a Lucene index");
+    assert_error(Index::open(directory.path().join("missing"), None), ErrorKind::Io, "missing");
     write(directory.path(), "segments_1", b"");
     assert!(Index::open(directory.path(), None).unwrap().segments().is_empty());
 }

@@ -2,6 +2,8 @@
 #![cfg(feature = "fs")]
 
 mod bad_input;
+#[path = "../common/mod.rs"]
+mod common;
 mod damage;
 mod fixtures;
 mod forge;

@@ -74,7 +74,7 @@ fn a_number_that_names_different_fields_answers_maybe_and_is_reported() {
             assert_eq!(names(index.candidates(number, &key)), ["_0", "_1"], "{name}: {key}");
         }
         let cause = r#"field 0 is "id" in segment _0 but "email" in _1"#;
-        assert_refused(index.check_number(0), Incompatible, cause);
+        assert_error(index.check_number(0), Incompatible, cause);
         index.check_number(4).unwrap();
         assert!((0..20).any(|n| names(index.candidates(4, format!("id-{n}"))) == ["_0"]));
         assert_eq!(index.damage().count(), 0);
@@ -90,7 +90,7 @@ fn a_segment_that_lost_its_names_answers_maybe() {
         assert!(names(index.candidates(0, &key)).contains(&"_1"), "{key}");
         assert!(names(index.candidates_by_name("id", &key)).contains(&"_1"), "{key}");
     }
-    assert_refused(index.check_number(0), Incompatible, "segment _1 has no sound .fnm file");
+    assert_error(index.check_number(0), Incompatible, "segment _1 has no sound .fnm file");
 }
 
 #[test]
@@ -100,7 +100,7 @@ fn damage_to_one_segments_names_costs_no_key_of_another() {
         fs::write(copy.path().join(file), "damaged").unwrap();
         let index = Index::open(copy.path(), None).unwrap();
         assert!((200..400).all(|number| index.candidates(0, format!("id-{number}")).count() == 2));
-        assert_refused(index.check_number(0), Incompatible, "segment _0 has no sound .fnm file");
+        assert_error(index.check_number(0), Incompatible, "segment _0 has no sound .fnm file");
     }
 }
 
@@ -126,7 +126,7 @@ fn an_update_may_add_a_field_but_not_renumber_one() {
     let index = updated(&[(0, "id"), (1, "price")]);
     assert_eq!(names(index.candidates_by_name("price", "any")), ["_0"]);
     assert_eq!(index.candidates(0, "absent").count(), 0);
-    assert_refused(index.check_number(1), Incompatible, "\"price\" in segment _0");
+    assert_error(index.check_number(1), Incompatible, "\"price\" in segment _0");
 
     let index = updated(&[(0, "price"), (1, "id")]);
     assert_eq!(names(index.candidates_by_name("id", "absent")), ["_0"]);
@@ -161,7 +161,7 @@ fn a_fnm_whose_body_lies_is_refused() {
         (forge::si(10, 5, false), NotAFilter, "not a Lucene .fnm file"),
         (read("indexes/9.9.1-joined/_0.fnm"), WrongSegment, "belongs to segment"),
     ] {
-        assert_refused(FieldNames::from_bytes(&bytes, &forge::info()), kind, cause);
+        assert_error(FieldNames::from_bytes(&bytes, &forge::info()), kind, cause);
     }
 }
 

@@ -69,9 +69,9 @@ fn a_set_that_lucene_would_get_wrong_points_to_the_native_format() {
         FuzzySet::with_quality(300_000_000, 0.1, release),
         FuzzySet::with_quality(1, f32::NAN, release),
     ] {
-        assert_refused(created, ErrorKind::InvalidParameter, "native format");
+        assert_error(created, ErrorKind::InvalidParameter, "native format");
     }
-    assert_refused(FuzzySet::optimal(1, f32::NAN, release), ErrorKind::InvalidParameter, "above 0");
+    assert_error(FuzzySet::optimal(1, f32::NAN, release), ErrorKind::InvalidParameter, "above 0");
 }
 
 #[test]
@@ -83,11 +83,8 @@ fn estimates_equal_lucenes() {
         let estimate: i32 = row[5].parse().unwrap();
         if row[1] == "-" {
             let hash_count = row[4].parse().unwrap_or(1);
-            assert_eq!(
-                lucene::estimate_unique_values(size, set_bits, hash_count),
-                estimate,
-                "{row:?}"
-            );
+            let found = lucene::estimate_unique_values(size, set_bits, hash_count);
+            assert_eq!(found, estimate, "{row:?}");
         } else {
             let set = FuzzySet::open(path(&row[1]), version(&row[0])).unwrap();
             assert_eq!((set.bloom_size(), set.set_bits()), (size, set_bits), "{row:?}");
@@ -118,7 +115,7 @@ fn bytes_and_answers_equal_lucenes_before_and_after_downsizing() {
             assert!(set.as_bytes() == bytes, "{name}");
             rebuilt += 1;
         } else {
-            assert_refused(created, ErrorKind::InvalidParameter, "native format");
+            assert_error(created, ErrorKind::InvalidParameter, "native format");
             only_read += 1;
         }
 
@@ -199,16 +196,13 @@ fn the_hash_changes_at_10_5() {
 #[test]
 fn other_versions_are_refused() {
     for text in ["9.5", "9.5.9", "8.11.2", "0.0"] {
-        assert_refused(text.parse::<Version>(), ErrorKind::Unsupported, "Lucene 9.5 or earlier");
+        assert_error(text.parse::<Version>(), ErrorKind::Unsupported, "Lucene 9.5 or earlier");
     }
     for text in ["10.6", "10.10", "11.0.0"] {
-        assert_refused(
-            text.parse::<Version>(),
-            ErrorKind::Unsupported,
-            "override this by naming 10.5",
-        );
+        let parsed = text.parse::<Version>();
+        assert_error(parsed, ErrorKind::Unsupported, "override this by naming 10.5");
     }
     for text in ["", "10", "10.", "10.x", "10.4.0.1", "-10.4", "10,4"] {
-        assert_refused(text.parse::<Version>(), ErrorKind::InvalidParameter, "such as 10.4");
+        assert_error(text.parse::<Version>(), ErrorKind::InvalidParameter, "such as 10.4");
     }
 }

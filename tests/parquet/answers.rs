@@ -8,7 +8,7 @@ use fuzzyset::records::spelling::plain_number;
 use fuzzyset::search::Query;
 use serde_json::Value;
 
-use crate::sandbox::Sandbox;
+use crate::common::Sandbox;
 use crate::support::{Column, any_field, fixture, read, search, written};
 
 struct Table {
@@ -76,7 +76,8 @@ fn fields_together_have_the_keys_of_each_alone() {
     }
 }
 
-/// One key is searched for in a page's bytes, many are looked up, and a thorough search skips nothing.
+/// Few keys are searched for in a page's bytes, many keys are looked up value by value, and a
+/// thorough search skips no page. The counts reach all three paths.
 #[test]
 fn a_search_finds_just_the_rows_that_have_a_key() {
     let mut rng = fastrand::Rng::with_seed(14);
@@ -154,8 +155,7 @@ fn the_lists_and_maps_of_older_writers_are_read() {
         (map("{ required int32 key; }"), 1, "a", "[1,2]"),
         (map("{ required int32 key; required int32 value; }"), 2, "a.2", r#"{"1":1,"2":2}"#),
     ] {
-        let sandbox = Sandbox::new();
-        sandbox.write("old.parquet", written(&schema, &[pair; 2][..columns]));
+        let sandbox = Sandbox::with_file("old.parquet", written(&schema, &[pair; 2][..columns]));
         let (rows, keys) = read(&sandbox.path("old.parquet"), &Rules::field(field), false).unwrap();
         let empty = if columns == 2 { "{}" } else { "[]" };
         assert_eq!(rows, [json, empty].map(|a| format!(r#"{{"a":{a}}}"#)), "{schema}");
@@ -167,8 +167,10 @@ fn the_lists_and_maps_of_older_writers_are_read() {
 fn a_row_group_of_many_chunks_loses_no_row() {
     let values: Vec<i32> = (0..50_000).filter(|row| row % 9_000 > 0).collect();
     let definitions: Vec<i16> = (0..50_000).map(|row| i16::from(row % 9_000 > 0)).collect();
-    let sandbox = Sandbox::new();
-    sandbox.write("big.parquet", written("optional int32 a;", &[(&values, &definitions, &[])]));
+    let sandbox = Sandbox::with_file(
+        "big.parquet",
+        written("optional int32 a;", &[(&values, &definitions, &[])]),
+    );
     let (path, rules) = (sandbox.path("big.parquet"), Rules::field("a"));
     for keys_only in [false, true] {
         let (_, keys) = read(&path, &rules, keys_only).unwrap();

@@ -1,22 +1,14 @@
 //! Parquet in every command that reads keys.
 
-use std::fs;
-
 use serde_json::{Value, json};
 
-use crate::sandbox::Sandbox;
+use crate::common::Sandbox;
 use crate::support::{bytes_of, lake};
 
 #[test]
 fn one_command_finds_an_id_in_four_formats() {
     let sandbox = Sandbox::new();
-    for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/testdata/sample/lake")).unwrap()
-    {
-        let path = file.unwrap().path();
-        if path.is_file() {
-            sandbox.write(path.file_name().unwrap(), fs::read(&path).unwrap());
-        }
-    }
+    sandbox.copy_fixture("sample/lake", ".");
     let manual = include_str!("../../docs/parquet.md");
     let (_, example) = manual.split_once("$ fuzzyset find testdata/sample/lake ").unwrap();
     let (arguments, printed) = example.split_once("```").unwrap().0.split_once('\n').unwrap();
@@ -74,11 +66,8 @@ fn a_filter_serves_the_same_column_anywhere_and_no_other() {
     let sandbox = lake(&["events-snappy"]);
     let filters = || {
         sandbox.run("index data --field id").exits(0);
-        sandbox.index_files_named("", "").iter().filter(|path| is_filter(path)).count()
+        sandbox.filters().len()
     };
-    fn is_filter(path: &std::path::Path) -> bool {
-        fuzzyset::Reader::open(path).is_ok()
-    }
     assert_eq!(filters(), 2);
     sandbox.write("moved.parquet", bytes_of("moved"));
     assert_eq!(filters(), 2);

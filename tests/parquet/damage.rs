@@ -1,37 +1,13 @@
 //! A cut, encrypted or damaged file is an error that names it.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 
 use fuzzyset::records::Rules;
 
-use crate::sandbox::Sandbox;
+use crate::allocator::LARGEST;
+use crate::common::Sandbox;
 use crate::support::{any_field, bytes_of, lake, read};
-
-thread_local! {
-    static LARGEST: Cell<usize> = const { Cell::new(0) };
-}
-
-struct Watching;
-
-// SAFETY: every call goes to the system's allocator as it came, and the note does not allocate.
-unsafe impl GlobalAlloc for Watching {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        LARGEST.set(LARGEST.get().max(layout.size()));
-        // SAFETY: the caller's duties are the same.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
-        // SAFETY: as above.
-        unsafe { System.dealloc(memory, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Watching = Watching;
 
 /// Fails if `work` asks for a block of memory that no small file can need.
 #[track_caller]
@@ -86,7 +62,7 @@ fn a_file_cut_at_any_length_is_an_error() {
     }
 }
 
-/// `FUZZYSET_ROUNDS` makes it longer.
+/// Set `FUZZYSET_ROUNDS` to try more than 250 changes of each file.
 #[test]
 fn no_change_of_bytes_causes_a_panic_a_huge_allocation_or_a_lost_row() {
     let rounds = std::env::var("FUZZYSET_ROUNDS").map_or(250, |rounds| rounds.parse().unwrap());

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::sandbox::{Run, Sandbox};
+use crate::common::{Run, Sandbox};
 use crate::support::{bytes_of, lake};
 
 #[test]

@@ -9,10 +9,10 @@ use parquet::data_type::Int32Type;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 
-use crate::sandbox::Sandbox;
+use crate::common::{Sandbox, testdata};
 
 pub fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("testdata/parquet").join(name)
+    testdata("parquet").join(name)
 }
 
 pub fn bytes_of(name: &str) -> Vec<u8> {

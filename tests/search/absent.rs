@@ -1,12 +1,12 @@
-//! Exit code 1 means that the keys are absent, and exit code 2 is not noise.
+//! Exit code 1 means that the keys are absent, and exit code 2 that a match may have been missed.
 
 use std::os::unix::fs::symlink;
 
 use fuzzyset::records::Rules;
 use fuzzyset::search::{Directory, Query};
 
-use crate::keys::{doubts, finds, finds_cleanly, gzip};
-use crate::sandbox::Sandbox;
+use crate::common::{Sandbox, gzip};
+use crate::keys::{doubts, finds, finds_cleanly};
 
 const PNG: &[u8] = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR A1042 ";
 const ZIP: &[u8] = b"PK\x03\x04\x14\0\0\0\x08\0";
@@ -72,10 +72,8 @@ fn a_key_in_another_encoding_is_named() {
     doubts("f", b"login M\xdcLLER\n", "müller -wi", &[]);
     doubts("f.csv", b"id\n\xc0\xed\xed\xe0\n", "Анна --field id", &[]);
     finds("f", b"ann M\xfcller\n", "ann Möller", &[]);
-    let utf16: Vec<_> = "支付支付支付支付支付支付支付支付支付 A1042\n"
-        .encode_utf16()
-        .flat_map(u16::to_le_bytes)
-        .collect();
+    let text = "支付".repeat(9) + " A1042\n";
+    let utf16 = Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
     doubts("f", utf16, "-w A1042", &[]).says("if it is UTF-16");
     doubts("f.csv", b"i\0d\0\n\x007\0\n\0".repeat(4), "7 --field id", &[]).says("(--encoding)");
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::os::unix::fs::{MetadataExt, chown};
 
-use crate::sandbox::Sandbox;
+use crate::common::Sandbox;
 
 /// Runs a script in `data` under the usual umask. `index` in it indexes that folder.
 #[track_caller]
@@ -94,7 +94,7 @@ fn store_is_private_before_anything_is_written_to_it() {
 #[cfg(target_os = "linux")]
 fn file_with_an_access_control_list_counts_as_private() {
     let dir = public();
-    // A tag, permissions and an id each. The mode stays 0644, but user 1234 may not read.
+    // Each entry is a tag, permissions and an id. The mode stays 0644, but user 1234 may not read.
     let entries: [(u16, u16, u32); 5] =
         [(1, 6, !0), (2, 0, 1234), (4, 4, !0), (16, 4, !0), (32, 4, !0)];
     let mut list = 2u32.to_le_bytes().to_vec();

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use crate::sandbox::{ADVICE, Sandbox, flip_bit};
+use crate::common::{ADVICE, Sandbox, flip_bit};
 
 fn indexed() -> (Sandbox, PathBuf) {
     let dir = Sandbox::numbered(200, 50);

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::sandbox::{ADVICE, Run, Sandbox, flip_bit};
+use crate::common::{ADVICE, Run, Sandbox, flip_bit};
 
 fn fruit() -> Sandbox {
     Sandbox::with(&[
@@ -46,8 +46,8 @@ fn stats_end_stderr() {
 #[test]
 fn keys_come_from_files_and_stdin() {
     let dir = Sandbox::with(&[("t.csv", "n,id\n1,a\n2,b\n3,c\n")]);
-    fs::write(dir.root().join("keys.txt"), "a\r\n\r\n").unwrap();
-    fs::write(dir.root().join("keys.jsonl"), "{\"id\":\"b\"}\n").unwrap();
+    dir.write("../keys.txt", "a\r\n\r\n");
+    dir.write("../keys.jsonl", "{\"id\":\"b\"}\n");
     dir.run("find data c --field id --keys keys.txt").prints("t.csv:1,a\nt.csv:3,c\n");
     dir.run("find data --field id --format csv --keys keys.txt").prints("t.csv:1,a\n");
     dir.run("find data --field id --keys keys.jsonl").prints("t.csv:2,b\n");

@@ -1,16 +1,16 @@
 //! Killed, failing and concurrent runs.
 
 use std::fs::{self, File};
-use std::process::Stdio;
 use std::time::Instant;
 
-use crate::sandbox::{Run, Sandbox};
+use crate::common::{Run, Sandbox};
 
 const TEMPORARY: &str = ".fuzzyset-tmp-";
 
 #[track_caller]
 fn assert_filters_are_whole(dir: &Sandbox) {
-    for filter in dir.index_files_named("", ".fzs") {
+    assert!(!dir.filters().is_empty());
+    for filter in dir.filters() {
         fuzzyset::Reader::open(&filter).unwrap().verify().unwrap();
     }
 }
@@ -25,10 +25,7 @@ fn killed_index_leaves_whole_filters_and_the_next_run_cleans_up() {
     let mut killed = 0;
     for round in 0..25 {
         let line = format!("index data --fpp 0.00{}", round + 11);
-        let mut index = dir.command(&line).stderr(Stdio::null()).spawn().unwrap();
-        std::thread::sleep(whole_run.mul_f64(random.f64()));
-        index.kill().unwrap();
-        killed += usize::from(index.wait().unwrap().code().is_none());
+        killed += usize::from(dir.kill_after(&line, whole_run.mul_f64(random.f64())));
         assert_filters_are_whole(&dir);
         let file = random.usize(..150);
         dir.run(&format!("find data {file}-7")).prints(&format!("{file:04}:{file}-7\n")).quiet();
@@ -57,10 +54,10 @@ fn failed_write_is_an_error_and_keeps_the_old_filter() {
     dir.index();
     let contents = || Vec::from_iter(dir.filters().into_iter().map(|path| fs::read(path).unwrap()));
     let before = contents();
-    // The limit counts blocks of 512 or 1024 bytes, by shell; a filter takes more than 16 KiB.
+    // A shell counts the limit in blocks of 512 or 1024 bytes. A filter takes more than 16 KiB.
     for blocks in 0..=16 {
-        let run = dir.shell(&format!(r#"ulimit -f {blocks}; exec "$0" index data --fpp 0.0001"#));
-        assert!(run.exits(2).err.contains(".fzs: File too large"));
+        let run = dir.run_limited(&format!("-f {blocks}"), "index data --fpp 0.0001");
+        run.fails(".fzs: File too large");
         assert_eq!(contents(), before);
         dir.run("find data 1-7").prints("0001:1-7\n").quiet();
     }
@@ -69,7 +66,7 @@ fn failed_write_is_an_error_and_keeps_the_old_filter() {
 #[test]
 fn failed_write_of_a_catalog_is_an_error_and_hides_nothing() {
     let dir = Sandbox::numbered(200, 500);
-    dir.shell(r#"ulimit -f 64; exec "$0" index data"#).exits(2).says(".fzc: File too large");
+    dir.run_limited("-f 64", "index data").exits(2).says(".fzc: File too large");
     assert_eq!(dir.filters().len(), 200);
     dir.run("find data 1-7").prints("0001:1-7\n");
 }
@@ -92,7 +89,7 @@ fn concurrent_runs_give_right_answers() {
         dir.append("0003", &format!("new-{round}\n"));
         let mut runs = [1, 2].map(|which| {
             let line = format!("index data --fpp 0.00{which}{round}");
-            dir.command(&line).stderr(Stdio::piped()).spawn().unwrap()
+            dir.command(&line).spawn().unwrap()
         });
         loop {
             dir.run(&format!("find data new-{round} 149-0"))
@@ -102,7 +99,7 @@ fn concurrent_runs_give_right_answers() {
             }
         }
         for run in runs {
-            Run::from(run.wait_with_output().unwrap()).exits(0);
+            Run::wait_for(run).exits(0);
         }
         assert_filters_are_whole(&dir);
         dir.run("find data 5-5").prints("0005:5-5\n").quiet();

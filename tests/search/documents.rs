@@ -1,8 +1,8 @@
 //! JSON documents.
 
-use crate::keys::{doubts, finds, finds_cleanly, zstd};
+use crate::common::{Sandbox, zstd};
+use crate::keys::{doubts, finds, finds_cleanly};
 use crate::limits::run_capped;
-use crate::sandbox::Sandbox;
 
 const SEVEN: &str = "7 --field id";
 
@@ -18,12 +18,8 @@ fn values_and_the_elements_of_arrays_are_records() {
     ] {
         finds_cleanly("f.json", text, SEVEN, &[one; 2]);
     }
-    finds_cleanly(
-        "f.json",
-        format!("[\n{{}},\n{pretty}]"),
-        "7 --field id -n",
-        &[&format!("3:{one}")],
-    );
+    let on_line_three = format!("[\n{{}},\n{pretty}]");
+    finds_cleanly("f.json", on_line_three, "7 --field id -n", &[&format!("3:{one}")]);
     finds_cleanly("f.json", "[7, 8]", "7 --any-field", &["7"]);
 }
 
@@ -31,14 +27,9 @@ fn values_and_the_elements_of_arrays_are_records() {
 fn named_array_holds_the_records() {
     let text = r#"{"x":{"Records":[{"id":7,"n":0}]},"Records":[{"id":7,"n":1},{"id":8}],"y":[{"id":7}],
         "a":{"q":{},"b":[{"id":7,"n":2}]},"a.b":[{"id":7,"n":3}]} {"id":7,"n":4}"#;
-    let record = |n| format!(r#"{{"id":7,"n":{n}}}"#);
-    finds_cleanly("f.json", text, "7 --field id --records Records", &[&record(1), &record(4)]);
-    finds_cleanly(
-        "f.json",
-        text,
-        "7 --field id --records a.b",
-        &[&record(2), &record(3), &record(4)],
-    );
+    let [one, two, three, four] = [1, 2, 3, 4].map(|n| format!(r#"{{"id":7,"n":{n}}}"#));
+    finds_cleanly("f.json", text, "7 --field id --records Records", &[&one, &four]);
+    finds_cleanly("f.json", text, "7 --field id --records a.b", &[&two, &three, &four]);
 }
 
 #[test]
@@ -71,10 +62,7 @@ fn broken_record_costs_no_other() {
 #[test]
 fn array_streams() {
     let elements = format!("{{\"id\":8,\"n\":\"{}\"}},", "x".repeat(1000)).repeat(4000);
-    let dir = Sandbox::new();
-    dir.write(
-        "f.json.zst",
-        [zstd(b"["), zstd(elements.as_bytes()).repeat(100), zstd(b"{\"id\":7}]")].concat(),
-    );
+    let frames = [zstd(b"["), zstd(elements.as_bytes()).repeat(100), zstd(b"{\"id\":7}]")];
+    let dir = Sandbox::with_file("f.json.zst", frames.concat());
     run_capped(&dir, 160, "find data 7 --field id").prints("f.json.zst:{\"id\":7}\n");
 }

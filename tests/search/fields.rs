@@ -2,8 +2,8 @@
 
 use std::fs;
 
+use crate::common::Sandbox;
 use crate::keys::finds_cleanly;
-use crate::sandbox::Sandbox;
 
 fn lake() -> Sandbox {
     Sandbox::with(&[
@@ -33,7 +33,7 @@ fn record_with_several_matching_fields_is_printed_once() {
 
 #[test]
 fn index_of_a_field_is_the_same_whatever_is_indexed_beside_it() {
-    // Alone, `email` takes the second line of c.csv for the header.
+    // When `email` is the only field, the second line of c.csv is taken for the header.
     let dir = lake();
     let alone = dir.run("find data 7 --field email").exits(0).out;
     assert!(alone.contains("c.csv:7,6"));
@@ -88,7 +88,7 @@ fn json_output_has_an_object_for_each_row() {
 #[test]
 fn list_of_keys_can_have_a_field_of_its_own() {
     let dir = lake();
-    fs::write(dir.root().join("ids.csv"), "Ticket,Subject\n1,9\n2,404\n").unwrap();
+    dir.write("../ids.csv", "Ticket,Subject\n1,9\n2,404\n");
     let find = "find data --keys ids.csv";
     dir.run(&format!("{find} --field user")).exits(2).says("Ticket, Subject (--keys-field)");
     dir.run(&format!("{find} --any-field")).exits(2).says("--keys-field");
@@ -128,10 +128,8 @@ fn check_takes_a_key_and_filters_a_table() {
 #[test]
 fn dedup_counts_its_records() {
     let dir = Sandbox::with(&[("a", "1\n2\n\n2\n"), ("b.csv", "id\n2\n3\n")]);
-    assert_eq!(
-        dir.run("dedup seen data/a --stats").prints("1\n2\n").err,
-        "read=3 new=2 dropped=1\n"
-    );
+    let stats = dir.run("dedup seen data/a --stats").prints("1\n2\n").err;
+    assert_eq!(stats, "read=3 new=2 dropped=1\n");
     let run = dir.run("dedup seen data/b.csv --field id --stats").prints("id\n3\n");
     assert_eq!(run.err, "read=2 new=1 dropped=1\n");
 }

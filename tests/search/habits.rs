@@ -1,6 +1,6 @@
 //! Arguments as a user of grep types them.
 
-use crate::sandbox::Sandbox;
+use crate::common::Sandbox;
 
 fn logs() -> Sandbox {
     Sandbox::with(&[("a.log", "ann\nto ann\nb.log\n-v\n"), ("b.log", "ann\n"), ("c/d", "ann\n")])

@@ -1,26 +1,11 @@
-//! A directory's indexes: listing, refreshing and dropping them, and those of earlier releases.
+//! A directory's indexes: how they are listed, refreshed, rebuilt and dropped.
 
 use std::fs;
 use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::sandbox::{ADVICE, Sandbox};
-
-fn golden(path: &str) -> std::path::PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("testdata/golden/v1").join(path)
-}
-
-fn copy_stores(from: &Path, dir: &Sandbox) {
-    for store in fs::read_dir(from).unwrap() {
-        for file in fs::read_dir(store.unwrap().path()).unwrap().map(|file| file.unwrap().path()) {
-            dir.write(
-                Path::new(".fuzzyset").join(file.strip_prefix(from).unwrap()),
-                fs::read(&file).unwrap(),
-            );
-        }
-    }
-}
+use crate::common::{ADVICE, Sandbox};
 
 /// The options and the named figures of each index.
 fn listed(dir: &Sandbox, names: &[&str]) -> Value {
@@ -49,16 +34,9 @@ fn indexes_are_listed_refreshed_and_dropped() {
     assert_eq!(listed(&dir, &figures), all(1, 1));
     dir.run("index data --all").exits(0);
     assert_eq!(listed(&dir, &figures), all(2, 0));
-    let bytes = listed(&dir, &["bytes"])
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|is| is[1].as_u64().unwrap())
-        .sum::<u64>();
-    assert_eq!(
-        bytes,
-        dir.index_files().keys().map(|path| path.metadata().unwrap().len()).sum::<u64>()
-    );
+    let sizes: Vec<(String, u64)> = serde_json::from_value(listed(&dir, &["bytes"])).unwrap();
+    let stored = dir.index_files().into_keys().map(|path| path.metadata().unwrap().len());
+    assert_eq!(sizes.iter().map(|(_, bytes)| bytes).sum::<u64>(), stored.sum::<u64>());
 
     dir.run("index data --field id --drop").exits(2).says("has no index with these options");
     dir.run("index data --field id --separator ; --drop").exits(0);
@@ -72,8 +50,8 @@ fn indexes_are_listed_refreshed_and_dropped() {
 fn index_of_earlier_rules_is_not_trusted_and_is_renewed_with_its_options() {
     for renewals in [&["--all"][..], &["--field id", "-w"]] {
         let dir = Sandbox::new();
-        dir.write("a.csv", fs::read(golden("parts/a.csv")).unwrap());
-        copy_stores(&golden("parts/index"), &dir);
+        dir.copy_fixture("golden/v1/parts/a.csv", "a.csv");
+        dir.copy_fixture("golden/v1/parts/index", ".fuzzyset");
         let (old, options) = (dir.index_files(), listed(&dir, &["fpp", "layout", "globs"]));
         assert_eq!(listed(&dir, &["stale_files"]), json!([["-w", 1], ["--field id", 1]]));
         dir.run("verify data").exits(0);
@@ -129,7 +107,7 @@ fn index_with_unknown_options_fails_a_refresh_until_it_is_rebuilt_or_dropped() {
     dir.run("index data -w").exits(0);
     dir.run("index data --all -q").exits(0).quiet();
 
-    copy_stores(&golden("index/store"), &dir);
+    dir.write(".fuzzyset/keys-0123456789abcdef.fuzzyset/parts.fzp", "unknown options");
     dir.run("find data 8 --field id").prints("a.csv:8,a\n").says(ADVICE);
     dir.run("index data --all").exits(2).says("1 up to date");
     dir.run("index data --all --drop -q").exits(0).quiet();
@@ -159,7 +137,7 @@ fn quiet_index_prints_only_errors() {
 fn too_many_keys_for_the_rate_get_a_better_one() {
     let dir = Sandbox::numbered(8, 2000);
     let keys: String = (0..20_000).map(|key| format!("absent-{key}\n")).collect();
-    fs::write(dir.root().join("keys"), keys + "3-3\n").unwrap();
+    dir.write("../keys", keys + "3-3\n");
     dir.index();
     dir.run("find data --keys keys")
         .prints("0003:3-3\n")
@@ -173,7 +151,7 @@ fn too_many_keys_for_the_rate_get_a_better_one() {
 fn filters_are_not_asked_where_reading_is_cheaper() {
     let dir = Sandbox::numbered(300, 1);
     let keys: String = (0..100_000).map(|key| format!("absent-{key}\n")).collect();
-    fs::write(dir.root().join("keys"), keys).unwrap();
+    dir.write("../keys", keys);
     dir.run("index data --fpp 1e-9").exits(0);
     let run = dir.run("find data --keys keys --stats").prints("");
     assert!(run.stat("scanned") > 280 && run.stat("unindexed") == 0, "{run:?}");

@@ -1,8 +1,6 @@
 //! Files as people save them. Each case is searched by a scan and then through an index.
 
-use std::io::Write;
-
-use crate::sandbox::{Run, Sandbox};
+use crate::common::{Run, Sandbox, gzip, zstd};
 
 /// Checks the records that `find` prints from one file, and that an index changes neither them nor
 /// the warnings. Returns the run with an index.
@@ -19,20 +17,13 @@ pub fn doubts(name: &str, bytes: impl AsRef<[u8]>, arguments: &str, records: &[&
 
 #[track_caller]
 fn searches(name: &str, bytes: &[u8], arguments: &str, records: &[&str], code: i32) -> Run {
-    let dir = Sandbox::new();
-    dir.write(name, bytes);
+    let dir = Sandbox::with_file(name, bytes);
     let expected: String = records.iter().map(|record| format!("{name}:{record}\n")).collect();
-    let [scan, _, run] = ["", "--update", "--stats"]
-        .map(|flag| dir.run(&format!("find data {arguments} {flag}")))
-        .map(|run| {
-            assert_eq!(
-                (&run.out, run.code),
-                (&expected, Some(code)),
-                "{name}, {arguments}: {}",
-                run.err
-            );
-            run
-        });
+    let [scan, _, run] = ["", "--update", "--stats"].map(|flag| {
+        let run = dir.run(&format!("find data {arguments} {flag}"));
+        assert_eq!(run.out, expected, "{name}, {arguments} {flag}: {}", run.err);
+        run.exits(code)
+    });
     assert_eq!(run.stat("unindexed"), 0);
     let warnings = |run: &Run| {
         let lines = run.err.lines().filter(|line| {
@@ -42,11 +33,8 @@ fn searches(name: &str, bytes: &[u8], arguments: &str, records: &[&str], code: i
     };
     assert_eq!(warnings(&run), warnings(&scan));
     let strict = dir.run(&format!("find data {arguments} --strict"));
-    assert_eq!(
-        strict.code == Some(2),
-        code == 2 || run.err.contains("may have been missed"),
-        "{strict:?}"
-    );
+    let is_doubtful = code == 2 || run.err.contains("may have been missed");
+    assert_eq!(strict.code, Some(if is_doubtful { 2 } else { code }), "{strict:?}");
     run
 }
 
@@ -54,16 +42,6 @@ fn searches(name: &str, bytes: &[u8], arguments: &str, records: &[&str], code: i
 pub fn finds_cleanly(name: &str, bytes: impl AsRef<[u8]>, arguments: &str, records: &[&str]) {
     let run = finds(name, bytes, arguments, records);
     assert!(!run.err.contains("warning"), "{}", run.err);
-}
-
-pub fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    encoder.write_all(bytes).unwrap();
-    encoder.finish().unwrap()
-}
-
-pub fn zstd(bytes: &[u8]) -> Vec<u8> {
-    zstd::encode_all(bytes, 1).unwrap()
 }
 
 fn utf16(text: &str, to_bytes: fn(u16) -> [u8; 2]) -> Vec<u8> {
@@ -98,8 +76,7 @@ fn key_that_is_not_utf8_is_kept_with_one_warning() {
     finds("f", far_down, "b", &[]).says("data/f: line 200001:");
     finds("f.csv", b"id\n\xe9\nb\n", "b --field id", &["b"]).says("data/f.csv: line 2");
     finds_cleanly("f.csv", b"id,n\nb,\xe9\n", "b --field id", &["b,\\xe9"]);
-    let dir = Sandbox::new();
-    dir.write("f", b"\xe9\n\xe8\n");
+    let dir = Sandbox::with_file("f", b"\xe9\n\xe8\n");
     dir.shell(r#"printf '\351' | "$0" find data --update --keys -"#).prints("f:\\xe9\n");
 }
 
@@ -229,9 +206,8 @@ fn a_table_that_may_be_misread_gets_a_warning() {
 
 #[test]
 fn a_list_of_keys_can_have_an_encoding_of_its_own() {
-    let dir = Sandbox::new();
-    dir.write("f", b"caf\xe9\n");
-    std::fs::write(dir.root().join("wanted"), "café\n").unwrap();
+    let dir = Sandbox::with_file("f", b"caf\xe9\n");
+    dir.write("../wanted", "café\n");
     let find = "find data --keys wanted --encoding latin1";
     dir.run(find).exits(1).says("give --keys-encoding utf-8");
     dir.run(&format!("{find} --keys-encoding utf-8")).prints("f:café\n");

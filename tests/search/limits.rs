@@ -1,13 +1,10 @@
 //! Input at and past the stated limits, under a cap on memory.
 
-use std::fmt::Write;
-
-use crate::keys::{gzip, zstd};
-use crate::sandbox::{Run, Sandbox};
+use crate::common::{Run, Sandbox, gzip, zstd};
 
 const MAX_RECORD_LEN: usize = 32 << 20;
 
-/// Only Linux can cap the address space.
+/// Runs the binary with its address space capped, on Linux. Other systems have no such cap.
 pub fn run_capped(dir: &Sandbox, mebibytes: usize, line: &str) -> Run {
     let cap = format!("ulimit -v {};", mebibytes << 10);
     dir.shell(&format!(r#"{} exec "$0" {line}"#, if cfg!(target_os = "linux") { &cap } else { "" }))
@@ -44,15 +41,10 @@ fn decompression_bombs_are_refused() {
         ("f.zst", bomb(zstd, b"", b"x"), ""),
         ("f.gz", bomb(gzip, b"", b"x"), ""),
         ("f.csv.zst", bomb(zstd, b"", b","), "--field id"),
-        (
-            "f.csv.zst",
-            bomb(zstd, b"id\n\"", b"a line of a cell that is never closed\n"),
-            "--field id",
-        ),
+        ("f.csv.zst", bomb(zstd, b"id\n\"", b"a line of an unclosed cell\n"), "--field id"),
         ("f.jsonl.zst", bomb(zstd, b"", b"["), "--field id"),
     ] {
-        let dir = Sandbox::new();
-        dir.write(name, bytes);
+        let dir = Sandbox::with_file(name, bytes);
         run_capped(&dir, 512, &format!("find data k {flags}")).exits(2).says("limit of 32 MiB");
     }
 }
@@ -95,12 +87,8 @@ fn many_files_need_few_descriptors() {
 #[test]
 fn large_segment_and_large_output_fit_in_little_memory() {
     // Held in memory, the hashes would take 128 MiB and the output 160 MiB.
-    let mut text = String::new();
-    for line in 0..1 << 20 {
-        writeln!(text, "{line}").unwrap();
-    }
-    let dir = Sandbox::new();
-    dir.write("keys.zst", zstd(text.as_bytes()).repeat(16));
+    let text: String = (0..1 << 20).map(|line| format!("{line}\n")).collect();
+    let dir = Sandbox::with_file("keys.zst", zstd(text.as_bytes()).repeat(16));
     run_capped(&dir, 160, "index data").exits(0);
     dir.run("find data 1048575 -l").prints("keys.zst\n").quiet();
 
@@ -125,16 +113,16 @@ fn keys_that_almost_match_everywhere_take_linear_time() {
 fn running_out_of_memory_is_an_error() {
     let dir = Sandbox::with(&[("f", "7\n")]);
     let keys: String = (0..1 << 20).map(|key| format!("{key}\n")).collect();
-    std::fs::write(dir.root().join("keys.zst"), zstd(keys.as_bytes()).repeat(20)).unwrap();
+    dir.write("../keys.zst", zstd(keys.as_bytes()).repeat(20));
     run_capped(&dir, 160, "find data --keys keys.zst").exits(2).says("memory allocation");
 }
 
 #[test]
 fn long_arrays_take_memory_one_at_a_time() {
-    let record = format!("{{\"id\":[{}7]}}\n", "7,".repeat(MAX_RECORD_LEN / 2 - 8));
-    let dir = Sandbox::new();
-    dir.write("f.jsonl.zst", zstd(record.as_bytes()).repeat(2));
-    let run = run_capped(&dir, 600, "dedup seen data/f.jsonl.zst --field id --stats >/dev/null");
+    // The keys of one record take about 100 MiB, and the cap leaves no room for a second record.
+    let record = format!("{{\"id\":[{}7]}}\n", "7,".repeat((4 << 20) - 8));
+    let dir = Sandbox::with_file("f.jsonl.zst", zstd(record.as_bytes()).repeat(2));
+    let run = run_capped(&dir, 320, "dedup seen data/f.jsonl.zst --field id --stats >/dev/null");
     run.exits(0).says("read=2 new=1");
 }
 

@@ -1,6 +1,6 @@
 //! Which entries of a directory are searched: links and hidden files.
 
-use crate::sandbox::Sandbox;
+use crate::common::Sandbox;
 
 fn linked(script: &str) -> Sandbox {
     let dir = Sandbox::with(&[("app.log", "key\n"), ("v1/a.log", "one\n")]);

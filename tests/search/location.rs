@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use crate::sandbox::Sandbox;
+use crate::common::Sandbox;
 
 const PARQUET: &[u8] = include_bytes!("../../testdata/parquet/events-snappy.parquet");
 

@@ -1,16 +1,14 @@
 //! Logs as they are kept: large, growing, rotated and compressed.
 
 use std::fs::{self, File};
-use std::io::Write;
 use std::os::unix::fs::FileExt;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use crate::keys::{finds_cleanly, gzip};
-use crate::sandbox::{ADVICE, Sandbox, flip_bit};
+use crate::common::{ADVICE, Sandbox, flip_bit, gzip, repeat_during, testdata};
+use crate::keys::finds_cleanly;
 
 const LINE_LEN: usize = 200;
 
-/// Lines `PREFIX0000000 ...`: 21,000 fill a part.
+/// Lines of the form `PREFIX0000000 ...`. About 21,000 of them fill one part of an index.
 fn lines(prefix: &str, numbers: std::ops::Range<usize>) -> String {
     numbers.map(|number| format!("{prefix}{number:07} {:.<190}\n", "request")).collect()
 }
@@ -18,22 +16,18 @@ fn lines(prefix: &str, numbers: std::ops::Range<usize>) -> String {
 #[track_caller]
 fn assert_found(dir: &Sandbox, word: &str, place: &str) {
     let run = dir.run(&format!("find data -wn {word}")).exits(0);
-    assert!(
-        run.out.starts_with(&format!("{place}:{word} ")) && run.out.lines().count() == 1,
-        "{run:?}"
-    );
+    let is_only_match =
+        run.out.starts_with(&format!("{place}:{word} ")) && run.out.lines().count() == 1;
+    assert!(is_only_match, "{run:?}");
 }
 
 #[test]
 fn only_the_part_that_may_hold_a_key_is_read() {
     let dir = Sandbox::with(&[("app.log", &lines("a", 0..70_000))]);
     let whole = dir.run("find data -wn request").out;
-    assert!(
-        whole
-            .lines()
-            .zip(1..)
-            .all(|(line, n)| line.starts_with(&format!("app.log:{n}:a{:07}", n - 1)))
-    );
+    let is_numbered =
+        |(line, n): (&str, _)| line.starts_with(&format!("app.log:{}:a{n:07}", n + 1));
+    assert!(whole.lines().zip(0..).all(is_numbered));
     assert_eq!(whole.lines().count(), 70_000);
     dir.run("index data -w").exits(0);
     assert!(dir.filters().len() == 4 && dir.run("find data -wn request").quiet().out == whole);
@@ -96,21 +90,12 @@ fn changed_part_gets_a_new_filter() {
 
 #[test]
 fn file_with_a_live_writer_keeps_its_finished_parts() {
-    let (dir, stop) =
-        (Sandbox::with(&[("app.log", &lines("a", 0..50_000))]), AtomicBool::new(false));
-    let run = std::thread::scope(|scope| {
-        dir.append("app.log", "first\n");
-        scope.spawn(|| {
-            while !stop.load(Relaxed) {
-                dir.append("app.log", "more\n");
-                std::thread::sleep(std::time::Duration::from_millis(1));
-            }
-        });
-        let run = dir.run("index data -w");
-        stop.store(true, Relaxed);
-        run
-    });
-    run.exits(0);
+    let dir = Sandbox::with_file("app.log", lines("a", 0..50_000) + "first\n");
+    let write = || {
+        dir.append("app.log", "more\n");
+        std::thread::sleep(std::time::Duration::from_millis(1));
+    };
+    repeat_during(write, || dir.run("index data -w")).exits(0);
     dir.append("app.log", "last\n");
     dir.run("index data -w").says("2 of 3 parts");
     dir.run("find data -w last").prints("app.log:last\n").quiet();
@@ -138,9 +123,7 @@ fn error_far_down_has_the_files_line() {
 fn every_compression_is_read_to_its_last_stream() {
     // `printf 'id\n7\n'` and `printf '7\n'`, each through `xz`, `bzip2` and `lz4`.
     for extension in ["xz", "bz2", "lz4"] {
-        let path =
-            format!("{}/testdata/compressed/two-streams.{extension}", env!("CARGO_MANIFEST_DIR"));
-        let bytes = fs::read(path).unwrap();
+        let bytes = fs::read(testdata(&format!("compressed/two-streams.{extension}"))).unwrap();
         finds_cleanly(&format!("f.csv.1.{extension}"), &bytes, "7 --field id", &["7"; 2]);
         let dir = Sandbox::new();
         for cut in [5, bytes.len() - 5] {
@@ -163,22 +146,11 @@ fn rotated_file_has_the_format_of_its_inner_extension() {
 
 #[test]
 fn verify_beside_index_finds_nothing_wrong() {
-    let (dir, stop) = (Sandbox::numbered(80, 2), AtomicBool::new(false));
+    let dir = Sandbox::numbered(80, 2);
     dir.index();
-    let runs = std::thread::scope(|scope| {
-        scope.spawn(|| {
-            while !stop.load(Relaxed) {
-                for file in 0..80 {
-                    let mut file =
-                        File::options().append(true).open(dir.path(format!("{file:04}"))).unwrap();
-                    file.write_all(b"more\n").unwrap();
-                }
-                dir.index();
-            }
-        });
-        let runs: Vec<_> = (0..100).map(|_| dir.run("verify data")).collect();
-        stop.store(true, Relaxed);
-        runs
-    });
-    runs.into_iter().for_each(|run| drop(run.exits(0)));
+    let update = || {
+        (0..80).for_each(|file| dir.append(&format!("{file:04}"), "more\n"));
+        dir.index();
+    };
+    repeat_during(update, || (0..100).for_each(|_| drop(dir.run("verify data").exits(0))));
 }

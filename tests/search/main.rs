@@ -4,6 +4,8 @@
 mod absent;
 mod access;
 mod catalog;
+#[path = "../common/mod.rs"]
+mod common;
 mod contract;
 mod crashes;
 mod documents;
@@ -17,7 +19,6 @@ mod location;
 mod logs;
 mod misses;
 mod model;
-mod sandbox;
 mod sound;
 mod spellings;
 mod stale;

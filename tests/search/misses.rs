@@ -1,11 +1,10 @@
-//! Files that could be misread without a word. Each is read rightly, or named.
+//! Files that could be misread silently. Each must be read correctly, or named in a message.
 
 use std::fs;
 use std::io::Read;
-use std::process::Stdio;
 
-use crate::keys::{doubts, finds, finds_cleanly, gzip};
-use crate::sandbox::{Run, Sandbox};
+use crate::common::{Run, Sandbox, gzip, repeat_during};
+use crate::keys::{doubts, finds, finds_cleanly};
 
 const SEVEN: &str = "7 --field id";
 
@@ -138,14 +137,13 @@ fn separator_and_header_can_be_settled() {
 #[test]
 fn listed_key_matches_a_cell_without_its_spaces() {
     let dir = Sandbox::with(&[("f.csv", "id\n7\n"), ("g.jsonl", "{\"id\":\"7 \"}\n")]);
-    fs::write(dir.root().join("keys"), "7 \n").unwrap();
+    dir.write("../keys", "7 \n");
     for flags in ["", "--update"] {
         dir.run(&format!("find data --keys keys --field id {flags}"))
             .prints("f.csv:7\ng.jsonl:{\"id\":\"7 \"}\n");
-        assert_eq!(
-            dir.run(&format!("find data --keys keys --field id --unmatched {flags}")).out,
-            ""
-        );
+        let unmatched =
+            dir.run(&format!("find data --keys keys --field id --unmatched {flags}")).out;
+        assert_eq!(unmatched, "");
     }
 }
 
@@ -185,8 +183,7 @@ fn gzip_may_be_padded_with_zeros() {
     finds_cleanly("f.gz", [gzip(b"7\n"), vec![0; 100_000]].concat(), "7", &["7"]);
     finds_cleanly("f.gz", [gzip(b"7\n"), vec![0; 3], gzip(b"7\n")].concat(), "7", &["7"; 2]);
     finds_cleanly("f.gz", gzip(b""), "7", &[]);
-    let dir = Sandbox::new();
-    dir.write("f.gz", [&gzip(b"7\n")[..], b"\0\0junk"].concat());
+    let dir = Sandbox::with_file("f.gz", [&gzip(b"7\n")[..], b"\0\0junk"].concat());
     dir.run("find data 7").exits(2).says("f.gz");
 }
 
@@ -202,9 +199,9 @@ fn what_is_not_text_is_refused_by_name() {
         (utf32("\u{feff}7\n", u32::to_be_bytes), "UTF-32"),
         (utf32("7\n", u32::to_le_bytes), "UTF-32"),
         (b"PAR1\x15\x04\x15\x10".to_vec(), "Parquet"),
-        (fs::read(dir.root().join("f.fzs")).unwrap(), "a filter"),
+        (dir.read("../f.fzs"), "a filter"),
     ] {
-        fs::write(dir.root().join("input"), bytes).unwrap();
+        dir.write("../input", bytes);
         for command in ["build -o g.fzs", "check f.fzs", "dedup seen", "find data --keys"] {
             dir.run(&format!("{command} input")).exits(2).says("input: it is").says(name);
             dir.shell(&format!("cat input | \"$0\" {command} -"))
@@ -214,8 +211,7 @@ fn what_is_not_text_is_refused_by_name() {
         }
     }
     finds_cleanly("f", "PAR1-host\nMZ\n", "MZ", &["MZ"]);
-    finds("f.fzs", fs::read(dir.root().join("f.fzs")).unwrap(), "7", &[])
-        .says("left out: it is not text");
+    finds("f.fzs", dir.read("../f.fzs"), "7", &[]).says("left out: it is not text");
 }
 
 #[test]
@@ -225,12 +221,7 @@ fn file_that_is_renamed_or_truncated_during_a_search_is_named() {
         let dir = Sandbox::numbered(2500, 1);
         dir.write("0000", "7\n".repeat(500_000));
         dir.write("z/f", "7\n");
-        let mut find = dir
-            .command("find data 7")
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap();
+        let mut find = dir.command("find data 7").spawn().unwrap();
         find.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
         if to == "copy" {
             fs::copy(dir.path(from), dir.path(to)).unwrap();
@@ -238,7 +229,7 @@ fn file_that_is_renamed_or_truncated_during_a_search_is_named() {
         } else {
             fs::rename(dir.path(from), dir.path(to)).unwrap();
         }
-        Run::from(find.wait_with_output().unwrap()).exits(2).says("data/z/f: it was");
+        Run::wait_for(find).exits(2).says("data/z/f: it was");
     }
 }
 
@@ -247,21 +238,19 @@ fn file_that_keeps_moving_is_found_or_named() {
     let dir = Sandbox::numbered(300, 1);
     dir.write("a/f", "7\n");
     dir.write("z/other", "");
-    let stop = std::sync::atomic::AtomicBool::new(false);
-    let codes = std::thread::scope(|scope| {
-        scope.spawn(|| {
-            while !stop.load(std::sync::atomic::Ordering::Relaxed) {
-                for (from, to) in [("a/f", "z/f"), ("z/f", "a/f")] {
-                    fs::rename(dir.path(from), dir.path(to)).unwrap();
-                    std::thread::sleep(std::time::Duration::from_millis(20));
-                }
-            }
-        });
-        let codes: Vec<_> = (0..150).map(|_| dir.run("find data 7").code).collect();
-        stop.store(true, std::sync::atomic::Ordering::Relaxed);
-        codes
-    });
-    assert!(!codes.contains(&Some(1)), "{codes:?}");
+    let move_there_and_back = || {
+        for (from, to) in [("a/f", "z/f"), ("z/f", "a/f")] {
+            fs::rename(dir.path(from), dir.path(to)).unwrap();
+            std::thread::sleep(std::time::Duration::from_millis(20));
+        }
+    };
+    let runs = repeat_during(move_there_and_back, || [(); 150].map(|()| dir.run("find data 7")));
+    for run in &runs {
+        let is_found = run.code == Some(0) && run.out.ends_with("/f:7\n");
+        let is_named = run.code == Some(2) && run.err.contains("error: data");
+        assert!(is_found || is_named, "{run:?}");
+    }
+    assert!(runs.iter().any(|run| run.code == Some(0)));
 }
 
 #[test]
@@ -309,19 +298,15 @@ fn write_protected_filter_is_replaced_only_by_force() {
 #[test]
 fn second_field_hides_no_problem_of_the_first() {
     let both = "--field user_id --field email";
-    for (name, text, cause) in [
-        ("b.csv", "Sorted by,email\nuser_id,email\n7,y\n", "(--header-line)"),
-        ("b.csv", "Sorted by,email\nMay,\nuser_id,n\n7,y\n", "(--header-line)"),
-    ] {
+    for text in ["Sorted by,email\nuser_id,email\n7,y\n", "Sorted by,email\nMay,\nuser_id,n\n7,y\n"]
+    {
         for passes in [&[][..], &[both], &["--field email", "--field user_id"]] {
-            let dir = Sandbox::with(&[("a.csv", "user_id,email\n6,x\n"), (name, text)]);
+            let dir = Sandbox::with(&[("a.csv", "user_id,email\n6,x\n"), ("b.csv", text)]);
             passes.iter().for_each(|flags| drop(dir.run(&format!("index data {flags}"))));
             for fields in [both, "--field user_id"] {
                 let run = dir.run(&format!("find data 7 {fields} --strict"));
-                assert!(
-                    run.err.contains(cause) && run.code == Some(2) || !run.out.is_empty(),
-                    "{text} {passes:?} {run:?}"
-                );
+                let is_named = run.err.contains("(--header-line)") && run.code == Some(2);
+                assert!(is_named || run.out == "b.csv:7,y\n", "{text} {passes:?} {run:?}");
             }
         }
     }

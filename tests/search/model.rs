@@ -5,7 +5,7 @@ use std::fs;
 
 use fastrand::Rng;
 
-use crate::sandbox::{Sandbox, flip_bit};
+use crate::common::{Sandbox, flip_bit};
 
 struct Model {
     dir: Sandbox,

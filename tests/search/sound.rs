@@ -5,14 +5,14 @@ use std::io::{Cursor, Write};
 
 use fuzzyset::records::{Chunk, Inputs, Rules};
 
-use crate::keys::{finds_cleanly, gzip, zstd};
-use crate::sandbox::Sandbox;
+use crate::common::{Sandbox, gzip, testdata, zstd};
+use crate::keys::finds_cleanly;
 
 const TABLE: &[u8] = b"id\n7\n7\n";
 const SKIPPABLE: &[u8] = b"\x53\x2a\x4d\x18\x02\0\0\0\n\n";
 
 fn fixture(name: &str) -> Vec<u8> {
-    fs::read(format!("{}/testdata/compressed/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+    fs::read(testdata("compressed").join(name)).unwrap()
 }
 
 fn zlib(level: u32) -> Vec<u8> {
@@ -21,7 +21,7 @@ fn zlib(level: u32) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
-/// [`TABLE`] in Hadoop's blocks: one of two chunks, one of one, and an empty one.
+/// Writes [`TABLE`] as three of Hadoop's blocks, which hold two chunks, one chunk and none.
 fn hadoop(compress: fn(&[u8]) -> Vec<u8>) -> Vec<u8> {
     let mut file = Vec::new();
     for chunks in [&["id\n", "7\n"][..], &["7\n"], &[]] {
@@ -55,8 +55,7 @@ fn signature_decides_the_compression() {
     ] {
         finds_cleanly("@4000abcd.s", &bytes, "7", &["7"; 2]);
         finds_cleanly("a.csv.gz", &bytes, "7 --field id", &["7"; 2]);
-        let dir = Sandbox::new();
-        dir.write("f", bytes);
+        let dir = Sandbox::with_file("f", bytes);
         dir.shell(r#"cat data/f | "$0" dedup seen"#).prints("id\n7\n");
     }
     finds_cleanly("f", [&legacy[..], &lz4, &legacy].concat(), "7", &["7"; 6]);
@@ -73,8 +72,7 @@ fn name_tells_a_compression_that_has_no_signature() {
     ] {
         finds_cleanly(name, &bytes, "7 --field id", &["7"; 2]);
         finds_cleanly(name, TABLE, "7 --field id", &["7"; 2]);
-        let dir = Sandbox::new();
-        dir.write(name, &bytes[..bytes.len() - 5]);
+        let dir = Sandbox::with_file(name, &bytes[..bytes.len() - 5]);
         dir.run("find data 8").exits(2).says(name);
     }
 }
@@ -118,8 +116,7 @@ fn what_cannot_be_read_is_refused_by_name() {
         (&[&b"\x7fELF\x02\x01\x01"[..], &[0; 60], b"\n7\n"].concat(), "a program"),
     ];
     for (bytes, name) in refused {
-        let dir = Sandbox::new();
-        dir.write("f", bytes);
+        let dir = Sandbox::with_file("f", bytes);
         assert_eq!(dir.run("dedup seen data/f").exits(2).says(name).out, "");
         assert_eq!(dir.run("find data 7").says(name.split(" (").next().unwrap()).out, "");
     }
@@ -207,11 +204,7 @@ fn escape_works_outside_quotes() {
         assert_eq!(keys, [key, "7", "x", "8"]);
     }
     finds_cleanly("f.csv", "id,n\na\\\\b,7\n", r"a\b --field id --escape \", &[r"a\\b,7"]);
-    finds_cleanly(
-        "f.tsv",
-        "id\tn\na\\tb\t\\N\n",
-        r"b -w --field id --escape \ --no-quotes",
-        &["a\\tb\t\\N"],
-    );
+    let words = r"b -w --field id --escape \ --no-quotes";
+    finds_cleanly("f.tsv", "id\tn\na\\tb\t\\N\n", words, &["a\\tb\t\\N"]);
     finds_cleanly("f.tsv", "note\tid\na\\\tb\t7\n", r"7 --field id --escape \", &["a\\\tb\t7"]);
 }

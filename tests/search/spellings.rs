@@ -2,13 +2,13 @@
 
 use std::fs;
 
+use crate::common::{Run, Sandbox};
 use crate::keys::finds_cleanly;
-use crate::sandbox::{Run, Sandbox};
 
 const UUID: &str = "0f1e2d3c-4b5a-6978-8796-a5b4c3d2e1f1";
 
-/// Checks that `key` finds `matches` and none of `others`: in a scan, where they are far enough down
-/// to be sieved, among many keys, and through an index that skips a file without them.
+/// Checks that `key` finds `matches` and none of `others`, alone and among many keys, by a scan and
+/// through an index. The records follow 40 KB of filler, so that the scan's fast path meets them.
 #[track_caller]
 fn check(name: &str, flags: &str, key: &str, matches: &[&str], others: &[&str]) {
     let (top, filler) = match name {
@@ -19,8 +19,7 @@ fn check(name: &str, flags: &str, key: &str, matches: &[&str], others: &[&str]) 
     let start = top.to_owned() + &filler.repeat(40_000 / filler.len());
     let lines: String = others.iter().chain(matches).map(|line| format!("{line}\n")).collect();
     let dir = Sandbox::with(&[(name, &(start.clone() + &lines)), (&format!("g{name}"), &start)]);
-    fs::write(dir.root().join("many"), String::from_iter((0..40).map(|n| format!("q{n}\n"))))
-        .unwrap();
+    dir.write("../many", String::from_iter((0..40).map(|n| format!("q{n}\n"))));
     let expected: String = matches.iter().map(|line| format!("{name}:{line}\n")).collect();
     for more in ["", "--keys many", "--strict", "--update", "--keys many"] {
         let run = Run::of(dir.command(&format!("find data {flags} {more} --stats -e")).arg(key));
@@ -158,7 +157,7 @@ fn a_key_matches_its_encoded_forms() {
 #[test]
 fn a_listed_word_matches_without_its_spaces() {
     let dir = Sandbox::with(&[("f", "order A1042 paid\n")]);
-    fs::write(dir.root().join("keys"), "A1042 \n\tB7\n").unwrap();
+    dir.write("../keys", "A1042 \n\tB7\n");
     for update in ["", "--update"] {
         dir.run(&format!("find data -w --keys keys {update}")).prints("f:order A1042 paid\n");
         assert_eq!(dir.run("find data -w --keys keys --unmatched").out, "\tB7\n");

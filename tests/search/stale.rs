@@ -7,7 +7,7 @@ use std::os::unix::fs::{FileExt, MetadataExt, PermissionsExt, symlink};
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
-use crate::sandbox::{ADVICE, Run, Sandbox, flip_bit};
+use crate::common::{ADVICE, Run, Sandbox, flip_bit};
 
 #[test]
 fn every_change_is_noticed_and_repaired() {
@@ -108,7 +108,7 @@ fn zeroed_page_of_a_large_filter_only_costs_a_scan() {
     let many: String = (0..100).map(|line| format!(" 0-{line}")).collect();
     assert_eq!(dir.run(&format!("find data {many}")).says(ADVICE).out.lines().count(), 100);
     dir.index();
-    dir.run(&format!("find data {many}")).quiet();
+    assert_eq!(dir.run(&format!("find data {many}")).succeeds().lines().count(), 100);
 }
 
 #[test]
@@ -118,7 +118,7 @@ fn file_changed_while_it_is_indexed_is_never_skipped() {
     for round in 0..12u32 {
         file.write_all_at(b"00000000\n", 0).unwrap();
         let mut index = dir.command("index data").stderr(Stdio::null()).spawn().unwrap();
-        // The last change falls before, during or after the read, by round.
+        // Depending on the round, the last change comes before, during or after the read.
         let mut key = 0;
         for step in 0..=round * 6 {
             std::thread::sleep(std::time::Duration::from_millis(1));
@@ -166,7 +166,7 @@ fn odd_files_neither_hang_nor_stop_the_rest() {
     dir.run("find data key").prints(&expected).says(ADVICE);
 }
 
-/// Runs the binary as a user whom permissions bind.
+/// Runs the binary as a user other than root, since root ignores permissions.
 fn run_unprivileged(dir: &Sandbox, line: &str) -> Run {
     if fs::metadata(dir.root()).unwrap().uid() != 0 {
         return dir.run(line);
@@ -200,9 +200,7 @@ fn read_only_directory_can_be_searched() {
     assert_eq!(run.exits(2).out, "a:key\n");
 
     dir.shell(r#"chmod u+w data && "$0" index data && chmod -R a+rX,a-w data/.fuzzyset"#).exits(0);
-    assert_eq!(
-        run_unprivileged(&dir, "find data key --stats").prints("a:key\n").stat("skipped"),
-        1
-    );
+    let skipped = run_unprivileged(&dir, "find data key --stats").prints("a:key\n").stat("skipped");
+    assert_eq!(skipped, 1);
     dir.shell("chmod -R u+w data").exits(0);
 }

@@ -1,4 +1,4 @@
-//! `find -w`, held to grep, and the flags that shape the output.
+//! `find -w`, compared with grep, and the flags that shape the output.
 
 use std::ffi::OsStr;
 use std::fs;
@@ -7,7 +7,7 @@ use std::process::Command;
 
 use fastrand::Rng;
 
-use crate::sandbox::{Run, Sandbox};
+use crate::common::{Run, Sandbox, testdata};
 
 fn line(random: &mut Rng) -> Vec<u8> {
     let mut line = Vec::new();
@@ -65,12 +65,8 @@ fn output_is_that_of_grep() {
                 Run::of(grep.args(keys.clone().flat_map(|key| ["-e".as_ref(), key])).args(names));
             let run =
                 Run::of(dir.command(&format!("find data {flags} --stats --")).args(keys.clone()));
-            assert_eq!(
-                (&run.out, run.code),
-                (&grep.out, grep.code),
-                "{state}: {:?}",
-                Vec::from_iter(keys)
-            );
+            let keys = Vec::from_iter(keys);
+            assert_eq!((&run.out, run.code), (&grep.out, grep.code), "{state}: {keys:?}");
             matched += usize::from(!run.out.is_empty());
             skipped += run.stat("skipped");
         }
@@ -132,10 +128,9 @@ fn globs_and_one_file_narrow_the_search_and_the_update() {
     dir.append("a.log", "more\n");
     dir.append("old/c.txt", "more\n");
     dir.run("index data --all").exits(0);
-    assert_eq!(
-        dir.run("find data -wl more --stats").prints("a.log\nold/c.txt\n").stat("unindexed"),
-        1
-    );
+    let unindexed =
+        dir.run("find data -wl more --stats").prints("a.log\nold/c.txt\n").stat("unindexed");
+    assert_eq!(unindexed, 1);
 }
 
 /// Runs the binary with a terminal for its output.
@@ -149,15 +144,12 @@ fn on_a_terminal(dir: &Sandbox, settings: &str, line: &str) -> String {
 #[cfg(target_os = "linux")]
 #[test]
 fn terminal_gets_colours_and_hints_and_no_control_characters() {
-    let dir = Sandbox::new();
-    dir.write("f\x07", b"a \x1b]0;x\x07 Key keys\t\xc2\x9b\xff\n");
+    let dir = Sandbox::with_file("f\x07", b"a \x1b]0;x\x07 Key keys\t\xc2\x9b\xff\n");
     let shown = on_a_terminal(&dir, "", "find data -win key");
     let line = "\x1b[35mf\\u0007\x1b[0m:\x1b[32m1\x1b[0m:a \\u001b]0;x\\u0007 \x1b[1m\x1b[31mKey\x1b[0m keys\t\\u009b\\xff";
     assert!(shown.contains(line) && !shown.contains('\x07'), "{shown:?}");
-    assert!(
-        on_a_terminal(&dir, "NO_COLOR=1", "find data -w Key")
-            .contains("f\\u0007:a \\u001b]0;x\\u0007 Key keys")
-    );
+    let plain = on_a_terminal(&dir, "NO_COLOR=1", "find data -w Key");
+    assert!(plain.contains("f\\u0007:a \\u001b]0;x\\u0007 Key keys"));
     let hint = "keys are whole lines, and -w finds";
     assert!(on_a_terminal(&dir, "", "find data Key").contains(hint));
     assert!(!dir.run("find data Key").err.contains(hint));
@@ -168,9 +160,8 @@ fn sample_logs_give_what_the_readme_shows() {
     let readme = include_str!("../../README.md");
     let (_, example) = readme.split_once("$ fuzzyset find testdata/sample/logs ").unwrap();
     let (arguments, shown) = example.split_once('\n').unwrap();
-    let (dir, logs) =
-        (Sandbox::new(), concat!(env!("CARGO_MANIFEST_DIR"), "/testdata/sample/logs"));
-    let run = Run::of(dir.command("find --index-dir index").arg(logs).args(arguments.split(' ')))
-        .exits(0);
+    let (dir, logs) = (Sandbox::new(), testdata("sample/logs"));
+    let run = Run::of(dir.command("find --index-dir index").arg(logs).args(arguments.split(' ')));
+    assert_eq!(run.code, Some(0));
     assert!(!run.out.is_empty() && shown.starts_with(&(run.out.clone() + &run.err)), "{run:?}");
 }
