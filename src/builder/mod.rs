@@ -124,7 +124,7 @@ impl Builder {
     }
 
     /// Sets the segment id late, for a filter whose id depends on the data that was read.
-    #[cfg(feature = "search")]
+    #[cfg(all(feature = "search", unix))]
     pub(crate) fn with_segment_id(mut self, id: crate::SegmentId) -> Self {
         self.options.segment_id = id;
         self

@@ -71,7 +71,8 @@ impl RangeSource for OpenFile {
 pub(crate) enum Source<'a> {
     Memory {
         bytes: Frozen<'a>,
-        #[cfg(feature = "fs")]
+        /// The file behind the bytes, kept for hints about reading ahead.
+        #[cfg(all(feature = "fs", unix))]
         file: Option<Arc<FileBytes>>,
     },
     Ranges(Box<dyn RangeSource + 'a>),
@@ -81,7 +82,7 @@ impl<'a> Source<'a> {
     pub(crate) fn bytes(bytes: impl AsRef<[u8]> + Send + Sync + 'a) -> Self {
         Self::Memory {
             bytes: Frozen::new(Arc::new(bytes)),
-            #[cfg(feature = "fs")]
+            #[cfg(all(feature = "fs", unix))]
             file: None,
         }
     }
@@ -89,7 +90,11 @@ impl<'a> Source<'a> {
     #[cfg(feature = "fs")]
     pub(crate) fn file(path: &std::path::Path) -> Result<Self> {
         let file = Arc::new(FileBytes::open(path)?);
-        let source = Self::Memory { bytes: Frozen::new(file.clone()), file: Some(file) };
+        let source = Self::Memory {
+            bytes: Frozen::new(file.clone()),
+            #[cfg(unix)]
+            file: Some(file),
+        };
         source.read_ahead(false);
         Ok(source)
     }

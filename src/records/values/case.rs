@@ -86,7 +86,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_shortcuts_hold_for_every_character() {
+    fn the_fast_paths_hold_for_every_character() {
         // An index holds folded keys, so another version of Unicode needs new rules for the index.
         assert_eq!(unicode_case_mapping::UNICODE_VERSION, (16, 0, 0));
         let mut into_ascii = Vec::new();

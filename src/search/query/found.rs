@@ -102,7 +102,7 @@ impl<'a> Match<'a> {
     }
 
     /// The record's [text](crate::records::Record::text), or JSON if the query
-    /// [asks](super::Query::json).
+    /// [asks](crate::search::Query::json).
     pub fn record(self) -> &'a [u8] {
         &self.batch.hits.text[self.start.text..self.end.text]
     }
@@ -116,7 +116,7 @@ impl<'a> Match<'a> {
     }
 
     /// One object on one line, with `path`, `line` (in Parquet `row`), `keys` and `record`. `None`
-    /// unless the query [asks for JSON](super::Query::json).
+    /// unless the query [asks for JSON](crate::search::Query::json).
     pub fn to_json(self) -> Option<Vec<u8>> {
         let Wanted { json: true, speller, .. } = *self.batch.wanted else { return None };
         let hex = speller.hex;

@@ -60,7 +60,7 @@ impl Query {
     }
 
     /// Whether records come as JSON: a string for a line, and an object for a table's row.
-    /// [`Match::to_json`](super::Match::to_json) needs it.
+    /// [`Match::to_json`](crate::search::Match::to_json) needs it.
     pub fn json(self, json: bool) -> Self {
         Self { json, ..self }
     }
