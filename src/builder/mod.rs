@@ -210,7 +210,7 @@ impl Builder {
         size_of::<Self>() + self.stores().map(Store::memory_used).sum::<usize>()
     }
 
-    /// Estimates the file's length in bytes. Repeated keys count until the builder drops them.
+    /// Estimates the file's length in bytes. Repeats that are not yet dropped count as keys.
     ///
     /// After the first call it takes a few nanoseconds, so an engine can ask at every write.
     pub fn likely_file_len(&self) -> u64 {

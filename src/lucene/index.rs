@@ -15,8 +15,8 @@ use crate::error::{Error, Result};
 ///
 /// Each segment is read with the hash of the release that wrote it, so an index may mix releases.
 /// Segments are found by their file names, not through a commit point, so those that Lucene has
-/// not yet committed or not yet deleted are listed too. Open it while no merge finishes, or it can
-/// miss both the old segments and the new one.
+/// not yet committed or not yet deleted are listed too. If a merge finishes during the opening, the
+/// index can miss both the old segments and the new one.
 ///
 /// ```
 /// use fuzzyset::lucene::Index;

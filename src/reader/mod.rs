@@ -54,7 +54,7 @@ enum Lookups<'a> {
 }
 
 impl Reader<'static> {
-    /// Opens a file of any segment. See [`OpenOptions::open`] for errors and the rules of mapping.
+    /// Opens a file, whatever its segment id. [`OpenOptions::open`] has the errors and caveats.
     #[cfg(feature = "fs")]
     pub fn open(path: impl AsRef<std::path::Path>) -> Result<Self> {
         OpenOptions::new().open(path)
@@ -62,7 +62,7 @@ impl Reader<'static> {
 }
 
 impl<'a> Reader<'a> {
-    /// Reads a filter of any segment in place. See [`OpenOptions::open_bytes`] for details.
+    /// Reads a filter in place, whatever its segment id. See [`OpenOptions::open_bytes`].
     #[doc(alias = "deserialize")]
     pub fn from_bytes(bytes: impl AsRef<[u8]> + Send + Sync + 'a) -> Result<Self> {
         OpenOptions::new().open_bytes(bytes)
@@ -210,7 +210,7 @@ impl<'a> Reader<'a> {
         Ok(fill.stats(header.keys, header.file_len))
     }
 
-    /// The sketch, if the filter has one. It reads only the sections.
+    /// Returns the sketch, if the filter has one. The call does not read the filter's bits.
     ///
     /// # Errors
     ///

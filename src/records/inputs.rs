@@ -69,7 +69,7 @@ impl Inputs {
         })
     }
 
-    /// Lets the records' text be left empty, so that only the fields' columns of Parquet are read.
+    /// Allows records to have empty text, so that only the chosen columns of Parquet are read.
     #[must_use]
     pub fn keys_only(self) -> Self {
         Self { keys_only: true, ..self }

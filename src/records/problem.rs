@@ -54,7 +54,7 @@ pub enum ProblemKind {
     SecondHeader = 15,
     /// Two separators fit a table equally well.
     UnclearSeparator = 16,
-    /// A row above the header has as many cells.
+    /// A row above the header has as many cells as the header.
     RowsAboveHeader = 17,
     /// The row that is taken for the header may be data.
     ValueInHeader = 18,
@@ -72,7 +72,7 @@ pub enum ProblemKind {
     Opaque = 24,
     /// The file holds no records: it is an image or a filter, for example.
     NotData = 25,
-    /// Keys come from fields, and the file's type has none.
+    /// Keys come from fields, but the file's format has no fields.
     OtherType = 26,
     /// The entry is a FIFO, a socket or a device.
     NotAFile = 27,

@@ -151,8 +151,8 @@ impl FuzzySet {
 }
 
 impl FuzzySet {
-    /// Adds a key, and returns `true` if it is certainly new. A new key returns `false` at the
-    /// filter's false-positive rate.
+    /// Adds a key, and returns `true` if it is certainly new. The chance that a new key gets
+    /// `false` is the filter's false-positive rate.
     #[inline]
     #[doc(alias = "addValue")]
     pub fn add(&mut self, key: impl AsRef<[u8]>) -> bool {
@@ -268,7 +268,7 @@ impl FuzzySet {
     /// this one. The key count, any sketch and any prefix rule carry over. It takes a few passes
     /// over the bits.
     ///
-    /// A set that was sized exactly has no slack: it shrinks only to a much higher rate.
+    /// A set that was sized exactly can shrink only if `target` allows a much higher rate.
     ///
     /// # Errors
     ///

@@ -36,7 +36,7 @@ impl UpdateOptions {
         Self { fpp: Some(fpp), ..self }
     }
 
-    /// The filters' layout. Only `line` filters get a catalog, which pays with thousands of parts.
+    /// Sets the layout. Only `line` gets a catalog, which speeds a search of thousands of parts.
     pub fn layout(self, layout: Layout) -> Self {
         Self { layout: Some(layout), ..self }
     }

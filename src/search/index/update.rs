@@ -72,7 +72,7 @@ impl Directory {
     }
 
     /// Like [`Directory::update`]. Several times a second, `progress` gets the bytes that are done
-    /// and the total. If it breaks, the update keeps the files that it has finished, and returns.
+    /// and the total. If `progress` returns `Break`, the update keeps its finished files and stops.
     ///
     /// # Errors
     ///

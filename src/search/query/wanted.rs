@@ -40,8 +40,8 @@ impl Query {
         Self { keys: keys.into_iter().map(Into::into).collect(), ..Self::default() }
     }
 
-    /// Adds keys that a person typed, ahead of the others. Among words they match only with the
-    /// white space around them, as for grep.
+    /// Adds keys that a person typed, ahead of the others. In a search for words, any white space
+    /// around such a key is part of the key, as it is for grep.
     pub fn verbatim(mut self, keys: impl IntoIterator<Item = impl Into<Vec<u8>>>) -> Self {
         let others = self.keys.len();
         self.keys.splice(..0, keys.into_iter().map(Into::into));
@@ -54,7 +54,7 @@ impl Query {
         Self { ignore_case, ..self }
     }
 
-    /// Whether the search leaves each file at its first match.
+    /// Whether the search stops reading each file at its first match.
     pub fn first_only(self, first_only: bool) -> Self {
         Self { first_only, ..self }
     }
