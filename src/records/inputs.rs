@@ -11,7 +11,7 @@ use super::text::buffer::LONG_LEN;
 use super::text::stream::Stream;
 use super::text_reader::TextReader;
 use super::{
-    Chunk, Compression, FieldCensus, Format, Problem, ProblemKind, RecordReader, Rules, Want,
+    Chunk, Compression, FieldCensus, Format, Needed, Problem, ProblemKind, RecordReader, Rules,
 };
 use crate::error::{Error, Result};
 use crate::machine::ordered::{Ordered, Outlet};
@@ -152,7 +152,7 @@ impl Inputs {
     }
 
     fn advance(&mut self, chunk: &mut Chunk) -> Result<bool> {
-        let want = if self.keys_only { Want::Keys } else { Want::Records };
+        let want = if self.keys_only { Needed::Keys } else { Needed::Records };
         loop {
             if let Some(OpenInput { name, reader, reported }) = &mut self.current {
                 if reader.read(chunk, want).map_err(|error| Problem::locate(error, name, 0))? {

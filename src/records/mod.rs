@@ -56,7 +56,7 @@ pub(crate) use json::exponents::each_exponent;
 pub(crate) use json_output::ObjectWriter;
 pub(crate) use parts::{DataFile, Digest, PART_LEN};
 pub(crate) use problem::{Problems, printable};
-pub(crate) use reader::{Extent, KeySieve, RecordReader, Want};
+pub(crate) use reader::{Extent, KeySieve, Needed, RecordReader};
 pub(crate) use text::lines::{count_lines, line_around};
 pub(crate) use text::words::{NOT_ASCII, each_token, stands_alone};
 

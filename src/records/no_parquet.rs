@@ -13,7 +13,7 @@ pub(super) enum ParquetFile {}
 
 impl ParquetFile {
     pub(super) fn open(_: Arc<dyn Blob>, _: &Arc<Rules>) -> Result<Arc<Self>> {
-        Err(Error::unsupported("it is Parquet, and this build lacks the feature `parquet`").into())
+        Err(Error::unsupported("it is Parquet, and this build lacks the feature `parquet`"))
     }
 
     pub(super) fn row_groups(&self) -> u64 {

@@ -21,7 +21,9 @@ use super::text::lines::debris;
 use super::text::signatures::SIGNATURE_LEN;
 use super::text::stream::is_plain;
 use super::text_reader::TextReader;
-use super::{Chunk, Compression, Extent, Format, ProblemKind, Problems, RecordReader, Rules, Want};
+use super::{
+    Chunk, Compression, Extent, Format, Needed, ProblemKind, Problems, RecordReader, Rules,
+};
 use crate::error::Result;
 use crate::storage::Blob;
 
@@ -106,7 +108,7 @@ impl DataFile {
         let mut reader = TextReader::new(top, self.format, self.named, &self.rules).ok()?;
         let mut chunk = Chunk::default();
         while !reader.can_resume() {
-            reader.read(&mut chunk, Want::Keys).ok().filter(|&more| more)?;
+            reader.read(&mut chunk, Needed::Keys).ok().filter(|&more| more)?;
         }
         Some(Cut::AtLines { part_len, header: chunk.header })
     }

@@ -12,7 +12,7 @@ use crate::storage::Blob;
 /// Reads one input, or one part of an input. Lines are counted from where the reader starts.
 pub(crate) trait RecordReader: Send {
     /// Replaces `chunk` with the next records and their problems; `false` at the end.
-    fn read(&mut self, chunk: &mut Chunk, want: Want<'_>) -> Result<bool>;
+    fn read(&mut self, chunk: &mut Chunk, want: Needed<'_>) -> Result<bool>;
 
     /// How far the reader has come.
     fn extent(&self) -> Extent;
@@ -30,7 +30,7 @@ pub(crate) struct Extent {
 
 /// What the caller needs of the records. A reader may give more.
 #[derive(Clone, Copy)]
-pub(crate) enum Want<'a> {
+pub(crate) enum Needed<'a> {
     /// Every key, and no text.
     Keys,
     /// Every record.

@@ -16,8 +16,8 @@ use super::text::lines::{debris, line_spans, survey};
 use super::text::stream::{self, CountedBytes, Stream};
 use super::values::Kind;
 use super::{
-    Chunk, Compression, Extent, Format, FoundFields, KeySieve, MAX_RECORD_LEN, Problem,
-    ProblemKind, RecordReader, Rules, Sink, Want,
+    Chunk, Compression, Extent, Format, FoundFields, KeySieve, MAX_RECORD_LEN, Needed, Problem,
+    ProblemKind, RecordReader, Rules, Sink,
 };
 use crate::error::Result;
 
@@ -279,14 +279,14 @@ impl<'a> TextReader<'a> {
 }
 
 impl RecordReader for TextReader<'_> {
-    fn read(&mut self, chunk: &mut Chunk, want: Want<'_>) -> Result<bool> {
+    fn read(&mut self, chunk: &mut Chunk, want: Needed<'_>) -> Result<bool> {
         chunk.clear(matches!(self.parser, Parser::Lines) && !self.rules.hex);
         if self.ended {
             return Ok(false);
         }
         chunk.lines_before = self.lines;
         let sieve = match want {
-            Want::Matches(sieve) if !chunk.is_plain && sieve.narrows() => Some(sieve),
+            Needed::Matches(sieve) if !chunk.is_plain && sieve.narrows() => Some(sieve),
             _ => None,
         };
         self.fill(chunk, sieve).inspect_err(|_| self.ended = true)?;

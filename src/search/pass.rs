@@ -21,7 +21,7 @@ const MAX_BUNDLED_FILES: usize = 32;
 const MAX_BUNDLE_LEN: u64 = 128 << 10;
 
 /// The work on one part. It gives the extent of what it read.
-pub(super) trait Work: Send + Sync + 'static {
+pub(super) trait PartReader: Send + Sync + 'static {
     type Item: Send + 'static;
 
     /// How many parts may be ahead of the one being handed over.
@@ -176,7 +176,7 @@ struct Workers<W> {
     abandoned: Vec<AtomicBool>,
 }
 
-pub(super) struct Pass<W: Work> {
+pub(super) struct Pass<W: PartReader> {
     workers: Arc<Workers<W>>,
     messages: Ordered<Vec<Message<W::Item>>>,
     /// A slot that is being read again, from where its first record really starts.
@@ -187,7 +187,7 @@ pub(super) struct Pass<W: Work> {
     current: (usize, Extent),
 }
 
-impl<W: Work> Pass<W> {
+impl<W: PartReader> Pass<W> {
     /// Starts on `tasks`. Each comes with its segment's position, and they must be sorted by it.
     pub(super) fn start(
         work: W,
@@ -236,7 +236,7 @@ impl<W: Work> Pass<W> {
     }
 }
 
-impl<W: Work> Iterator for Pass<W> {
+impl<W: PartReader> Iterator for Pass<W> {
     type Item = Step<W::Item>;
 
     fn next(&mut self) -> Option<Self::Item> {
@@ -304,7 +304,7 @@ fn assignments_of(file: Arc<LazyFile>, task: Task) -> Box<dyn Iterator<Item = As
     Box::new((0..slots).map(move |slot| Assignment::Slot { file: file.clone(), slot, start: None }))
 }
 
-impl<W: Work> Workers<W> {
+impl<W: PartReader> Workers<W> {
     fn start(
         self: &Arc<Self>,
         assignments: impl Iterator<Item = Assignment> + Send + 'static,

@@ -8,7 +8,7 @@ use parquet::basic::Encoding;
 use super::encodings::{Dictionary, Values, too_few_values};
 use super::pages::{ByteCount, PackedPage, Pages};
 use super::runs::Runs;
-use super::schema::{Levels, Storage};
+use super::schema::{Levels, PlainSize};
 use super::{ParquetFile, damaged};
 use crate::error::{Error, Result};
 
@@ -29,7 +29,7 @@ pub(super) trait PageTest {
 pub(super) struct ColumnCursor {
     pages: Pages,
     most: Levels,
-    storage: Storage,
+    storage: PlainSize,
     /// The dictionary's page, until a value is wanted from it.
     packed_dictionary: Option<PackedPage>,
     dictionary: Dictionary,

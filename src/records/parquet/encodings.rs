@@ -9,7 +9,7 @@ use parquet::basic::Encoding;
 use super::damaged;
 use super::pages::sized_section;
 use super::runs::{Deltas, Runs};
-use super::schema::Storage;
+use super::schema::PlainSize;
 use crate::error::{Error, Result};
 
 #[cold]
@@ -38,10 +38,10 @@ pub(super) struct Dictionary {
 }
 
 impl Dictionary {
-    pub(super) fn new(bytes: Bytes, len: u32, storage: Storage) -> Result<Self> {
+    pub(super) fn new(bytes: Bytes, len: u32, storage: PlainSize) -> Result<Self> {
         let (len, width, mut starts) = (len as usize, storage.width(), Vec::new());
         match width {
-            _ if storage == Storage::Bit => {
+            _ if storage == PlainSize::Bit => {
                 let mut bits = Runs::of_bits(bytes);
                 let values = (0..len.min(2)).map(|_| bits.next().map(|bit| bit as u8));
                 let bytes = values.collect::<Option<Bytes>>().ok_or_else(too_few_values)?;
@@ -110,21 +110,21 @@ impl Default for Values {
 }
 
 impl Values {
-    pub(super) fn new(mut bytes: Bytes, encoding: Encoding, storage: Storage) -> Result<Self> {
+    pub(super) fn new(mut bytes: Bytes, encoding: Encoding, storage: PlainSize) -> Result<Self> {
         let deltas = |bytes| Deltas::new(bytes).map(Box::new).ok_or_else(too_few_values);
         let sized = |bytes| SizedValues::new(bytes).map(Box::new).ok_or_else(too_few_values);
         Ok(match (encoding, storage) {
-            _ if bytes.is_empty() && storage != Storage::Fixed(0) => Self::default(),
-            (Encoding::PLAIN, Storage::Bit) => Self::Booleans(Runs::of_bits(bytes)),
+            _ if bytes.is_empty() && storage != PlainSize::Fixed(0) => Self::default(),
+            (Encoding::PLAIN, PlainSize::Bit) => Self::Booleans(Runs::of_bits(bytes)),
             (Encoding::PLAIN, _) => Self::Plain { bytes, at: 0, width: storage.width() },
             (Encoding::RLE_DICTIONARY | Encoding::PLAIN_DICTIONARY, _) => {
                 let width = bytes.try_get_u8().ok().filter(|&width| width <= 32);
                 Self::Positions(Runs::new(bytes, width.ok_or_else(too_few_values)?))
             }
-            (Encoding::RLE, Storage::Bit) => {
+            (Encoding::RLE, PlainSize::Bit) => {
                 Self::Booleans(Runs::new(sized_section(&mut bytes)?, 1))
             }
-            (Encoding::DELTA_BINARY_PACKED, Storage::Fixed(width @ (4 | 8))) => {
+            (Encoding::DELTA_BINARY_PACKED, PlainSize::Fixed(width @ (4 | 8))) => {
                 Self::Integers { deltas: deltas(bytes)?, width, value: [0; 8] }
             }
             (Encoding::DELTA_LENGTH_BYTE_ARRAY, _) => Self::Sized(sized(bytes)?),
@@ -133,7 +133,7 @@ impl Values {
                 let suffixes = sized(prefixes.sequel().ok_or_else(too_few_values)?)?;
                 Self::Prefixed { prefixes, suffixes, value: Vec::new() }
             }
-            (Encoding::BYTE_STREAM_SPLIT, Storage::Fixed(width @ 1..)) => {
+            (Encoding::BYTE_STREAM_SPLIT, PlainSize::Fixed(width @ 1..)) => {
                 if !bytes.len().is_multiple_of(width) {
                     return Err(too_few_values());
                 }

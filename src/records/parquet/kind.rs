@@ -9,7 +9,7 @@ use parquet::basic::{ConvertedType, LogicalType, TimeUnit, Type as PhysicalType}
 use parquet::schema::types::ColumnDescriptor;
 
 use super::damaged;
-use super::schema::Storage;
+use super::schema::PlainSize;
 use crate::error::{Error, Result};
 use crate::records::json_output::write_string;
 use crate::records::values::Kind;
@@ -150,18 +150,18 @@ impl ValueKind {
 
     /// The bytes that a plain-encoded value contains if `spelling` is its plain spelling. Returns
     /// `None` if those bytes cannot be predicted.
-    pub(super) fn stored(self, spelling: &[u8], storage: Storage) -> Option<Vec<u8>> {
+    pub(super) fn stored(self, spelling: &[u8], storage: PlainSize) -> Option<Vec<u8>> {
         let text = str::from_utf8(spelling).unwrap_or_default();
         // Zero and NaN are each stored in more than one way.
         let is_unique = !["0", "NaN"].contains(&text);
         match (self, storage) {
             (Self::Text | Self::Binary, _) => Some(spelling.to_vec()),
             // A key that is not such an integer matches no value, so any bytes will do.
-            (Self::Signed | Self::Unsigned, Storage::Fixed(width @ (4 | 8))) => {
+            (Self::Signed | Self::Unsigned, PlainSize::Fixed(width @ (4 | 8))) => {
                 Some(text.parse().unwrap_or(i128::from(i32::MIN)).to_le_bytes()[..width].to_vec())
             }
             (Self::Double, _) if is_unique => Some(text.parse::<f64>().ok()?.to_le_bytes().into()),
-            (Self::Single, Storage::Fixed(4)) if is_unique => {
+            (Self::Single, PlainSize::Fixed(4)) if is_unique => {
                 Some(text.parse::<f32>().ok()?.to_le_bytes().into())
             }
             (Self::Uuid, _) => hex::decode(text.replace('-', "")).ok(),

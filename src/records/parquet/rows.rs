@@ -11,8 +11,8 @@ use super::{ParquetFile, damaged};
 use crate::error::{Error, Result};
 use crate::records::text::buffer::READ_LEN;
 use crate::records::{
-    Chunk, Extent, FoundFields, KeySieve, MAX_RECORD_LEN, Problem, ProblemKind, RecordReader, Sink,
-    Want,
+    Chunk, Extent, FoundFields, KeySieve, MAX_RECORD_LEN, Needed, Problem, ProblemKind,
+    RecordReader, Sink,
 };
 
 /// The most rows that are taken apart for one chunk.
@@ -58,7 +58,7 @@ impl RowReader {
         }
     }
 
-    fn fill(&mut self, want: Want<'_>, sink: &mut Sink) -> Result<()> {
+    fn fill(&mut self, want: Needed<'_>, sink: &mut Sink) -> Result<()> {
         let (file, tally) = (&*self.file, &self.tally);
         let group = match &mut self.group {
             Some(group) => group,
@@ -78,7 +78,7 @@ impl RowReader {
 }
 
 impl RecordReader for RowReader {
-    fn read(&mut self, chunk: &mut Chunk, want: Want<'_>) -> Result<bool> {
+    fn read(&mut self, chunk: &mut Chunk, want: Needed<'_>) -> Result<bool> {
         chunk.clear(false);
         self.failure.take().map_or(Ok(()), Err)?;
         if self.groups.is_empty() {
@@ -121,7 +121,7 @@ impl OpenGroup {
         file: &ParquetFile,
         position: u64,
         lines_before: u64,
-        want: Want<'_>,
+        want: Needed<'_>,
         tally: &ByteCount,
     ) -> Result<Self> {
         let rows = file.footer.rows(position);
@@ -130,7 +130,7 @@ impl OpenGroup {
         }
         // A search has no use for a column whose type no key can have.
         let chosen = file.projection.chosen.iter().filter(|pick| match want {
-            Want::Matches(sieve) if pick.lookups.is_empty() && pick.object.is_none() => {
+            Needed::Matches(sieve) if pick.lookups.is_empty() && pick.object.is_none() => {
                 let kind = file.schema.columns[pick.column].kind.kind(file.rules.any_field);
                 sieve.few_spellings(kind).is_none_or(|spellings| !spellings.is_empty())
             }
@@ -158,21 +158,21 @@ impl OpenGroup {
     fn fill(
         &mut self,
         file: &ParquetFile,
-        want: Want<'_>,
+        want: Needed<'_>,
         tally: &ByteCount,
         sink: &mut Sink,
         text: &mut Vec<u8>,
     ) -> Result<()> {
         let wants_every_row = match want {
-            Want::Keys => file.rules.partition_keys().next().is_some(),
-            _ => matches!(want, Want::Records),
+            Needed::Keys => file.rules.partition_keys().next().is_some(),
+            _ => matches!(want, Needed::Records),
         };
         if self.sources.is_empty() && !wants_every_row {
             self.row = self.rows;
         }
         let mut turns = 0;
         while turns < CHUNK_ROWS && text.len().max(sink.keys_len()) < READ_LEN {
-            if let Want::Matches(sieve) = want {
+            if let Needed::Matches(sieve) = want {
                 self.skip_unwanted(sieve, sink)?;
             }
             if self.row >= self.rows {
@@ -190,7 +190,7 @@ impl OpenGroup {
             (self.row, turns) = (row + 1, turns + 1);
             let start = text.len();
             match want {
-                Want::Matches(sieve) | Want::MatchesAndProblems(sieve)
+                Needed::Matches(sieve) | Needed::MatchesAndProblems(sieve)
                     if !sink
                         .pending_values()
                         .any(|value| sieve.wants(value.kind(), value.key())) =>
@@ -198,7 +198,7 @@ impl OpenGroup {
                     sink.forget_keys();
                     continue;
                 }
-                Want::Keys => {}
+                Needed::Keys => {}
                 _ => {
                     let assembler = match &mut self.assembler {
                         Some(assembler) => assembler,
@@ -210,7 +210,7 @@ impl OpenGroup {
                 }
             }
             sink.record(start..text.len(), line);
-            if let (Want::Keys, [source]) = (want, &mut self.sources[..])
+            if let (Needed::Keys, [source]) = (want, &mut self.sources[..])
                 && source.is_simple()
             {
                 let end = self.rows.min(self.row + CHUNK_ROWS - turns);

@@ -22,13 +22,13 @@ pub(super) struct Levels {
 
 /// The room that a plain value takes.
 #[derive(Clone, Copy, PartialEq, Eq, BorshSerialize)]
-pub(super) enum Storage {
+pub(super) enum PlainSize {
     Bit,
     Fixed(usize),
     Variable,
 }
 
-impl Storage {
+impl PlainSize {
     pub(super) fn width(self) -> Option<usize> {
         match self {
             Self::Bit => Some(1),
@@ -41,19 +41,19 @@ impl Storage {
 #[derive(BorshSerialize)]
 pub(super) struct LeafColumn {
     pub(super) kind: ValueKind,
-    pub(super) storage: Storage,
+    pub(super) storage: PlainSize,
     pub(super) most: Levels,
 }
 
 impl LeafColumn {
     fn of(column: &ColumnDescriptor, arrow_type: Option<ArrowType>) -> Result<Self> {
         let storage = match column.physical_type() {
-            PhysicalType::BOOLEAN => Storage::Bit,
-            PhysicalType::INT32 | PhysicalType::FLOAT => Storage::Fixed(4),
-            PhysicalType::INT64 | PhysicalType::DOUBLE => Storage::Fixed(8),
-            PhysicalType::INT96 => Storage::Fixed(12),
-            PhysicalType::FIXED_LEN_BYTE_ARRAY => Storage::Fixed(column.type_length() as usize),
-            PhysicalType::BYTE_ARRAY => Storage::Variable,
+            PhysicalType::BOOLEAN => PlainSize::Bit,
+            PhysicalType::INT32 | PhysicalType::FLOAT => PlainSize::Fixed(4),
+            PhysicalType::INT64 | PhysicalType::DOUBLE => PlainSize::Fixed(8),
+            PhysicalType::INT96 => PlainSize::Fixed(12),
+            PhysicalType::FIXED_LEN_BYTE_ARRAY => PlainSize::Fixed(column.type_length() as usize),
+            PhysicalType::BYTE_ARRAY => PlainSize::Variable,
         };
         let (repetition, definition) = (column.max_rep_level() as u8, column.max_def_level() as u8);
         let kind = match arrow_type {

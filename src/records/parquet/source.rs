@@ -7,7 +7,7 @@ use super::cursor::{ColumnCursor, PageTest};
 use super::fields::KeyColumn;
 use super::kind::{SpellBuffer, ValueKind};
 use super::pages::ByteCount;
-use super::schema::Storage;
+use super::schema::PlainSize;
 use crate::error::{Error, Result};
 use crate::records::values::{Kind, caseless_piece, is_uuid};
 use crate::records::{KeySieve, MAX_RECORD_LEN, ProblemKind, Sink};
@@ -32,7 +32,7 @@ pub(super) struct KeySource {
     cursor: ColumnCursor,
     maps: Vec<MapKeys>,
     object: Option<u8>,
-    storage: Storage,
+    storage: PlainSize,
     /// Whether each row has one value at most, whose spelling is its key.
     is_literal: bool,
     writer: KeyWriter,
@@ -218,7 +218,7 @@ struct KeyTest<'a> {
     sieve: &'a dyn KeySieve,
     kind: ValueKind,
     compared_as: Kind,
-    storage: Storage,
+    storage: PlainSize,
     room: &'a mut SpellBuffer,
 }
 
@@ -228,8 +228,8 @@ impl PageTest for KeyTest<'_> {
         for spelling in spellings.filter(|spellings| spellings.len() <= MAX_SEARCHES)? {
             let stored = self.kind.stored(&spelling, self.storage)?;
             let is_there = match (self.storage, stored.len()) {
-                (Storage::Fixed(4), 4) => holds::<4>(values, stored.first_chunk()?),
-                (Storage::Fixed(8), 8) => holds::<8>(values, stored.first_chunk()?),
+                (PlainSize::Fixed(4), 4) => holds::<4>(values, stored.first_chunk()?),
+                (PlainSize::Fixed(8), 8) => holds::<8>(values, stored.first_chunk()?),
                 _ if self.kind == ValueKind::Text && is_uuid(&stored) => {
                     holds_uuid(values, &stored)
                 }

@@ -87,7 +87,7 @@ fn column_metadata_fields(id: i16) -> Option<Shape> {
 }
 
 #[derive(Default)]
-pub(super) struct Survey<'a> {
+pub(super) struct FooterCheck<'a> {
     /// A `FileMetaData` with only the fields that are needed, which is safe to decode.
     pub(super) essentials: Vec<u8>,
     pub(super) is_encrypted: bool,
@@ -95,8 +95,8 @@ pub(super) struct Survey<'a> {
     pub(super) arrow_schema: Option<&'a [u8]>,
 }
 
-pub(super) fn survey_footer(footer: &[u8]) -> Result<Survey<'_>> {
-    let (mut input, mut id, mut survey) = (Compact(footer), 0, Survey::default());
+pub(super) fn survey_footer(footer: &[u8]) -> Result<FooterCheck<'_>> {
+    let (mut input, mut id, mut survey) = (Compact(footer), 0, FooterCheck::default());
     while let Some(of_type) = input.field(&mut id)? {
         let copy = &mut survey.essentials;
         survey.is_encrypted |= (id, of_type) == (8, STRUCT);

@@ -8,10 +8,10 @@ use xxhash_rust::xxh3::xxh3_128_with_seed;
 use super::filter_input::FilterInput;
 use crate::error::Result;
 use crate::records::{
-    Chunk, DataFile, Digest, Extent, Problem, Problems, ReadSummary, Rules, Want,
+    Chunk, DataFile, Digest, Extent, Needed, Problem, Problems, ReadSummary, Rules,
 };
 use crate::search::manifest::Part;
-use crate::search::pass::{Job, Scratch, Work};
+use crate::search::pass::{Job, PartReader, Scratch};
 use crate::search::store::{FieldStore, filter_id, filter_name};
 use crate::storage::Storage;
 use crate::{Builder, Options};
@@ -57,7 +57,7 @@ pub(super) struct WrittenPart {
     pub(super) file_has_changed: bool,
 }
 
-impl Work for PartWriter {
+impl PartReader for PartWriter {
     type Item = WrittenPart;
 
     const WINDOW: usize = 1024;
@@ -153,7 +153,7 @@ impl PartWriter {
         progress: &mut dyn FnMut(u64) -> bool,
     ) -> Result<Option<(Extent, ReadSummary)>> {
         let (mut reader, mut problems) = (data.reader(&job.span, copy)?, Problems::default());
-        while reader.read(chunk, Want::Keys)?
+        while reader.read(chunk, Needed::Keys)?
             && inputs.iter().all(|input| input.builder.failure().is_none())
         {
             problems.append(&chunk.problems, 0);

@@ -10,10 +10,10 @@ use super::wanted::{KeySet, Wanted};
 use crate::error::Result;
 use crate::records::values::Kind;
 use crate::records::{
-    Doubt, Extent, KeySieve, ObjectWriter, PART_LEN, Problem, Problems, ReadSummary, Rules, Want,
+    Doubt, Extent, KeySieve, Needed, ObjectWriter, PART_LEN, Problem, Problems, ReadSummary, Rules,
     printable,
 };
-use crate::search::pass::{Job, Scratch, Work};
+use crate::search::pass::{Job, PartReader, Scratch};
 
 /// Matches are handed over when they take this much memory.
 const MAX_BATCH_LEN: usize = 128 << 10;
@@ -47,7 +47,7 @@ pub(super) struct ScanOutput {
     pub(super) has_damaged_filter: bool,
 }
 
-impl Work for Scanner {
+impl PartReader for Scanner {
     type Item = ScanOutput;
 
     const WINDOW: usize = 64;
@@ -105,11 +105,11 @@ impl Scanner {
         let matcher = Matcher::new(&self.wanted, possible, format)?;
         let want = if data.rules().partition_keys().any(|(text, _)| self.is_wanted(&matcher, text))
         {
-            Want::Records
+            Needed::Records
         } else if self.thorough && job.part.is_none() {
-            Want::MatchesAndProblems(&matcher)
+            Needed::MatchesAndProblems(&matcher)
         } else {
-            Want::Matches(&matcher)
+            Needed::Matches(&matcher)
         };
         let (mut reader, mut objects) = (data.reader(&job.span, &[])?, ObjectWriter::default());
         while reader.read(chunk, want)? {
