@@ -1,4 +1,4 @@
-//! Bloom and ribbon filter files that let a storage engine skip segments.
+//! Bloom, ribbon and range filter files that let a storage engine skip segments.
 //!
 //! A segment is an immutable piece of an engine's data, such as an SSTable. Each segment gets one
 //! small, checksummed filter, which answers [`Answer::No`] (skip the segment) or [`Answer::Maybe`]
@@ -27,7 +27,8 @@
 //! | Build one filter on many machines | [`Joiner`] |
 //! | Add and look up keys in fixed memory; downsize or unite filters | [`FuzzySet`] |
 //! | Ask a stored filter | [`Reader`], or [`OpenOptions`] to demand a segment id |
-//! | Skip segments in a prefix scan | [`Prefix`] |
+//! | Skip segments in any scan | [`RangeFilterBuilder`] and [`RangeFilter`] |
+//! | Skip segments in scans of one kind of prefix | [`Prefix`] |
 //! | Ask a filter through your own I/O | [`RangeSource`], or [`Header::request`] |
 //! | Ask many segments at once | [`SegmentSet`], and a [`Catalog`] for hundreds or more |
 //! | Count distinct keys across filters | [`Sketch`] |
@@ -64,6 +65,7 @@ mod key;
 pub mod lucene;
 mod machine;
 mod options;
+mod ranges;
 mod reader;
 #[cfg(all(feature = "search", unix))]
 pub mod records;
@@ -79,9 +81,9 @@ mod target;
 
 pub use answer::Answer;
 pub use bloom::{ConcurrentSet, FuzzySet, SharedSet};
-pub use builder::Builder;
 #[cfg(feature = "fs")]
 pub use builder::Joiner;
+pub use builder::{Builder, RangeFilterBuilder};
 pub use error::{Error, ErrorKind, Remedy, Result};
 pub use format::{Header, KeyCount, Layout, PageRequest};
 pub use key::hash::{HashBatch, HashFunction, Hasher, KeyHash};
@@ -89,7 +91,7 @@ pub use key::ids::{KeySchema, SegmentId};
 pub use key::prefix::Prefix;
 pub use machine::threads;
 pub use options::Options;
-pub use reader::{Damage, OpenOptions, Page, RangeSource, Reader};
+pub use reader::{Damage, OpenOptions, Page, RangeFilter, RangeOpenOptions, RangeSource, Reader};
 pub use segments::{BatchCandidates, Candidates, Catalog, CatalogBuilder, MultiGet, SegmentSet};
 pub use sketch::Sketch;
 pub use stats::Stats;

@@ -235,6 +235,7 @@ impl Joiner {
             shape,
             keys: KeyCount::Exact(self.keys.saturating_sub(self.joined_aliases)),
             prefixes: None,
+            ranges: None,
             segment_id: self.options.segment_id,
             key_schema: self.options.key_schema,
             words: &self.spool,

@@ -5,11 +5,13 @@ mod fill;
 #[cfg(feature = "fs")]
 mod joiner;
 mod prefixes;
+mod ranges;
 mod repeats;
 #[cfg(feature = "fs")]
 mod run;
 mod sizing;
 mod solved;
+mod sorter;
 #[cfg(feature = "fs")]
 mod spill;
 mod spool;
@@ -25,6 +27,7 @@ use self::counted::Counted;
 #[cfg(feature = "fs")]
 pub use self::joiner::Joiner;
 use self::prefixes::PrefixStore;
+pub use self::ranges::RangeFilterBuilder;
 use self::sizing::Sizing;
 use self::solved::Solved;
 use self::store::Store;

@@ -50,6 +50,7 @@ impl Solved {
             shape: self.span.shape(self.tally.words_len())?,
             keys: self.counted.key_count(),
             prefixes: self.counted.prefixes,
+            ranges: None,
             segment_id: options.segment_id,
             key_schema: options.key_schema,
             words: self,

@@ -4,7 +4,7 @@ use byteorder::{ByteOrder, LE};
 
 use super::prefixes::{self, StatedPrefixes};
 use super::{Geometry, HEADER_LEN};
-use super::{Layout, Shape};
+use super::{Layout, Shape, StatedRanges};
 use crate::error::{Error, ErrorKind, Result};
 use crate::key::hash::{HashFunction, Hasher};
 use crate::key::ids::{KeySchema, SegmentId};
@@ -31,11 +31,12 @@ const KEY_COUNT_KIND: usize = 96;
 const RESERVED: usize = 97;
 const CRC: usize = 124;
 
-/// Whether a file holds a filter or a catalog.
+/// What a file holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Kind {
     Filter,
     Catalog,
+    RangeFilter,
 }
 
 impl Kind {
@@ -44,6 +45,7 @@ impl Kind {
         match self {
             Self::Filter => b"\x89FZS\r\n\x1a\n",
             Self::Catalog => b"\x89FZC\r\n\x1a\n",
+            Self::RangeFilter => b"\x89FZR\r\n\x1a\n",
         }
     }
 
@@ -51,17 +53,18 @@ impl Kind {
         match self {
             Self::Filter => "filter",
             Self::Catalog => "catalog",
+            Self::RangeFilter => "range filter",
         }
     }
 
     fn require_magic(self, bytes: &[u8]) -> Result<()> {
         let start = &bytes[..bytes.len().min(VERSION)];
-        let other = if self == Self::Filter { Self::Catalog } else { Self::Filter };
+        let kinds = [Self::Filter, Self::Catalog, Self::RangeFilter];
         let found = if start.is_empty() {
             "it is empty".to_owned()
         } else if self.magic().starts_with(start) {
             return Ok(());
-        } else if start == other.magic() {
+        } else if let Some(other) = kinds.iter().find(|other| start == other.magic()) {
             format!("it is a {}", other.name())
         } else {
             "it does not start with the magic number".to_owned()
@@ -104,6 +107,7 @@ pub struct Header {
     pub(crate) shape: Shape,
     pub(crate) keys: KeyCount,
     pub(crate) prefixes: Option<StatedPrefixes>,
+    pub(crate) ranges: Option<StatedRanges>,
     pub(crate) segment_id: SegmentId,
     pub(crate) key_schema: KeySchema,
     pub(crate) content_checksum: u64,
@@ -231,6 +235,9 @@ impl Header {
             LE::write_u32(&mut bytes[REQUIRED_FEATURES..], prefixes::FEATURE);
             stated.encode(&mut bytes[RESERVED..]);
         }
+        if let Some(stated) = self.ranges {
+            stated.encode(&mut bytes[RESERVED..]);
+        }
         let crc = crc32fast::hash(&bytes[..CRC]);
         LE::write_u32(&mut bytes[CRC..], crc);
         bytes
@@ -280,8 +287,11 @@ impl Header {
 
         let invalid = |what: String| Error::corrupt(format!("invalid header: {what}"));
         let field = |offset: usize| LE::read_u64(&bytes[offset..]);
-        let (stated, reserved) =
-            bytes[RESERVED..CRC].split_at(if has_prefixes { StatedPrefixes::LEN } else { 0 });
+        let (stated, reserved) = bytes[RESERVED..CRC].split_at(match kind {
+            Kind::RangeFilter => StatedRanges::LEN,
+            _ if has_prefixes => StatedPrefixes::LEN,
+            _ => 0,
+        });
         let out_of_range = || invalid("the prefix rule is out of range".to_owned());
         let prefixes =
             has_prefixes.then(|| StatedPrefixes::decode(stated).ok_or_else(out_of_range));
@@ -312,11 +322,16 @@ impl Header {
             (3, 0) => KeyCount::Full,
             (kind, keys) => return Err(invalid(format!("a key count of {keys} of kind {kind}"))),
         };
+        let ranges = (kind == Kind::RangeFilter).then(|| {
+            StatedRanges::decode(stated, shape.words_len(), field(KEY_COUNT))
+                .ok_or_else(|| invalid("the index or the rate is out of range".to_owned()))
+        });
         Ok(Self {
             hasher: Hasher::with_seed(function, LE::read_u32(&bytes[SEED..])),
             shape,
             keys,
             prefixes: prefixes.transpose()?,
+            ranges: ranges.transpose()?,
             segment_id: SegmentId(std::array::from_fn(|index| bytes[SEGMENT_ID + index])),
             key_schema: KeySchema(field(KEY_SCHEMA)),
             content_checksum: field(CONTENT_CHECKSUM),

@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use super::sections::Section;
 use super::{Geometry, HEADER_LEN, Header, Kind, PAGE_LEN, bound_crc};
-use super::{KeyCount, Shape, StatedPrefixes};
+use super::{KeyCount, Shape, StatedPrefixes, StatedRanges};
 use crate::error::Result;
 use crate::key::hash::Hasher;
 use crate::key::ids::{KeySchema, SegmentId};
@@ -36,6 +36,7 @@ pub(crate) struct Draft<'a> {
     pub(crate) shape: Shape,
     pub(crate) keys: KeyCount,
     pub(crate) prefixes: Option<StatedPrefixes>,
+    pub(crate) ranges: Option<StatedRanges>,
     pub(crate) segment_id: SegmentId,
     pub(crate) key_schema: KeySchema,
     pub(crate) words: &'a dyn Words,
@@ -58,12 +59,13 @@ impl Draft<'_> {
             section.feed(&mut content);
         }
         let content_checksum = content.digest();
-        let Self { hasher, shape, keys, prefixes, segment_id, key_schema, .. } = *self;
+        let Self { hasher, shape, keys, prefixes, ranges, segment_id, key_schema, .. } = *self;
         let header = Header {
             hasher,
             shape,
             keys,
             prefixes,
+            ranges,
             segment_id,
             key_schema,
             content_checksum,

@@ -1,4 +1,4 @@
-//! An open file, filter or catalog, and what is known of the soundness of its pages.
+//! An open file of any kind, and what is known of the soundness of its pages.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -120,7 +120,7 @@ impl<'a> Checked<'a> {
         self.distrusted.load(Relaxed)
     }
 
-    fn distrust(&self) {
+    pub(crate) fn distrust(&self) {
         self.distrusted.store(true, Relaxed);
         self.record_damage().everywhere = true;
     }
@@ -154,6 +154,21 @@ impl<'a> Checked<'a> {
             .inspect_err(|_| _ = self.record_damage().pages.insert(request.index))
             .ok()
             .filter(|_| !self.is_distrusted())
+    }
+
+    /// Reads and checks the pages that hold `range` of the words, and returns that range.
+    pub(crate) fn fetch_words(&self, range: Range<u64>) -> Option<Vec<u8>> {
+        let geometry = self.header.geometry();
+        let first = geometry.page_of(range.start);
+        let pages = first..geometry.page_of(range.end.saturating_sub(1)).max(first) + 1;
+        let skipped =
+            geometry.words().start + range.start - geometry.page_bytes(pages.clone()).start;
+        let mut bytes = Vec::new();
+        let is_sound = self.check_pages(pages, |words| {
+            bytes.extend(&words[skipped as usize..][..(range.end - range.start) as usize]);
+        });
+        let is_sound = is_sound.inspect_err(|_| self.record_damage().failed_reads += 1).ok()?;
+        (is_sound && !self.is_distrusted()).then_some(bytes)
     }
 
     pub(crate) fn damage(&self) -> Damage {

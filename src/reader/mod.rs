@@ -4,6 +4,7 @@ mod checked;
 mod open;
 mod page;
 mod prefixes;
+mod ranges;
 mod source;
 
 use std::fmt;
@@ -12,6 +13,7 @@ pub(crate) use checked::Checked;
 pub use checked::Damage;
 pub use open::OpenOptions;
 pub use page::Page;
+pub use ranges::{RangeFilter, RangeOpenOptions};
 pub use source::RangeSource;
 pub(crate) use source::Source;
 

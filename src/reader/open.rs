@@ -1,8 +1,6 @@
 //! The ways to open a filter, and what the caller demands of it.
 
-#[cfg(feature = "fs")]
 use std::path::Path;
-use std::path::PathBuf;
 
 use super::Reader;
 use super::checked::Checked;
@@ -49,27 +47,14 @@ impl OpenOptions {
     /// happen, use [`OpenOptions::open_copied`] or [`OpenOptions::open_unmapped`].
     #[cfg(feature = "fs")]
     pub fn open(&self, path: impl AsRef<Path>) -> Result<Reader<'static>> {
-        self.reader(Source::file(path.as_ref())?, Some(path.as_ref().into()))
+        self.reader(Source::file(path.as_ref())?, Some(path.as_ref()))
     }
 
     /// Copies a file into memory and verifies all of it, so nothing that happens to the file later
     /// can matter. Any damage is an error.
     #[cfg(feature = "fs")]
     pub fn open_copied(&self, path: impl AsRef<Path>) -> Result<Reader<'static>> {
-        let path = path.as_ref();
-        let copy = || {
-            let (mut file, len) = crate::fs::open_regular(path)?;
-            // A file that is no filter is refused before any memory is taken for it.
-            drop(self.open_ranges(super::source::OpenFile { file: file.try_clone()?, len })?);
-            let mut bytes = crate::machine::memory::Buffer::zeroed(len)?;
-            std::io::Seek::rewind(&mut file)?;
-            std::io::Read::read_exact(&mut file, &mut bytes)?;
-            Ok::<_, Error>(bytes)
-        };
-        let reader = self.reader(
-            Source::bytes(copy().map_err(|error| error.in_file(path))?),
-            Some(path.into()),
-        )?;
+        let reader = self.reader(self.copy(Kind::Filter, path.as_ref())?, Some(path.as_ref()))?;
         reader.verify().map(|()| reader)
     }
 
@@ -77,13 +62,7 @@ impl OpenOptions {
     /// faster than mapping.
     #[cfg(feature = "fs")]
     pub fn open_unmapped(&self, path: impl AsRef<Path>) -> Result<Reader<'static>> {
-        let path = path.as_ref();
-        let (file, len) =
-            crate::fs::open_regular(path).map_err(|error| Error::from(error).in_file(path))?;
-        self.reader(
-            Source::Ranges(Box::new(super::source::OpenFile { file, len })),
-            Some(path.into()),
-        )
+        self.reader(Source::unmapped(path.as_ref())?, Some(path.as_ref()))
     }
 
     /// Reads a filter in place from borrowed or owned bytes, which must be exactly one whole
@@ -106,10 +85,34 @@ impl OpenOptions {
         self.check(&header).map(|()| header)
     }
 
-    fn reader<'a>(&self, source: Source<'a>, path: Option<PathBuf>) -> Result<Reader<'a>> {
-        let file = Checked::open(Kind::Filter, source, path)?;
+    fn reader<'a>(&self, source: Source<'a>, path: Option<&Path>) -> Result<Reader<'a>> {
+        Reader::new(self.file(Kind::Filter, source, path)?)
+    }
+
+    pub(super) fn file<'a>(
+        &self,
+        kind: Kind,
+        source: Source<'a>,
+        path: Option<&Path>,
+    ) -> Result<Checked<'a>> {
+        let file = Checked::open(kind, source, path.map(Path::to_owned))?;
         self.check(&file.header).map_err(|error| file.named(error))?;
-        Reader::new(file)
+        Ok(file)
+    }
+
+    /// Copies a file into memory. A file of another kind is refused before any memory is taken.
+    #[cfg(feature = "fs")]
+    pub(super) fn copy(&self, kind: Kind, path: &Path) -> Result<Source<'static>> {
+        let copy = || {
+            let (mut file, len) = crate::fs::open_regular(path)?;
+            let front = super::source::OpenFile { file: file.try_clone()?, len };
+            drop(self.file(kind, Source::Ranges(Box::new(front)), None)?);
+            let mut bytes = crate::machine::memory::Buffer::zeroed(len)?;
+            std::io::Seek::rewind(&mut file)?;
+            std::io::Read::read_exact(&mut file, &mut bytes)?;
+            Ok::<_, Error>(Source::bytes(bytes))
+        };
+        copy().map_err(|error| error.in_file(path))
     }
 
     fn check(&self, header: &Header) -> Result<()> {

@@ -99,6 +99,13 @@ impl<'a> Source<'a> {
         Ok(source)
     }
 
+    #[cfg(feature = "fs")]
+    pub(super) fn unmapped(path: &std::path::Path) -> Result<Self> {
+        let (file, len) =
+            crate::fs::open_regular(path).map_err(|error| Error::from(error).in_file(path))?;
+        Ok(Self::Ranges(Box::new(OpenFile { file, len })))
+    }
+
     #[inline]
     pub(super) fn memory(&self) -> Option<&Frozen<'a>> {
         match self {

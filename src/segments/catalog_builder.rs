@@ -98,6 +98,7 @@ impl CatalogBuilder {
             shape,
             keys: KeyCount::Exact(0),
             prefixes: None,
+            ranges: None,
             segment_id: SegmentId::default(),
             key_schema: first.key_schema,
             words: &words,

@@ -25,6 +25,11 @@ pub fn saturation(text: &str) -> Result<Share, &'static str> {
     }
 }
 
+pub fn bits_per_key(text: &str) -> Result<f64, &'static str> {
+    let bits = text.parse().ok().filter(|bits| (1.0..=256.0).contains(bits));
+    bits.ok_or("must be a number from 1 to 256, such as 10")
+}
+
 pub fn layout() -> impl TypedValueParser<Value = Layout> {
     PossibleValuesParser::new([
         PossibleValue::new("line").help("A Bloom filter in blocks of 512 bits: the fastest"),

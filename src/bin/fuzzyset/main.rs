@@ -7,6 +7,7 @@ mod flags;
 mod keys;
 mod place;
 mod report;
+mod scans;
 mod stdout;
 mod stored;
 mod tuples;

@@ -65,6 +65,7 @@ impl FuzzySet {
             prefixes: self
                 .prefix()
                 .map(|rule| StatedPrefixes { rule, count: self.prefix_count(fill) }),
+            ranges: None,
             segment_id: self.segment_id,
             key_schema: self.key_schema,
             words: &self.bits.words,

@@ -7,8 +7,8 @@ use std::io::Read;
 use std::path::Path;
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::format::{Header, Kind};
 use crate::lucene::{self, Version};
-use crate::{Header, OpenOptions};
 
 /// A reason not to replace a file unless the user insists.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -36,8 +36,8 @@ pub fn objection_to(path: &Path) -> Result<Option<Objection>> {
     Ok((!may_write || metadata.permissions().readonly()).then_some(Objection::WriteProtected))
 }
 
-/// Whether the regular file at `path` is a fuzzyset filter, even a damaged one, or a bare Lucene
-/// set.
+/// Whether the regular file at `path` is a fuzzyset filter or range filter, even a damaged one, or
+/// a bare Lucene set.
 ///
 /// # Errors
 ///
@@ -47,7 +47,8 @@ pub fn is_filter(path: &Path) -> Result<bool> {
     crate::fs::open_regular(path)
         .and_then(|(file, _)| file.take(Header::LEN as u64).read_to_end(&mut front))
         .map_err(|error| Error::from(error).in_file(path))?;
-    let header = OpenOptions::new().parse_header(&front, None);
-    Ok(!header.is_err_and(|error| error.kind() == ErrorKind::NotAFilter)
+    let is = |kind| !Header::decode(kind, &front).is_err_and(|e| e.kind() == ErrorKind::NotAFilter);
+    Ok(is(Kind::Filter)
+        || is(Kind::RangeFilter)
         || lucene::FuzzySet::open(path, Version::V10_5).is_ok())
 }

@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex};
 use anyhow::{Context, Result, bail, ensure};
 use fuzzyset::records::{Chunk, Inputs};
 use fuzzyset::{
-    Builder, FuzzySet, HashBatch, HashFunction, Hasher, KeySchema, Layout, Options, Prefix, Reader,
-    SegmentId, Stats, lucene,
+    Builder, FuzzySet, HashBatch, HashFunction, Hasher, KeySchema, Layout, Options, Prefix,
+    RangeFilterBuilder, Reader, SegmentId, Stats, lucene,
 };
 
 use crate::aliases::Aliases;
@@ -24,12 +24,14 @@ const EXAMPLES: &str = "Examples:
   fuzzyset build users.txt -o users.fzs
   fuzzyset build orders.csv --field email --fpp 0.01 --sketch -o emails.fzs
   fuzzyset build paths.txt --layout ribbon --prefix-through / -o paths.fzs
+  fuzzyset build orders.txt --ranges --bits-per-key 16 -o orders.fzr
   fuzzyset build ids.txt --lucene 10.4 --capacity 100000 --fpp 0.01 -o ids.bin";
 
 /// Write one filter from a list of keys
 ///
 /// The filter is sized exactly for the distinct keys. Their hashes take at most 256 MiB of memory;
-/// beyond that they spill to a nameless file beside the output, 8 bytes a key.
+/// beyond that they spill to a nameless file beside the output, 8 bytes a key. With --ranges,
+/// whole keys are sorted in that memory and spill in the same way.
 ///
 /// Nothing is written if a record that may hold a key could not be read, since the filter would
 /// answer NO for that key.
@@ -45,6 +47,18 @@ pub struct Args {
     /// The false-positive rate: the share of absent keys that get MAYBE
     #[arg(long, value_name = "P", value_parser = flags::rate, default_value = "0.001")]
     fpp: Share,
+
+    /// Size the filter at this many bits for each distinct key, instead of by the rate
+    #[arg(long, value_name = "N", value_parser = flags::bits_per_key, conflicts_with_all = ["fpp", "lucene"])]
+    bits_per_key: Option<f64>,
+
+    /// Write a range filter, which answers check --range and any check --prefix. Keys may come in
+    /// any order. They are compared as bytes, so numbers need a fixed width
+    #[arg(long, conflicts_with_all = [
+        "capacity", "saturation", "layout", "prefix_length", "prefix_through", "hash", "seed",
+        "sketch", "lucene",
+    ])]
+    ranges: bool,
 
     /// Work in the fixed memory that N distinct keys need, and downsize at the end
     #[arg(long, value_name = "N", value_parser = flags::capacity)]
@@ -126,6 +140,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let inputs = keys::inputs(&args.key.rules()?, &args.keys)?.keys_only();
     args.destination.prepare()?;
     match (args.lucene, args.capacity) {
+        _ if args.ranges => args.build_ranges(inputs)?,
         (Some(version), Some(capacity)) => args.build_lucene(inputs, capacity, version)?,
         (_, capacity) => {
             let options = args.options()?;
@@ -146,6 +161,10 @@ impl Args {
             HashName::Murmur3 => HashFunction::Murmur3,
         };
         Hasher::with_seed(function, self.seed)
+    }
+
+    fn is_sized_by_rate(&self) -> bool {
+        self.saturation.is_none() && self.bits_per_key.is_none()
     }
 
     fn prefix(&self) -> Option<Prefix> {
@@ -174,7 +193,9 @@ impl Args {
             .segment_id(self.segment_id.unwrap_or_default())
             .key_schema(KeySchema(self.key_schema));
         let options = self.prefix().into_iter().fold(options, Options::prefix);
-        options.file_len_for(1).context("--fpp")?;
+        let options = self.bits_per_key.into_iter().fold(options, Options::bits_per_key);
+        let sizing = if self.bits_per_key.is_some() { "--bits-per-key" } else { "--fpp" };
+        options.file_len_for(1).context(sizing)?;
         let Some(saturation) = self.saturation else { return Ok(options) };
         let options = options.saturation(saturation.double);
         options.file_len_for(1).context("--saturation")?;
@@ -205,6 +226,28 @@ impl Args {
             .context("no thread read the keys")?
             .threads(threads)
             .flush_to_path(self.destination.path()?)?)
+    }
+
+    /// A key's aliases go in too, so that a range finds the key under any of its spellings.
+    fn build_ranges(&self, inputs: Inputs) -> Result<()> {
+        let builder = RangeFilterBuilder::new(&self.options()?)?.any_order();
+        let builder = builder.spill_to(self.destination.directory(), SPILL_BUDGET);
+        let (_, builders) =
+            self.add_all(inputs, vec![builder], Aliases::OfValues, |builder, chunk, aliases| {
+                aliases.iter().try_for_each(|alias| builder.add(alias))?;
+                Ok(chunk.keys().try_fold(0, |count, key| builder.add(key).map(|()| count + 1))?)
+            })?;
+        let _busy = ui::busy("writing");
+        let builder = builders.into_iter().next().context("no thread read the keys")?;
+        let rate = builder.flush_to_path(self.destination.path()?)?.expected_fpp;
+        if self.bits_per_key.is_none() && rate > self.fpp.double {
+            ui::note(format_args!(
+                "these keys are too alike for a rate of {}; the filter's rate is {}",
+                ui::rate(self.fpp.double),
+                ui::rate(rate)
+            ));
+        }
+        Ok(())
     }
 
     fn build_in_fixed_memory(
@@ -271,7 +314,7 @@ impl Args {
     fn warn_if_overfull(&self, capacity: u64, read: u64, distinct: Option<u64>, rate: f64) {
         let distinct = distinct.map(|keys| keys.min(read));
         // The estimate's own error must not raise an alarm about a filter that meets its rate.
-        let missed_rate = self.saturation.is_none() && rate > self.fpp.double;
+        let missed_rate = self.is_sized_by_rate() && rate > self.fpp.double;
         let tolerated = if missed_rate { capacity } else { capacity + capacity / 50 };
         if distinct.unwrap_or(read) <= tolerated {
             return;
@@ -324,7 +367,7 @@ impl Args {
 
     fn mention_page_layout(&self, options: Options, stats: Stats) {
         if self.layout.is_none()
-            && self.saturation.is_none()
+            && self.is_sized_by_rate()
             && let Some(keys) = stats.keys.get()
             && let Ok(line) = options.file_len_for(keys)
             && let Ok(page) = options.layout(Layout::Page).file_len_for(keys)

@@ -11,10 +11,11 @@ use anyhow::{Context, Result, bail, ensure};
 use fuzzyset::dedup::Snapshot;
 use fuzzyset::lucene::{self, FieldFilters, FileData, Segment};
 use fuzzyset::records::{Chunk, Rules};
-use fuzzyset::{Answer, Reader};
+use fuzzyset::{Answer, Damage, RangeFilter, Reader};
 
 use crate::aliases::Aliases;
 use crate::keys::{self, KeyArgs, Reading};
+use crate::scans::Scans;
 use crate::stdout::{self, Headers};
 use crate::stored::{FieldChoice, LuceneArgs, Stored, pick_field};
 use crate::tuples::{Tuples, has_tuple};
@@ -25,6 +26,7 @@ const PAGE_LEN: u64 = 4096;
 const EXAMPLES: &str = "Examples:
   fuzzyset check users.fzs --key ann
   fuzzyset check paths.fzs --prefix --key home/
+  fuzzyset check orders.fzr scans.tsv --range --only maybe
   fuzzyset check users.fzs signups.csv --field email --only no --whole-records
   fuzzyset check lucene-index/ ids.txt --field-name id";
 
@@ -37,7 +39,7 @@ const EXAMPLES: &str = "Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A filter, a dedup state, or Lucene's set, .blm file, .cfs file or index directory
+    /// A filter, a range filter, a dedup state, or Lucene's set, .blm file, .cfs file or index directory
     file: PathBuf,
 
     /// Files of keys; - means stdin, which is also read if there is no file and no --key
@@ -51,6 +53,11 @@ pub struct Args {
     /// too short for the rule that the filter was built with gets MAYBE
     #[arg(long)]
     prefix: bool,
+
+    /// Take each line as a range, START<tab>END: NO means that the range filter has no key from
+    /// START up to but not including END. An empty START or END is unbounded
+    #[arg(long, conflicts_with_all = ["prefix", "field", "any_field", "whole_records"])]
+    range: bool,
 
     /// Print just the keys that get this answer
     #[arg(long, value_enum, value_name = "ANSWER", ignore_case = true)]
@@ -75,8 +82,16 @@ enum Only {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let rules = args.key.rules()?;
+    let mut rules = args.key.rules()?;
     let stored = args.lucene.open(&args.file)?;
+    ensure!(
+        !args.range || matches!(stored, Stored::RangeFilter(_)),
+        "{}: {} cannot be asked for a --range; make a range filter with build --ranges",
+        args.file.display(),
+        stored.description()
+    );
+    // A range's line is read as text, and each of its bounds is then decoded.
+    let scans = args.range.then(|| Scans { hex: std::mem::take(&mut rules.hex) });
     if args.prefix {
         admit_prefixes(&stored, &args.file)?;
     }
@@ -91,17 +106,19 @@ pub fn run(args: Args) -> Result<ExitCode> {
     );
     let needs_text = args.whole_records || tuples.is_some();
     let inputs = inputs.transpose()?.map(|is| if needs_text { is } else { is.keys_only() });
-    stdout::print(subject.answer_given(&args.given, &rules, style)?)?;
+    stdout::print(subject.answer_given(&args.given, &rules, scans, style)?)?;
 
     let mut strictly = Ok(());
     if let Some(inputs) = inputs {
         let (shared, whole_records) = (subject.clone(), args.whole_records);
-        let answer = move |chunk: &mut Chunk| match (whole_records, tuples.as_ref()) {
-            (true, tuples) => {
-                (chunk.header().map(<[u8]>::to_vec), shared.pick_records(chunk, tuples, style))
+        let answer = move |chunk: &mut Chunk| match (scans, whole_records, tuples.as_ref()) {
+            (Some(scans), ..) => (None, shared.answer_scans(chunk.keys(), scans, style)),
+            (_, true, tuples) => {
+                let records = shared.pick_records(chunk, tuples, style);
+                (chunk.header().map(<[u8]>::to_vec), Ok(records))
             }
-            (false, Some(tuples)) => (None, shared.answer_tuples(chunk, tuples, style)),
-            (false, None) => (None, shared.answer(chunk, style)),
+            (_, false, Some(tuples)) => (None, Ok(shared.answer_tuples(chunk, tuples, style))),
+            (_, false, None) => (None, Ok(shared.answer(chunk, style))),
         };
         let label = (!io::stdout().is_terminal()).then_some("checking");
         let mut reading = Reading::start(inputs, label, vec![answer; keys::workers()])?;
@@ -109,7 +126,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         for answered in &mut reading {
             let (header, lines) = answered?;
             stdout::print(headers.line_for(header.as_deref()))?;
-            stdout::print(lines)?;
+            stdout::print(lines?)?;
         }
         strictly = reading.finish(args.key.strict);
     }
@@ -121,8 +138,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
 
 /// Fails unless `stored` is a filter, and warns if that filter holds no prefixes.
 fn admit_prefixes(stored: &Stored, path: &Path) -> Result<()> {
-    let Stored::Filter(reader) = stored else {
-        bail!("{}: {} cannot be asked for a --prefix", path.display(), stored.description());
+    let reader = match stored {
+        Stored::Filter(reader) => reader,
+        Stored::RangeFilter(_) => return Ok(()),
+        _ => bail!("{}: {} cannot be asked for a --prefix", path.display(), stored.description()),
     };
     if reader.header().prefix().is_none() {
         ui::warning(format_args!(
@@ -142,6 +161,10 @@ enum Subject {
         prefixes: bool,
         asked: AtomicU64,
         verified: OnceLock<fuzzyset::Result<()>>,
+    },
+    RangeFilter {
+        filter: RangeFilter<'static>,
+        prefixes: bool,
     },
     State(Snapshot),
     LuceneSet(lucene::FuzzySet<FileData>),
@@ -164,6 +187,7 @@ impl Subject {
                 asked: AtomicU64::new(0),
                 verified: OnceLock::new(),
             },
+            Stored::RangeFilter(filter) => Self::RangeFilter { filter, prefixes },
             Stored::State(state) => Self::State(state),
             Stored::LuceneSet(set) => Self::LuceneSet(set),
             Stored::LuceneFields(fields) => {
@@ -198,6 +222,10 @@ impl Subject {
                 expect(hashes.len());
                 reader.contains_hashes(&hashes)
             }
+            Self::RangeFilter { filter, prefixes: true } => {
+                keys.map(|start| filter.contains_prefix(start)).collect()
+            }
+            Self::RangeFilter { filter, .. } => keys.map(|key| filter.contains(key)).collect(),
             Self::State(state) => state.contains_hashes(&state.hasher().hash_all(keys)),
             Self::LuceneSet(set) => keys.map(|key| set.contains(key)).collect(),
             Self::LuceneField(fields, number) => {
@@ -213,7 +241,9 @@ impl Subject {
 
     fn aliases(&self) -> Aliases {
         match self {
-            Self::Filter { prefixes: true, .. } | Self::State(_) => Aliases::None,
+            Self::Filter { prefixes: true, .. }
+            | Self::RangeFilter { prefixes: true, .. }
+            | Self::State(_) => Aliases::None,
             Self::Filter { .. } => Aliases::All,
             _ => Aliases::OfValues,
         }
@@ -289,7 +319,30 @@ impl Subject {
         lines
     }
 
-    fn answer_given(&self, given: &[OsString], rules: &Rules, style: Style) -> Result<Vec<u8>> {
+    fn answer_scans<'k>(
+        &self,
+        texts: impl Iterator<Item = &'k [u8]>,
+        scans: Scans,
+        style: Style,
+    ) -> Result<Vec<u8>> {
+        let Self::RangeFilter { filter, .. } = self else { bail!("--range needs a range filter") };
+        let mut lines = Vec::new();
+        for text in texts {
+            style.write(&mut lines, scans.answer(filter, text)?, text, "");
+        }
+        Ok(lines)
+    }
+
+    fn answer_given(
+        &self,
+        given: &[OsString],
+        rules: &Rules,
+        scans: Option<Scans>,
+        style: Style,
+    ) -> Result<Vec<u8>> {
+        if let Some(scans) = scans {
+            return self.answer_scans(given.iter().map(|is| is.as_encoded_bytes()), scans, style);
+        }
         let mut lines = Vec::new();
         for argument in given {
             let text = argument.as_encoded_bytes();
@@ -325,12 +378,13 @@ impl Subject {
 
     /// A message for each piece of damage that was met.
     fn damage(&self, path: &Path) -> Vec<String> {
+        let tell = |damage: Damage| {
+            vec![format!("{}: {damage}; the keys that fall there got MAYBE", path.display())]
+        };
         match self {
+            Self::RangeFilter { filter, .. } if filter.is_damaged() => tell(filter.damage()),
             Self::Filter { reader, verified, .. } => match (reader.damage(), verified.get()) {
-                (damage, _) if !damage.is_empty() => vec![format!(
-                    "{}: {damage}; the keys that fall there got MAYBE",
-                    path.display()
-                )],
+                (damage, _) if !damage.is_empty() => tell(damage),
                 (_, Some(Err(error))) => vec![error.to_string()],
                 _ => Vec::new(),
             },

@@ -9,7 +9,7 @@ use bytesize::ByteSize;
 use fuzzyset::dedup::{FilterStats, Snapshot};
 use fuzzyset::lucene::{self, FieldNames, OtherFormat, Version};
 use fuzzyset::search::{Directory, IndexInfo};
-use fuzzyset::{Catalog, Hasher, Header, KeyCount, Layout, Reader};
+use fuzzyset::{Catalog, Hasher, Header, KeyCount, Layout, RangeFilter, Reader};
 
 use crate::report::Report;
 use crate::stdout;
@@ -74,6 +74,7 @@ fn stored_report(
 ) -> Result<Report> {
     Ok(match args.lucene.open(&args.file)? {
         Stored::Filter(reader) => filter(&reader)?,
+        Stored::RangeFilter(filter) => range_filter(&filter)?,
         Stored::Catalog(opened) => catalog(&opened, std::fs::metadata(&args.file)?.len())?,
         Stored::State(snapshot) => state(&snapshot),
         Stored::LuceneSet(set) => lucene_set(kind("lucene-set"), set.borrowed()),
@@ -144,6 +145,16 @@ fn filter(reader: &Reader) -> Result<Report> {
         .shown("sketch", sketch, if sketch { "yes" } else { "no" })
         .plain("segment_id", header.segment_id().to_string())
         .plain("key_schema", header.key_schema().to_string()))
+}
+
+fn range_filter(filter: &RangeFilter) -> Result<Report> {
+    let stats = filter.stats()?;
+    Ok(kind("range-filter")
+        .keys(stats.keys)
+        .expected_fpp(stats.expected_fpp)
+        .bytes(stats.file_len, stats.keys.get())
+        .plain("segment_id", filter.segment_id().to_string())
+        .plain("key_schema", filter.key_schema().to_string()))
 }
 
 fn catalog(catalog: &Catalog, file_len: u64) -> Result<Report> {

@@ -72,6 +72,7 @@ impl Args {
         }
         match Stored::open(path, self.lucene)? {
             Stored::Filter(reader) => reader.verify()?,
+            Stored::RangeFilter(filter) => filter.verify()?,
             Stored::Catalog(catalog) => catalog.verify()?,
             Stored::LuceneIndex(index) => return Ok(report(index.damage().map(ui::explain))),
             Stored::LuceneSet(_) => ui::warning(format_args!(

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use fuzzyset::dedup::{self, Snapshot};
 use fuzzyset::lucene::{self, FieldFilters, FileData, FileKind, OtherFormat, Version};
 use fuzzyset::search::Directory;
-use fuzzyset::{Catalog, ErrorKind, Header, OpenOptions, Reader};
+use fuzzyset::{Catalog, ErrorKind, Header, OpenOptions, RangeFilter, Reader};
 
 use crate::ui::explain;
 pub use fields::{FieldChoice, other_format_note, pick_field};
@@ -60,6 +60,7 @@ impl LuceneArgs {
 /// Anything that holds filters, opened.
 pub enum Stored {
     Filter(Reader<'static>),
+    RangeFilter(RangeFilter<'static>),
     Catalog(Catalog<'static>),
     State(Snapshot),
     LuceneSet(lucene::FuzzySet<FileData>),
@@ -73,17 +74,22 @@ impl Stored {
         let stored = if path.is_dir() {
             Self::open_directory(path, version)?
         } else {
+            let is_other = |error: &fuzzyset::Error| error.kind() == ErrorKind::NotAFilter;
             match Reader::open(path) {
-                Err(error) if error.kind() == ErrorKind::NotAFilter => match Catalog::open(path) {
-                    Err(other) if other.kind() == ErrorKind::NotAFilter => {
-                        Self::open_foreign(path, version, error)?
-                    }
-                    catalog => Self::Catalog(catalog?),
+                Err(error) if is_other(&error) => match RangeFilter::open(path) {
+                    Err(other) if is_other(&other) => match Catalog::open(path) {
+                        Err(other) if is_other(&other) => Self::open_foreign(path, version, error)?,
+                        catalog => Self::Catalog(catalog?),
+                    },
+                    filter => Self::RangeFilter(filter?),
                 },
                 reader => Self::Filter(reader?),
             }
         };
-        let ours = matches!(stored, Self::Filter(_) | Self::Catalog(_) | Self::State(_));
+        let ours = matches!(
+            stored,
+            Self::Filter(_) | Self::RangeFilter(_) | Self::Catalog(_) | Self::State(_)
+        );
         ensure!(
             !ours || version.is_none(),
             "{}: is {}, not Lucene's; drop --lucene",
@@ -96,6 +102,7 @@ impl Stored {
     pub fn description(&self) -> &'static str {
         match self {
             Self::Filter(_) => "a fuzzyset filter",
+            Self::RangeFilter(_) => "a range filter",
             Self::Catalog(_) => "a catalog",
             Self::State(_) => "a dedup state",
             Self::LuceneSet(_) => "a bare Lucene set",

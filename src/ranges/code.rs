@@ -1,0 +1,242 @@
+//! Turns keys and bounds into codes, without ever reversing an order.
+//!
+//! Each byte position has an *alphabet*: the bytes that a block's keys have there. A byte is coded
+//! by its rank in the alphabet, so constant text takes no bits and a hex digit takes four.
+
+use std::array::from_fn;
+use std::cmp::Reverse;
+
+use super::bits::{Isa, head};
+
+/// The number of positions that are coded at once. The compiler turns each step into vector code.
+pub(super) const LANES: usize = 16;
+
+/// A block states its number of positions in one byte.
+pub(super) const MAX_POSITIONS: usize = 255;
+
+/// A string of bits, first bit highest, which is read as if zeros followed it.
+pub(super) type Code<const WORDS: usize> = [u64; WORDS];
+
+/// How a range ends.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum End {
+    Excluded,
+    Included,
+    /// After the last key that starts with the bound. With an empty bound the range has no end.
+    Prefix,
+}
+
+/// The smallest and largest member, then three gaps. Each gap is the member before it and its
+/// length.
+#[derive(Clone, Copy)]
+pub(super) struct Alphabet([u8; Self::LEN]);
+
+impl Alphabet {
+    pub(super) const LEN: usize = 8;
+
+    /// Covers the bytes that were seen, of which there is at least one.
+    pub(super) fn covering(seen: &[bool; 256]) -> Self {
+        let mut members = (0..=255).filter(|&byte| seen[usize::from(byte)]);
+        let first = members.next().unwrap_or(0);
+        let (mut last, mut gaps) = (first, [(0, 0); 4]);
+        for member in members {
+            if member - last - 1 > gaps[2].1 {
+                gaps[3] = (last, member - last - 1);
+                gaps.sort_by_key(|&(_, len)| Reverse(len));
+            }
+            last = member;
+        }
+        let [a, b, c, _] = gaps;
+        Self([first, last, a.0, a.1, b.0, b.1, c.0, c.1])
+    }
+
+    /// The fewest bits that a member takes.
+    pub(super) fn fewest_bits(self) -> usize {
+        let [first, last, _, a, _, b, _, c] = self.0;
+        (usize::from(last - first - a - b - c) + 1).ilog2() as usize
+    }
+
+    /// Appends the first byte of every alphabet, then the second byte of each, and so on.
+    pub(super) fn write_planes(alphabets: &[Self], out: &mut Vec<u8>) {
+        (0..Self::LEN).for_each(|plane| out.extend(alphabets.iter().map(|one| one.0[plane])));
+    }
+}
+
+/// A block's alphabets as stored. At least [`LANES`] bytes of any value follow the planes.
+#[derive(Clone, Copy)]
+pub(super) struct Alphabets<'a> {
+    pub(super) planes: &'a [u8],
+    pub(super) positions: usize,
+}
+
+/// The code of a key's bytes up to and including the first *stranger*, a byte that is not in its
+/// alphabet. A stranger is coded as the member below it, or else as the smallest member.
+pub(super) struct Coded<const WORDS: usize> {
+    pub(super) code: Code<WORDS>,
+    /// The number of bits, which is more than the code holds if it was cut short.
+    pub(super) len: usize,
+    stranger: Option<usize>,
+}
+
+impl Alphabets<'_> {
+    #[inline(always)]
+    pub(super) fn encode<const WORDS: usize>(self, isa: Isa, key: &[u8]) -> Coded<WORDS> {
+        let mut coded = Coded { code: [0; WORDS], len: 0, stranger: None };
+        let (mut at, end) = (0, key.len().min(self.positions));
+        while at < end && coded.len <= 64 * WORDS {
+            let second = key.get(at + 8..).unwrap_or_default();
+            let bytes = u128::from(head(&key[at..])) << 64 | u128::from(head(second));
+            let [words, masks, strangers] = self.lanes(at, bytes.to_be_bytes());
+            let members = u128::from_le_bytes(strangers).trailing_zeros() as usize / 8;
+            let count = LANES.min(end - at);
+            let words = u128::from_be_bytes(words);
+            let masks = u128::from_be_bytes(masks) & !0 << (8 * (LANES - count.min(members + 1)));
+            coded.push(isa, (words >> 64) as u64, (masks >> 64) as u64);
+            coded.push(isa, words as u64, masks as u64);
+            if members < count {
+                coded.stranger = Some(at + members);
+                break;
+            }
+            at += LANES;
+        }
+        coded
+    }
+
+    /// Returns each byte's code word, a mask of that word's bits, and whether it is a stranger.
+    #[inline(always)]
+    fn lanes(self, at: usize, bytes: [u8; LANES]) -> [[u8; LANES]; 3] {
+        let planes = &self.planes[at..][..7 * self.positions + LANES];
+        let [first, last, gaps @ ..]: [[u8; LANES]; Alphabet::LEN] = from_fn(
+            #[inline(always)]
+            |plane| planes[plane * self.positions..][..LANES].try_into().unwrap(),
+        );
+        let [mut words, mut masks, mut strangers] = [[0; LANES]; 3];
+        for lane in 0..LANES {
+            let byte = bytes[lane].max(first[lane]).min(last[lane]);
+            let mut is_stranger = byte != bytes[lane];
+            let mut rank = byte.wrapping_sub(first[lane]);
+            let mut top = last[lane].wrapping_sub(first[lane]);
+            for gap in [0, 2, 4] {
+                let (past, len) = (byte.saturating_sub(gaps[gap][lane]), gaps[gap + 1][lane]);
+                is_stranger |= past.wrapping_sub(1) < len;
+                rank = rank.wrapping_sub(past.min(len));
+                top = top.wrapping_sub(len);
+            }
+            // The lowest ranks take one bit fewer, so that no word of the code is unused.
+            let mut mask = top | top >> 1;
+            mask |= mask >> 2;
+            mask |= mask >> 4;
+            let short_words = mask - top;
+            let is_short = rank < short_words;
+            words[lane] = rank.wrapping_add(if is_short { 0 } else { short_words });
+            masks[lane] = if is_short { mask >> 1 } else { mask };
+            strangers[lane] = if is_stranger { 0xff } else { 0 };
+        }
+        [words, masks, strangers]
+    }
+
+    #[inline(always)]
+    fn smallest(self, position: usize) -> u8 {
+        self.planes[position]
+    }
+
+    /// A code that is at most that of any key from `start` on, or `None` if there is no such key.
+    #[inline(always)]
+    pub(super) fn low<const WORDS: usize>(self, isa: Isa, start: &[u8]) -> Option<Code<WORDS>> {
+        let coded = self.encode::<WORDS>(isa, start);
+        match coded.stranger {
+            Some(at) if coded.is_whole() && start[at] > self.smallest(at) => {
+                step(coded.padded_with_ones(), u64::overflowing_add)
+            }
+            _ => Some(coded.code),
+        }
+    }
+
+    /// A code that is at least that of any key up to `bound`, or `None` if there is no such key.
+    /// No key has fewer than `shortest` bytes.
+    #[inline(always)]
+    pub(super) fn high<const WORDS: usize>(
+        self,
+        isa: Isa,
+        (bound, end): (&[u8], End),
+        shortest: usize,
+    ) -> Option<Code<WORDS>> {
+        let coded = self.encode::<WORDS>(isa, bound);
+        // A key that is a prefix of the bound has the bound's code if the rest codes as zeros.
+        let all_are_lower = match (coded.stranger, bound.len().checked_sub(1)) {
+            (Some(at), _) if bound[at] < self.smallest(at) => shortest > at,
+            (Some(_), _) => return Some(coded.padded_with_ones()),
+            _ if end == End::Prefix || bound.len() > self.positions => {
+                return Some(coded.padded_with_ones());
+            }
+            (_, Some(at)) if end == End::Excluded => {
+                (shortest > at) | (bound[at] > self.smallest(at))
+            }
+            _ => false,
+        };
+        if all_are_lower && coded.is_whole() {
+            return step(coded.code, u64::overflowing_sub);
+        }
+        Some(coded.code)
+    }
+}
+
+impl<const WORDS: usize> Coded<WORDS> {
+    #[inline(always)]
+    fn push(&mut self, isa: Isa, words: u64, masks: u64) {
+        let count = masks.count_ones();
+        let bits = isa.gather(words, masks).wrapping_shl(64 - count);
+        if let Some(word) = self.code.get_mut(self.len / 64) {
+            *word |= bits >> (self.len % 64);
+        }
+        if let Some(word) = self.code.get_mut(self.len / 64 + 1) {
+            *word = bits << 1 << (63 - self.len % 64);
+        }
+        self.len += count as usize;
+    }
+
+    #[inline(always)]
+    fn is_whole(&self) -> bool {
+        self.len <= 64 * WORDS
+    }
+
+    #[inline(always)]
+    fn padded_with_ones(mut self) -> Code<WORDS> {
+        for (index, word) in self.code.iter_mut().enumerate() {
+            *word |= u64::MAX.unbounded_shr(self.len.saturating_sub(64 * index) as u32);
+        }
+        self.code
+    }
+}
+
+/// The next or the previous code, if there is one.
+#[inline(always)]
+fn step<const WORDS: usize>(
+    mut code: Code<WORDS>,
+    add: impl Fn(u64, u64) -> (u64, bool),
+) -> Option<Code<WORDS>> {
+    let mut carry = true;
+    for word in code.iter_mut().rev() {
+        (*word, carry) = add(*word, carry.into());
+    }
+    (!carry).then_some(code)
+}
+
+/// The `count` bits from bit `at` on, where `count` is below 64.
+#[inline(always)]
+pub(super) fn peek(code: &[u64], at: usize, count: usize) -> u64 {
+    let word = |index: usize| code.get(index).copied().unwrap_or(0);
+    let bits = word(at / 64) << (at % 64) | word(at / 64 + 1) >> 1 >> (63 - at % 64);
+    bits >> 1 >> (63 - count)
+}
+
+/// The number of leading bits that two codes share.
+#[inline(always)]
+pub(super) fn shared_bits<const WORDS: usize>(a: &Code<WORDS>, b: &Code<WORDS>) -> usize {
+    for index in 0..WORDS {
+        if a[index] != b[index] {
+            return 64 * index + (a[index] ^ b[index]).leading_zeros() as usize;
+        }
+    }
+    64 * WORDS
+}
