@@ -14,6 +14,7 @@ mod ours;
 mod prefixes;
 mod process;
 mod programs;
+mod ranges;
 mod report;
 mod segments;
 mod targets;
@@ -78,6 +79,8 @@ enum Group {
     Large,
     /// Builds from sorted keys, with and without a prefix rule
     Prefixes,
+    /// The range filter on nine kinds of key; one needs Debian's wamerican-insane
+    Ranges,
     /// Open and first lookup
     Open,
     /// 64, 1,024 and 8,192 segments
@@ -127,6 +130,7 @@ fn run_groups(arguments: &Arguments, report: &mut Report) -> Result<()> {
                 sizes.push(filters::run(keys, &arguments.selection, &peers()?, report)?);
             }
             Group::Prefixes => prefixes::run(report)?,
+            Group::Ranges => ranges::run(report)?,
             Group::Open => open::run(report)?,
             Group::Catalog => catalog::run(&peers()?, report)?,
             Group::Segments => segments::run(report)?,
