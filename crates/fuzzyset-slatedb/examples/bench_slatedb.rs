@@ -1,7 +1,11 @@
-//! Compares the policy with SlateDB's built-in filter, all at 10 bits per key. It measures the
-//! filters alone, a database's puts per second, and the data blocks that reads fetch.
+//! Compares the policies with SlateDB's built-in filter. Arguments select some of the parts:
 //!
-//! `cargo run --release -p fuzzyset-slatedb --example bench_slatedb`
+//! - `times`: the point filters alone, and a database's puts per second, all at 10 bits per key.
+//! - `blocks`: the data blocks that gets and prefix scans fetch with those filters.
+//! - `range-blocks`: the data blocks that short scans fetch, with range filters of 16 bits per key.
+//! - `range-puts`: puts per second with those range filters.
+//!
+//! `cargo run --release -p fuzzyset-slatedb --example bench_slatedb -- range-blocks range-puts`
 
 use std::hint::black_box;
 use std::ops::Range;
@@ -11,7 +15,7 @@ use std::time::Instant;
 use bytes::Bytes;
 use futures_util::stream::BoxStream;
 use fuzzyset::{Layout, Options, Prefix};
-use fuzzyset_slatedb::FuzzySetPolicy;
+use fuzzyset_slatedb::{FuzzySetPolicy, RangeFilterPolicy};
 use object_store::memory::InMemory;
 use object_store::path::Path;
 use object_store::{
@@ -32,7 +36,12 @@ const GETS: usize = 20_000;
 const SCANS: usize = 2000;
 const ROWS_PER_PREFIX: usize = 10;
 const PREFIX_LEN: usize = 8;
+const RANGE_TABLES: usize = 7;
+/// The ids that a short scan covers.
+const SCAN_WIDTH: u64 = 100;
 
+const PARTS: [&str; 4] = ["times", "blocks", "range-blocks", "range-puts"];
+const RANGE_NAMES: [&str; 3] = ["built-in", "ranges", "line and ranges"];
 const NAMES: [&str; 3] = ["built-in", "line", "ribbon"];
 
 fn policies(prefixes: bool) -> [Arc<dyn FilterPolicy>; 3] {
@@ -44,6 +53,12 @@ fn policies(prefixes: bool) -> [Arc<dyn FilterPolicy>; 3] {
     }
     let ours = |layout| Arc::new(FuzzySetPolicy::new(options.clone().layout(layout)).unwrap());
     [Arc::new(built_in), ours(Layout::Line), ours(Layout::Ribbon)]
+}
+
+fn range_policies() -> [Vec<Arc<dyn FilterPolicy>>; 3] {
+    let [built_in, line, _] = policies(false);
+    let ranges: Arc<dyn FilterPolicy> = Arc::new(RangeFilterPolicy::default());
+    [vec![built_in], vec![ranges.clone()], vec![line, ranges]]
 }
 
 struct FixedPrefix;
@@ -66,6 +81,17 @@ fn keys(numbers: impl Iterator<Item = usize>) -> &'static [Key] {
     let random = |n: usize| u128::from(fastrand::Rng::with_seed(n as u64).u64(..));
     Vec::from_iter(numbers.map(|n| (random(n / ROWS_PER_PREFIX) << 64 | random(!n)).to_be_bytes()))
         .leak()
+}
+
+/// Makes a key such as `user000123456789`.
+fn id(number: u64) -> Key {
+    format!("user{number:012}").as_bytes().try_into().unwrap()
+}
+
+/// Makes random numbers for ids, in no order, so that every SST spans nearly all of them.
+fn id_numbers(count: usize) -> Vec<u64> {
+    let mut random = fastrand::Rng::with_seed(1);
+    (0..count).map(|_| random.u64(SCAN_WIDTH..10_u64.pow(12) - SCAN_WIDTH)).collect()
 }
 
 fn median(mut samples: Vec<f64>) -> f64 {
@@ -127,12 +153,12 @@ fn filters_alone(count: usize) {
 
 /// Single puts into a new database in memory, and the flush that builds their SST's filter.
 async fn puts_per_second(
-    policy: Arc<dyn FilterPolicy>,
+    policies: Vec<Arc<dyn FilterPolicy>>,
     keys: &[Key],
 ) -> Result<f64, slatedb::Error> {
     let db = Db::builder("bench", Arc::new(InMemory::new()))
         .with_settings(Settings { compactor_options: None, ..Settings::default() })
-        .with_filter_policies(vec![policy])
+        .with_filter_policies(policies)
         .build()
         .await?;
     let start = Instant::now();
@@ -144,11 +170,30 @@ async fn puts_per_second(
     db.close().await.map(|()| rate)
 }
 
-/// The data blocks fetched by `GETS` reads of absent keys, by as many of present ones, and by
-/// `SCANS` scans of absent prefixes.
-async fn blocks_fetched(
+async fn compare_puts(
+    names: [&str; 3],
+    contenders: [Vec<Arc<dyn FilterPolicy>>; 3],
+    rows: &[Key],
+) -> Result<(), slatedb::Error> {
+    let mut rates = <[Vec<f64>; 3]>::default();
+    for contender in [0, 1, 2].repeat(15) {
+        rates[contender].push(puts_per_second(contenders[contender].clone(), rows).await?);
+    }
+    println!("puts a second, and over the built-in policy's in the same round");
+    for (name, ours) in names.iter().zip(&rates) {
+        let ratio =
+            median(ours.iter().zip(&rates[0]).map(|(ours, theirs)| ours / theirs).collect());
+        println!("  {name:15} {:7.0} {ratio:5.2}", median(ours.clone()));
+    }
+    Ok(())
+}
+
+/// Writes an SST for each `ROWS_PER_TABLE` rows, in a database with no cache. The returned function
+/// counts the data blocks that were fetched since its last call.
+async fn load(
     policies: Vec<Arc<dyn FilterPolicy>>,
-) -> Result<[usize; 3], slatedb::Error> {
+    rows: &[Key],
+) -> Result<(Db, impl Fn() -> usize + use<>), slatedb::Error> {
     let store = Arc::new(Recording::default());
     let db = Db::builder("bench", store.clone())
         .with_settings(Settings { compactor_options: None, ..Settings::default() })
@@ -156,8 +201,7 @@ async fn blocks_fetched(
         .with_db_cache_disabled()
         .build()
         .await?;
-    let rows = TABLES * ROWS_PER_TABLE;
-    for table in keys(0..rows).chunks(ROWS_PER_TABLE) {
+    for table in rows.chunks(ROWS_PER_TABLE) {
         let mut batch = WriteBatch::new();
         table.iter().for_each(|key| batch.put(key, [0; 100]));
         db.write(batch).await?;
@@ -166,9 +210,9 @@ async fn blocks_fetched(
 
     let manifest = db.manifest();
     let paths = PathResolver::new("bench", &manifest);
-    assert_eq!(manifest.l0().len(), TABLES);
+    assert_eq!(manifest.l0().len(), rows.len() / ROWS_PER_TABLE);
     // An SST's data blocks come before its filter and its index.
-    let take_blocks = || {
+    let take_blocks = move || {
         let reads = std::mem::take(&mut *store.reads.lock().unwrap());
         let in_table = |sst: &slatedb::manifest::SsTableHandle| {
             let (path, info) = (paths.sst_path(&sst.id), &sst.info);
@@ -178,6 +222,16 @@ async fn blocks_fetched(
         manifest.l0().iter().map(|table| in_table(&table.sst)).sum()
     };
     take_blocks();
+    Ok((db, take_blocks))
+}
+
+/// The data blocks fetched by `GETS` reads of absent keys, by as many of present ones, and by
+/// `SCANS` scans of absent prefixes.
+async fn blocks_fetched(
+    policies: Vec<Arc<dyn FilterPolicy>>,
+) -> Result<[usize; 3], slatedb::Error> {
+    let rows = TABLES * ROWS_PER_TABLE;
+    let (db, take_blocks) = load(policies, keys(0..rows)).await?;
     let mut blocks = [0; 3];
     let workloads = [keys(rows..rows + GETS), keys((0..rows).step_by(rows / GETS))];
     for (present, keys) in workloads.into_iter().enumerate() {
@@ -194,25 +248,44 @@ async fn blocks_fetched(
     Ok(blocks)
 }
 
-/// Measures times and then counts blocks. The argument `times` or `blocks` selects one of the two.
+/// The data blocks fetched by `SCANS` short scans that are empty, and by as many that hold one key.
+async fn blocks_scanned(
+    policies: Vec<Arc<dyn FilterPolicy>>,
+) -> Result<[usize; 2], slatedb::Error> {
+    let rows = RANGE_TABLES * ROWS_PER_TABLE;
+    let numbers = id_numbers(rows + SCANS);
+    let (present, absent) = numbers.split_at(rows);
+    let (db, take_blocks) = load(policies, &Vec::from_iter(present.iter().map(|&n| id(n)))).await?;
+    let spread = Vec::from_iter(present.iter().copied().step_by(rows / SCANS));
+    let mut blocks = [0; 2];
+    for (expected, middles) in [absent, &spread].into_iter().enumerate() {
+        for middle in middles {
+            let mut scan =
+                db.scan(id(middle - SCAN_WIDTH / 2)..id(middle + SCAN_WIDTH / 2)).await?;
+            let mut found = 0;
+            while scan.next().await?.is_some() {
+                found += 1;
+            }
+            assert_eq!(found, expected);
+        }
+        blocks[expected] = take_blocks();
+    }
+    db.close().await?;
+    Ok(blocks)
+}
+
 #[tokio::main(flavor = "current_thread")]
-async fn main() -> Result<(), slatedb::Error> {
-    let wanted = |part: &str| std::env::args().nth(1).is_none_or(|only| only == part);
+async fn main() -> Result<(), Box<dyn std::error::Error>> {
+    let parts = Vec::from_iter(std::env::args().skip(1));
+    if let Some(unknown) = parts.iter().find(|part| !PARTS.contains(&part.as_str())) {
+        return Err(format!("{unknown} is not one of {}", PARTS.join(", ")).into());
+    }
+    let wanted = |part: &str| parts.is_empty() || parts.iter().any(|given| given == part);
     if wanted("times") {
         filters_alone(100_000);
         filters_alone(2_000_000);
 
-        let (contenders, rows, mut rates) =
-            (policies(false), keys(0..PUTS), <[Vec<f64>; 3]>::default());
-        for contender in [0, 1, 2].repeat(15) {
-            rates[contender].push(puts_per_second(contenders[contender].clone(), rows).await?);
-        }
-        println!("puts a second, and over the built-in policy's in the same round");
-        for (name, ours) in NAMES.iter().zip(&rates) {
-            let ratio =
-                median(ours.iter().zip(&rates[0]).map(|(ours, theirs)| ours / theirs).collect());
-            println!("  {name:8} {:7.0} {ratio:5.2}", median(ours.clone()));
-        }
+        compare_puts(NAMES, policies(false).map(|policy| vec![policy]), keys(0..PUTS)).await?;
     }
     if wanted("blocks") {
         println!(
@@ -228,6 +301,20 @@ async fn main() -> Result<(), slatedb::Error> {
             let [absent, present, scans] = blocks_fetched(policies).await?;
             println!("  {name:22} {absent:7} absent {present:7} present {scans:7} scans");
         }
+    }
+    if wanted("range-blocks") {
+        println!(
+            "data blocks fetched from {RANGE_TABLES} overlapping SSTs of {ROWS_PER_TABLE} rows, by \
+             {SCANS} scans of {SCAN_WIDTH} ids"
+        );
+        for (name, policies) in RANGE_NAMES.iter().zip(range_policies()) {
+            let [empty, one] = blocks_scanned(policies).await?;
+            println!("  {name:15} {empty:7} if empty {one:7} if they hold one key");
+        }
+    }
+    if wanted("range-puts") {
+        let rows = Vec::from_iter(id_numbers(PUTS).into_iter().map(id));
+        compare_puts(RANGE_NAMES, range_policies(), &rows).await?;
     }
     Ok(())
 }

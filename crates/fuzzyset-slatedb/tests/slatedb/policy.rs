@@ -5,7 +5,7 @@ use slatedb::{BloomFilterPolicy, RowEntry, ValueDeletable};
 
 use super::*;
 
-fn build(policy: &dyn FilterPolicy, keys: impl IntoIterator<Item = u32>) -> Arc<dyn Filter> {
+pub fn build(policy: &dyn FilterPolicy, keys: impl IntoIterator<Item = u32>) -> Arc<dyn Filter> {
     let mut builder = policy.builder();
     for key in keys.into_iter().map(key) {
         let value = ValueDeletable::Tombstone;
@@ -14,13 +14,13 @@ fn build(policy: &dyn FilterPolicy, keys: impl IntoIterator<Item = u32>) -> Arc<
     builder.build()
 }
 
-fn encode(filter: &dyn Filter) -> Vec<u8> {
+pub fn encode(filter: &dyn Filter) -> Vec<u8> {
     let mut bytes = Vec::new();
     filter.encode(&mut bytes);
     bytes
 }
 
-fn matches(filter: &dyn Filter, keys: std::ops::Range<u32>) -> usize {
+pub fn matches(filter: &dyn Filter, keys: std::ops::Range<u32>) -> usize {
     keys.filter(|&n| filter.might_match(&FilterQuery::point(key(n)))).count()
 }
 
