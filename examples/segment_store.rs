@@ -1,17 +1,21 @@
-//! A small key-value store of immutable segments whose filters serve gets, multi-gets and prefix
-//! scans.
+//! A small key-value store of immutable segments whose filters serve gets, multi-gets, prefix
+//! scans and range scans.
 //!
 //! `cargo run --example segment_store`
 //!
-//! Segment N is `N.json`, with its filter in `N.fuzzyset`. A newer segment overrides an older one,
-//! and `null` deletes a key.
+//! Segment N is `N.json`, with its filter in `N.fuzzyset` and its range filter in `N.fzr`. A newer
+//! segment overrides an older one, and `null` deletes a key.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::path::PathBuf;
 use std::{fs, io};
 
-use fuzzyset::{Builder, KeySchema, Layout, MultiGet, OpenOptions, Options, Prefix, SegmentSet};
+use fuzzyset::{
+    Builder, KeySchema, Layout, MultiGet, OpenOptions, Options, Prefix, RangeFilter,
+    RangeFilterBuilder, SegmentSet,
+};
 
 /// A key's bytes are its UTF-8. Any other rule, such as folding case, would need another number.
 const KEY_SCHEMA: KeySchema = KeySchema(1);
@@ -26,6 +30,7 @@ struct Store {
     unflushed: Rows,
     /// Keyed by segment number, oldest first. The newest is never removed, so no number is reused.
     segments: SegmentSet<'static, u128>,
+    range_filters: BTreeMap<u128, Option<RangeFilter<'static>>>,
     segments_read: Cell<usize>,
 }
 
@@ -35,6 +40,7 @@ impl Store {
             dir: dir.into(),
             unflushed: Rows::new(),
             segments: SegmentSet::with_key_schema(KEY_SCHEMA),
+            range_filters: BTreeMap::new(),
             segments_read: Cell::new(0),
         };
         for entry in fs::read_dir(&store.dir)? {
@@ -56,6 +62,8 @@ impl Store {
         let demand = OpenOptions::new().segment_id(segment.into());
         let filter = demand.open(self.path(segment, "fuzzyset"));
         self.segments.insert(segment, filter.inspect_err(|error| eprintln!("{error}")).ok());
+        let filter = demand.key_schema(KEY_SCHEMA).range_filter().open(self.path(segment, "fzr"));
+        self.range_filters.insert(segment, filter.inspect_err(|error| eprintln!("{error}")).ok());
     }
 
     fn read(&self, segment: u128) -> io::Result<Rows> {
@@ -73,6 +81,9 @@ impl Store {
         let mut builder = Builder::new(&options)?;
         builder.add_keys(rows.keys());
         builder.flush_to_path(self.path(segment, "fuzzyset"))?;
+        let mut builder = RangeFilterBuilder::new(&options)?;
+        rows.keys().try_for_each(|key| builder.add(key))?;
+        builder.flush_to_path(self.path(segment, "fzr"))?;
 
         let json = serde_json::to_vec(rows)?;
         fuzzyset::fs::publish(self.path(segment, "json"), |out| Ok(out.write_all(&json)?))?;
@@ -131,6 +142,20 @@ impl Store {
         Ok(rows)
     }
 
+    /// The live rows whose keys lie in `range`.
+    fn scan_range(&self, range: Range<&str>) -> io::Result<Rows> {
+        let mut rows = Rows::new();
+        for (&segment, filter) in &self.range_filters {
+            if filter.as_ref().is_none_or(|filter| filter.contains_range(range.clone()).is_maybe())
+            {
+                rows.extend(self.read(segment)?);
+            }
+        }
+        rows.extend(self.unflushed.clone());
+        rows.retain(|key, value| range.contains(&key.as_str()) && value.is_some());
+        Ok(rows)
+    }
+
     /// Merges all segments into one, which is large and lasts, so it gets the smallest layout. Its
     /// filter is built from the keys that remain: a union would remember deleted ones.
     fn compact(&mut self) -> io::Result<()> {
@@ -145,9 +170,10 @@ impl Store {
         // Removes the oldest first, so that a crash cannot bring back a deleted value.
         for segment in old {
             self.segments.remove(&segment);
+            self.range_filters.remove(&segment);
             fs::remove_file(self.path(segment, "json"))?;
             // A filter that is missing, or left behind, does no harm.
-            let _ = fs::remove_file(self.path(segment, "fuzzyset"));
+            let _ = ["fuzzyset", "fzr"].map(|filter| fs::remove_file(self.path(segment, filter)));
         }
         Ok(())
     }
@@ -171,6 +197,10 @@ fn report(stage: &str, store: &Store) -> io::Result<()> {
     for (start, rows) in [("c7/", 9), ("c432/", 10), ("c99999/", 0)] {
         assert_eq!(store.scan(start)?.len(), rows);
         show(&format!("scan {start}"));
+    }
+    for (range, rows) in [("c7/1".."c7/5", 3), ("c432/8".."c433/2", 4), ("c4320".."c433", 0)] {
+        assert_eq!(store.scan_range(range.clone())?.len(), rows);
+        show(&format!("scan {range:?}"));
     }
     Ok(())
 }

@@ -8,7 +8,9 @@ use super::hashing::{bound_crc, crc32, murmur3, overlap, part, salt};
 use super::prefix::Prefixes;
 use super::ribbon::{FirstWord, Ribbon};
 use super::sketch::decode_sketch;
-use super::{FILTER, GOLDEN_RATIO, LINE, MEMBERS, MURMUR3, PAGE, RIBBON, SKETCH, XXH3};
+use super::{
+    FILTER, GOLDEN_RATIO, LINE, MEMBERS, MURMUR3, PAGE, RANGE_FILTER, RIBBON, SKETCH, XXH3,
+};
 use super::{Refusal, Section, bit, number, require, set_bit};
 
 /// The header's fields that a writer chooses.
@@ -27,6 +29,8 @@ pub struct Parameters {
     pub segment_id: [u8; 16],
     pub key_schema: u64,
     pub prefixes: Option<Prefixes>,
+    /// Header bytes 97 to 120 of a range filter.
+    pub ranges: Option<[u8; 24]>,
     /// The value of each padding byte. It is 0, except in tests of a reader.
     pub padding: u8,
 }
@@ -134,6 +138,7 @@ impl Parameters {
         header.extend([self.key_schema, content].map(u64::to_le_bytes).concat());
         header.push(self.key_count_kind);
         header.extend(self.prefixes.into_iter().flat_map(Prefixes::bytes));
+        header.extend(self.ranges.into_iter().flatten());
         header.resize(124, 0);
         header.extend(crc32(&header).to_le_bytes());
         file[..128].copy_from_slice(&header);
@@ -177,7 +182,10 @@ impl<'a> File<'a> {
         let layouts = if magic == FILTER { &[LINE, PAGE, RIBBON][..] } else { &[LINE] };
         require(layouts.contains(&bytes[11]), Unsupported)?;
         let prefixes = (field(12, 4) == 1).then(|| Prefixes::read(bytes)).transpose()?;
-        let reserved = &bytes[if prefixes.is_some() { 112 } else { 97 }..124];
+        let ranges = (magic == RANGE_FILTER).then(|| bytes[97..121].try_into().unwrap());
+        let is_legal = |stated| super::ranges::is_legal(&stated, field(24, 8) / 8, field(40, 8));
+        require(ranges.is_none_or(is_legal), Corrupt)?;
+        let reserved = &bytes[prefixes.map(|_| 112).or(ranges.map(|_| 121)).unwrap_or(97)..124];
         require(reserved.iter().all(|&byte| byte == 0), Corrupt)?;
         let (bits, block_bits) = (field(24, 8), unit(bytes[11]) as u64 * 8);
         require(bits % block_bits == 0 && (1..=1 << 43).contains(&bits), Corrupt)?;
@@ -195,6 +203,7 @@ impl<'a> File<'a> {
             segment_id: bytes[64..80].try_into().unwrap(),
             key_schema: field(80, 8),
             prefixes,
+            ranges,
             padding: if bytes[11] == PAGE { bytes[128] } else { 0 },
         };
         let hash_count_is_legal = (1..=32).contains(&parameters.hash_count);

@@ -7,6 +7,7 @@ mod catalog;
 mod filter;
 mod hashing;
 mod prefix;
+mod ranges;
 mod ribbon;
 mod sketch;
 
@@ -14,11 +15,13 @@ pub use catalog::*;
 pub use filter::*;
 pub use hashing::*;
 pub use prefix::*;
+pub use ranges::{End, RangeFilter};
 pub use ribbon::*;
 pub use sketch::*;
 
 pub const FILTER: [u8; 8] = *b"\x89FZS\r\n\x1a\n";
 pub const CATALOG: [u8; 8] = *b"\x89FZC\r\n\x1a\n";
+pub const RANGE_FILTER: [u8; 8] = *b"\x89FZR\r\n\x1a\n";
 pub const XXH3: u8 = 1;
 pub const MURMUR3: u8 = 2;
 pub const LINE: u8 = 1;

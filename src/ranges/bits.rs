@@ -96,7 +96,9 @@ pub(super) fn put(words: &mut [u64], at: usize, field: u64) {
 /// Appends the bytes of `words` that hold the given bits.
 pub(super) fn append(out: &mut Vec<u8>, words: &[u64], bits: std::ops::Range<usize>) {
     let start = out.len();
-    out.extend(words[bits.start / 64..bits.end.div_ceil(64)].iter().flat_map(|w| w.to_le_bytes()));
+    for word in &words[bits.start / 64..bits.end.div_ceil(64)] {
+        out.extend_from_slice(&word.to_le_bytes());
+    }
     out.drain(start..start + bits.start % 64 / 8);
     out.truncate(start + bits.end.div_ceil(8) - bits.start / 8);
 }

@@ -3,7 +3,6 @@
 //! Each byte position has an *alphabet*: the bytes that a block's keys have there. A byte is coded
 //! by its rank in the alphabet, so constant text takes no bits and a hex digit takes four.
 
-use std::array::from_fn;
 use std::cmp::Reverse;
 
 use super::bits::{Isa, head};
@@ -50,10 +49,22 @@ impl Alphabet {
         Self([first, last, a.0, a.1, b.0, b.1, c.0, c.1])
     }
 
+    fn members(self) -> usize {
+        let [first, last, _, a, _, b, _, c] = self.0;
+        usize::from(last - first - a - b - c) + 1
+    }
+
     /// The fewest bits that a member takes.
     pub(super) fn fewest_bits(self) -> usize {
-        let [first, last, _, a, _, b, _, c] = self.0;
-        (usize::from(last - first - a - b - c) + 1).ilog2() as usize
+        self.members().ilog2() as usize
+    }
+
+    /// How much likelier two random members are to meet than two random strings of bits, which is
+    /// above 1 if the words differ in length.
+    pub(super) fn skew(self) -> f64 {
+        let (members, words) = (self.members(), self.members().next_power_of_two());
+        let short = words - members;
+        (short * words / 2 + (members - short) * words) as f64 / (members * members) as f64
     }
 
     /// Appends the first byte of every alphabet, then the second byte of each, and so on.
@@ -106,10 +117,11 @@ impl Alphabets<'_> {
     #[inline(always)]
     fn lanes(self, at: usize, bytes: [u8; LANES]) -> [[u8; LANES]; 3] {
         let planes = &self.planes[at..][..7 * self.positions + LANES];
-        let [first, last, gaps @ ..]: [[u8; LANES]; Alphabet::LEN] = from_fn(
-            #[inline(always)]
-            |plane| planes[plane * self.positions..][..LANES].try_into().unwrap(),
-        );
+        let mut loaded = [[0; LANES]; Alphabet::LEN];
+        for (plane, lanes) in loaded.iter_mut().enumerate() {
+            lanes.copy_from_slice(&planes[plane * self.positions..][..LANES]);
+        }
+        let [first, last, gaps @ ..] = loaded;
         let [mut words, mut masks, mut strangers] = [[0; LANES]; 3];
         for lane in 0..LANES {
             let byte = bytes[lane].max(first[lane]).min(last[lane]);

@@ -142,7 +142,11 @@ impl Planner {
         let whole = has_all_positions.then_some(longest);
         let passes = Passes::measure(
             self.partings.windows(2).map(|pair| pair[0].max(pair[1]).into()),
-            |depth| (keys.len() * distinct(depth)) as f64 / Table::span(codes, depth) as f64,
+            |depth| {
+                let alphabets = self.alphabets[..self.positions_for(depth, false)].iter();
+                let skew: f64 = alphabets.map(|alphabet| alphabet.skew()).product();
+                skew * (keys.len() * distinct(depth)) as f64 / Table::span(codes, depth) as f64
+            },
             whole,
         );
         let choice = |depth| {

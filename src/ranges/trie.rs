@@ -48,7 +48,8 @@ impl TrieWriter {
     /// Makes the trie of distinct, sorted codes. `partings[i]` is the number of bits that tell code
     /// `i` from the one before it, and is zero at both ends.
     ///
-    /// A fork whose run costs each of its codes more than `run_bits` becomes one leaf. Returns the
+    /// A fork whose run costs each of its codes more than `run_bits` becomes one leaf, provided
+    /// that the run is longer than a leaf, so that the leaf covers them all. Returns the
     /// number of codes that were merged in this way.
     #[inline(always)]
     pub(super) fn make(
@@ -73,7 +74,7 @@ impl TrieWriter {
                 subtree = fork.subtree;
                 let depth = parting.max(self.forks.last().map_or(0, |parent| parent.parting));
                 let run = fork.parting - 1 - depth;
-                if run > run_bits * (subtree.code - index) {
+                if run > leaf_bits.max(run_bits * (subtree.code - index)) {
                     merged = subtree.merged + subtree.code - index;
                     self.erase_to(subtree.bit);
                     self.prepend(peek(code, depth, leaf_bits) << 1, 1 + leaf_bits);

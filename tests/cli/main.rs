@@ -15,4 +15,5 @@ mod lucene;
 mod prefixes;
 #[cfg(target_os = "linux")]
 mod process;
+mod ranges;
 mod ribbon;

@@ -1,6 +1,7 @@
 //! What the test programs share.
 #![allow(dead_code, reason = "each test program uses only some of it")]
 
+pub mod ranges;
 #[cfg(feature = "cli")]
 mod sandbox;
 

@@ -26,6 +26,7 @@ pub fn random_parameters(rng: &mut Rng, layout: u8, hash_count: u32, blocks: usi
         segment_id: rng.u128(..).to_le_bytes(),
         key_schema: rng.u64(..),
         prefixes: None,
+        ranges: None,
         padding: 0,
     }
 }

@@ -189,9 +189,13 @@ fn both_refuse_every_invalid_filter() {
 
 #[test]
 fn the_manifest_lists_every_file() {
-    let groups =
-        [&VALID_FILTERS[..], &INVALID_FILTERS, &["catalogs", "mixed_catalogs", "invalid_catalogs"]]
-            .concat();
+    let groups = [
+        &VALID_FILTERS[..],
+        &INVALID_FILTERS,
+        &["catalogs", "mixed_catalogs", "invalid_catalogs"],
+        &["range_filters", "invalid_range_filters"],
+    ]
+    .concat();
     let listed = groups.into_iter().flat_map(entries);
     let listed: BTreeSet<_> =
         listed.map(|entry| manifest::directory().join(text(&entry["file"]))).collect();

@@ -8,6 +8,7 @@ mod common;
 mod filters;
 mod manifest;
 mod prefixes;
+mod ranges;
 #[path = "../../spec/reference/mod.rs"]
 mod reference;
 mod ribbons;

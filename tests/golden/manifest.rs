@@ -79,6 +79,7 @@ pub fn parameters(entry: &Value) -> Parameters {
         segment_id: u128::from_str_radix(text(&entry["segment_id"]), 16).unwrap().to_be_bytes(),
         key_schema: u64::from_str_radix(text(&entry["key_schema"]), 16).unwrap(),
         prefixes,
+        ranges: None,
         padding: entry.get("padding").map_or(0, number) as u8,
     }
 }

@@ -15,6 +15,7 @@ mod faults;
 mod joiner;
 mod memory;
 mod prefixes;
+mod ranges;
 mod reading;
 mod ribbon;
 mod ribbon_limits;

@@ -30,6 +30,8 @@ fn what_does_not_fit_is_an_error() {
             .arg(std::env::current_exe().unwrap())
             .arg("memory::what_does_not_fit_is_an_error")
             .env(CAPPED, "1")
+            // glibc may otherwise reserve 64 MiB of the cap for the test's thread.
+            .env("MALLOC_ARENA_MAX", "1")
             .output()
             .unwrap();
         let report = String::from_utf8_lossy(&output.stdout);
