@@ -5,8 +5,9 @@ use crate::common::{Run, Sandbox, gzip, zstd};
 const MAX_RECORD_LEN: usize = 32 << 20;
 
 /// Runs the binary with its address space capped, on Linux. Other systems have no such cap.
+/// glibc gets one arena, since it reserves 64 MiB of the cap for each further one, by chance.
 pub fn run_capped(dir: &Sandbox, mebibytes: usize, line: &str) -> Run {
-    let cap = format!("ulimit -v {};", mebibytes << 10);
+    let cap = format!("export MALLOC_ARENA_MAX=1; ulimit -v {};", mebibytes << 10);
     dir.shell(&format!(r#"{} exec "$0" {line}"#, if cfg!(target_os = "linux") { &cap } else { "" }))
 }
 
