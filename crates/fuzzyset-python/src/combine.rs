@@ -25,7 +25,8 @@ fn filters_of(value: &Bound<'_, PyAny>) -> Result<Vec<Py<Filter>>> {
 /// `path` if there is one; `force=True` lets it replace a file that is not a filter.
 ///
 /// The result has the largest input's size, so its rate is higher, often many times over: build from
-/// the keys if you have them. The inputs need the same options, and cannot be ribbons.
+/// the keys if you have them. The inputs need the same options, and cannot be ribbons or
+/// range filters.
 #[pyfunction]
 #[pyo3(signature = (filters, path=None, *, segment_id=None, force=false))]
 pub fn merge(
@@ -34,19 +35,23 @@ pub fn merge(
     segment_id: Option<Id>,
     force: bool,
 ) -> Result<Filter> {
-    let (py, mut inputs) = (filters.py(), filters_of(filters)?);
+    let (py, filters) = (filters.py(), filters_of(filters)?);
+    let mut inputs = Vec::new();
+    for filter in filters.iter().map(Py::get) {
+        inputs.push((filter.reader("merge")?.clone(), filter.name()));
+    }
     // Resizing a filter sets extra bits. The largest goes first, so none is resized twice.
-    inputs.sort_by_key(|input| Reverse(input.get().reader.header().bloom_size()));
+    inputs.sort_by_key(|(reader, _)| Reverse(reader.header().bloom_size()));
     let (merged, rate, worst_rate) = interruptible(py, move |stop| {
-        let [first, others @ ..] = &inputs[..] else {
+        let [(first, _), others @ ..] = &inputs[..] else {
             return Err(invalid("there is no filter to merge"));
         };
-        let mut union = first.get().reader.to_set()?;
+        let mut union = first.to_set()?;
         let mut worst_rate = union.stats().expected_fpp;
-        for other in others.iter().map(Py::get).take_while(|_| !stop.is_set()) {
-            let set = other.reader.to_set()?;
+        for (other, name) in others.iter().take_while(|_| !stop.is_set()) {
+            let set = other.to_set()?;
             worst_rate = worst_rate.max(set.stats().expected_fpp);
-            union.union(&set).map_err(|error| error.in_file(other.name()))?;
+            union.union(&set).map_err(|error| error.in_file(name))?;
         }
         segment_id.into_iter().for_each(|id| union.set_segment_id(id.0));
         let reader = produce(path.as_deref(), force, stop, |out| union.flush(out))?;
@@ -81,7 +86,8 @@ pub fn count(
     for filter in filters.iter().map(Py::get) {
         py.check_signals()?;
         let is_alone = filters.len() == 1 && keys.is_none();
-        let sketch = match (filter.reader.header().keys(), filter.reader.sketch()?) {
+        let reader = filter.reader("count")?;
+        let sketch = match (reader.header().keys(), reader.sketch()?) {
             (KeyCount::Exact(keys), _) | (KeyCount::Estimated(keys), None) if is_alone => {
                 return Ok(keys);
             }

@@ -12,9 +12,11 @@ mod lucene;
 mod mask;
 mod options;
 mod output;
+mod ranges;
 mod search;
 mod segments;
 mod spark;
+mod stored;
 
 use pyo3::prelude::*;
 

@@ -4,23 +4,25 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use arrow_buffer::Buffer;
-use fuzzyset::Reader;
+use fuzzyset::OpenOptions;
 use fuzzyset::overwrite::{Objection, objection_to};
 use pyo3::exceptions::PyPermissionError;
 use pyo3::pyfunction;
 
 use crate::calls::Stop;
 use crate::errors::{NotAFilterError, Result};
+use crate::stored::Stored;
 
 /// Opens a copy that is aligned to a cache line, like a mapped file, so no block spans two lines.
-pub fn in_memory(bytes: &[u8]) -> Result<Reader<'static>> {
+pub fn in_memory(bytes: &[u8]) -> Result<Stored> {
+    #[derive(Clone)]
     struct Aligned(Buffer);
     impl AsRef<[u8]> for Aligned {
         fn as_ref(&self) -> &[u8] {
             &self.0
         }
     }
-    Ok(Reader::from_bytes(Aligned(Buffer::from_slice_ref(bytes)))?)
+    Ok(Stored::from_bytes(Aligned(Buffer::from_slice_ref(bytes)))?)
 }
 
 pub fn directory_of(path: &Path) -> &Path {
@@ -66,12 +68,12 @@ pub fn produce<T>(
     force: bool,
     stop: &Stop,
     write: impl FnOnce(&mut dyn Write) -> fuzzyset::Result<T>,
-) -> Result<Reader<'static>> {
+) -> Result<Stored> {
     let Some(path) = path else {
         let mut bytes = Vec::new();
         write(&mut stop.guard(&mut bytes))?;
         return in_memory(&bytes);
     };
     publish(path, force, stop, write)?;
-    Ok(Reader::open(path)?)
+    Ok(Stored::open(OpenOptions::new(), path)?)
 }

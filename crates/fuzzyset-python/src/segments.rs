@@ -73,7 +73,8 @@ impl SegmentSet {
                 }
                 opened => opened?,
             };
-            set.insert_shared(members.len(), filter.as_ref().map(|is| is.get().reader.clone()));
+            let reader = filter.as_ref().map(|is| is.get().reader("a SegmentSet")).transpose()?;
+            set.insert_shared(members.len(), reader.cloned());
             members.push((id.unbind(), filter.map(Bound::unbind)));
         }
         if catalog {

@@ -20,6 +20,7 @@ def build(
 
     With `path`, that file is created or replaced, atomically and durably; without, the filter is in
     memory. The options are those of `Builder`, such as `fpp=0.001` and `layout="ribbon"`.
+    `ranges=True` makes a range filter, for `Filter.contains_range`.
 
     A file that is not a filter, or is write-protected, is replaced only with `force=True`.
     """

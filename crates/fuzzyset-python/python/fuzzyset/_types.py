@@ -17,6 +17,7 @@ class ArrowStream(Protocol):
 
 
 Key: TypeAlias = str | bytes | bytearray | memoryview | SupportsIndex | date | Decimal | UUID | None
+Bound: TypeAlias = str | bytes | bytearray | memoryview | date | UUID | None
 Keys: TypeAlias = Iterable[Key] | ArrowArray | ArrowStream
 WantedKeys: TypeAlias = Iterable[Key | float | time] | ArrowArray | ArrowStream
 Path: TypeAlias = str | PathLike[str]
@@ -26,10 +27,10 @@ Hash: TypeAlias = Literal["xxh3", "murmur3"]
 
 class FilterOptions(TypedDict, total=False):
     fpp: float | None
-    layout: Layout
+    layout: Layout | None
     bits_per_key: float | None
     saturation: float | None
-    hash: Hash
+    hash: Hash | None
     seed: int | None
     sketch: bool
     segment_id: int | UUID | None
@@ -37,6 +38,7 @@ class FilterOptions(TypedDict, total=False):
 
 
 class BuilderOptions(FilterOptions, total=False):
+    ranges: bool
     capacity: int | None
     prefix_length: int | None
     prefix_through: str | bytes | None

@@ -63,6 +63,8 @@ def build(
     """
     if keys_per_task < 1:
         raise ValueError(f"keys_per_task must be 1 or more, not {keys_per_task}")
+    if dict(options).get("ranges"):
+        raise ValueError("Spark cannot build a range filter; use fuzzyset.build(keys, ranges=True)")
     if local := options.keys() & {"capacity", "memory", "spill_dir", "threads"}:
         raise TypeError(f"build() got an unexpected keyword argument {min(local)!r}")
     keys = df.select(column)
@@ -175,6 +177,8 @@ def maybe(filter: Path | Filter, column: str | Column) -> Column:
     """
     if not isinstance(filter, Filter):
         filter = open_filter(filter)
+    if filter.ranges:
+        raise ValueError("maybe cannot take a range filter; build the filter without ranges=True")
     name = _ship(filter, SparkSession.active().sparkContext)
 
     def fuzzyset_maybe(keys: pa.Array) -> pa.Array:

@@ -11,6 +11,9 @@ pub enum Purpose {
     /// For uses in which different bytes must stay different keys: a `Dedup` (whose MAYBE drops a
     /// record), Lucene's sets (which must match Lucene's own) and prefixes.
     Exact,
+    /// For a range filter, which orders keys as bytes. Numbers are refused, because their text puts
+    /// 10 before 9. Its lookups ignore trailing NULs, so a key needs no alias without them.
+    Ordered,
     /// A search, which matches by value. Floats and times are keys too.
     Search,
 }

@@ -12,8 +12,8 @@ use fuzzyset::records::spelling;
 
 use super::aliases::{Origin, Purpose};
 use super::batch::{
-    Reading, Sink, Speller, feed_borrowed, feed_spelled, floats, times, write_bool, write_float,
-    write_integer, wrong_type,
+    Reading, Sink, Speller, feed_borrowed, feed_spelled, floats, times, unordered_numbers,
+    write_bool, write_float, write_integer, wrong_type,
 };
 use super::capsule::Kind;
 use super::object::write_decimal;
@@ -120,6 +120,9 @@ fn speller(array: &ArrayRef, column: &Column) -> Result<Speller> {
         }
         Int8 if extension == Some(BOOL8) => {
             numbers::<Int8Type>(array, |flag, out| write_bool(flag != 0, out))
+        }
+        number if number.is_numeric() && column.reading.purpose == Purpose::Ordered => {
+            return Err(unordered_numbers());
         }
         Int8 => numbers::<Int8Type>(array, write_integer),
         Int16 => numbers::<Int16Type>(array, write_integer),

@@ -160,6 +160,13 @@ pub fn floats() -> Failure {
     )
 }
 
+pub fn unordered_numbers() -> Failure {
+    wrong_type(
+        "a range filter orders keys as bytes, in which 10 comes before 9, so numbers need a fixed \
+         width: give n.to_bytes(8, \"big\") or zero-padded text",
+    )
+}
+
 pub fn times() -> Failure {
     wrong_type(
         "a time, timestamp or duration is no key, because it has no one spelling; give a date, an \

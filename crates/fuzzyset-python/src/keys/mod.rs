@@ -98,7 +98,7 @@ impl<'py> Source<'py> {
             return Self::of_pandas(keys, purpose);
         }
         if is_of(keys, "duckdb") || is_of(keys, "_duckdb") {
-            return Self::of_column(&exportable(keys)?, purpose);
+            return Self::of_column(&exportable(keys, purpose)?, purpose);
         }
         let keys = &only_column(keys)?;
         let polars_type = if is_of(keys, "polars") { types_of(keys)? } else { String::new() };

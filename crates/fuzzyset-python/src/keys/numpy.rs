@@ -8,7 +8,9 @@ use pyo3::intern;
 use pyo3::prelude::*;
 
 use super::aliases::{Origin, Purpose};
-use super::batch::{Speller, floats, times, write_bool, write_float, write_integer, wrong_type};
+use super::batch::{
+    Speller, floats, times, unordered_numbers, write_bool, write_float, write_integer, wrong_type,
+};
 use crate::errors::{Result, invalid};
 
 pub struct NumpyArray {
@@ -66,6 +68,7 @@ impl NumpyArray {
             _ if array.len()? == 0 => return Ok(Found::Objects),
             'f' if is_search && matches!(width, 4 | 8) => {}
             'M' if is_search && !is_date => return Self::read(&Self::iso_8601(array)?, purpose),
+            'i' | 'u' | 'f' if purpose == Purpose::Ordered => return Err(unordered_numbers()),
             'f' | 'c' => return Err(floats()),
             'M' | 'm' if !is_date => return Err(times()),
             'b' | 'i' | 'u' | 'S' | 'U' | 'M' => {}

@@ -12,7 +12,9 @@ use pyo3::types::{
 };
 
 use super::aliases::{Aliases, Origin, Purpose};
-use super::batch::{floats, times, write_bool, write_float, write_integer, wrong_type};
+use super::batch::{
+    floats, times, unordered_numbers, write_bool, write_float, write_integer, wrong_type,
+};
 use super::numpy::NumpyArray;
 use crate::errors::{Result, invalid};
 
@@ -78,6 +80,9 @@ pub fn spell(
     } else if let Ok(flag) = value.cast::<PyBool>() {
         write_bool(flag.is_true(), out);
     } else if value.is_instance_of::<PyInt>() {
+        if purpose == Purpose::Ordered {
+            return Err(unordered_numbers());
+        }
         match value.extract::<i64>() {
             Ok(number) => write_integer(number, out),
             // A subclass may print itself in another way.
@@ -115,6 +120,9 @@ fn spell_rare(
     if value.is_instance(UUID.import(py, "uuid", "UUID")?)? {
         spelling::uuid(&value.getattr(intern!(py, "bytes"))?.extract()?, out);
     } else if value.is_instance(DECIMAL.import(py, "decimal", "Decimal")?)? {
+        if purpose == Purpose::Ordered {
+            return Err(unordered_numbers());
+        }
         spell_decimal(value, out)?;
         return Ok(Some(Origin::Decimal));
     } else if value.is_instance_of::<PyDate>() && !value.is_instance_of::<PyDateTime>() {
@@ -125,6 +133,9 @@ fn spell_rare(
     } else if let Ok(float) = value.cast::<PyFloat>() {
         if purpose == Purpose::Search {
             return Ok(write_float(float.value(), out).then_some(Origin::Plain));
+        }
+        if purpose == Purpose::Ordered && !float.value().is_nan() {
+            return Err(unordered_numbers());
         }
         let missing = "a float is no key, and neither is NaN; give None for a missing value, or \
                        give the pandas column itself";

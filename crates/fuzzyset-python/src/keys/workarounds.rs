@@ -2,7 +2,8 @@
 
 use pyo3::prelude::*;
 
-use super::batch::wrong_type;
+use super::aliases::Purpose;
+use super::batch::{unordered_numbers, wrong_type};
 use crate::errors::Result;
 
 /// Whether `value` is of a class of `package`, which need not be installed.
@@ -37,8 +38,11 @@ pub fn only_column<'py>(keys: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
 }
 
 /// A query of DuckDB, cast to text if DuckDB would export its own encoding in place of the values.
-pub fn exportable<'py>(query: &Bound<'py, PyAny>) -> Result<Bound<'py, PyAny>> {
+pub fn exportable<'py>(query: &Bound<'py, PyAny>, purpose: Purpose) -> Result<Bound<'py, PyAny>> {
     match &*types_of(query)? {
+        "[BIGNUM]" | "[VARINT]" | "[HUGEINT]" | "[UHUGEINT]" if purpose == Purpose::Ordered => {
+            Err(unordered_numbers())
+        }
         "[BIT]" | "[BIGNUM]" | "[VARINT]" | "[HUGEINT]" => {
             Ok(query.call_method1("project", ("cast(columns(*) as varchar)",))?)
         }
