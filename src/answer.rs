@@ -3,11 +3,12 @@
 /// A filter's answer for one key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[must_use = "a lookup does nothing but answer"]
+#[repr(u8)]
 pub enum Answer {
     /// The key was never added: skip the segment.
-    No,
+    No = 0,
     /// The key may have been added, or the filter cannot tell: read the segment.
-    Maybe,
+    Maybe = 1,
 }
 
 impl Answer {

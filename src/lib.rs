@@ -24,6 +24,7 @@
 //! | To | Use |
 //! |---|---|
 //! | Write a filter of exactly the right size | [`Builder`], with [`Options`] |
+//! | Plan a filter's size, or write it into your own buffer | [`SizeEstimate`], [`BuiltFilter`] |
 //! | Build one filter on many machines | [`Joiner`] |
 //! | Add and look up keys in fixed memory; downsize or unite filters | [`FuzzySet`] |
 //! | Ask a stored filter | [`Reader`], or [`OpenOptions`] to demand a segment id |
@@ -83,7 +84,7 @@ pub use answer::Answer;
 pub use bloom::{ConcurrentSet, FuzzySet, SharedSet};
 #[cfg(feature = "fs")]
 pub use builder::Joiner;
-pub use builder::{Builder, RangeFilterBuilder};
+pub use builder::{Builder, BuiltFilter, RangeFilterBuilder, SizeEstimate};
 pub use error::{Error, ErrorKind, Remedy, Result};
 pub use format::{Header, KeyCount, Layout, PageRequest};
 pub use key::hash::{HashBatch, HashFunction, Hasher, KeyHash};

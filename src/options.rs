@@ -108,4 +108,9 @@ impl Options {
     pub fn prefix(self, prefix: Prefix) -> Self {
         Self { prefix: Some(prefix), ..self }
     }
+
+    /// The rule that [`Options::prefix`] set, if any.
+    pub fn prefix_rule(&self) -> Option<Prefix> {
+        self.prefix
+    }
 }

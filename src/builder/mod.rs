@@ -1,5 +1,6 @@
 //! Builds a filter without knowing the number of keys in advance.
 
+mod built;
 mod counted;
 mod fill;
 #[cfg(feature = "fs")]
@@ -23,17 +24,18 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+pub use self::built::BuiltFilter;
 use self::counted::Counted;
 #[cfg(feature = "fs")]
 pub use self::joiner::Joiner;
 use self::prefixes::PrefixStore;
 pub use self::ranges::RangeFilterBuilder;
+pub use self::sizing::SizeEstimate;
 use self::sizing::Sizing;
 use self::solved::Solved;
 use self::store::Store;
 use crate::bloom::{Fill, FuzzySet};
 use crate::error::{Error, Result};
-use crate::format::{Geometry, Shape};
 use crate::key::hash::{HashBatch, Hasher, KeyHash};
 use crate::options::Options;
 use crate::stats::Stats;
@@ -61,23 +63,13 @@ pub struct Builder {
     prefixes: Option<Box<PrefixStore>>,
     threads: usize,
     failure: Option<Error>,
-    /// The Bloom blocks needed per key, cached by [`Builder::likely_file_len`].
-    blocks_per_key: OnceLock<f64>,
+    /// Made by the first call of [`Builder::likely_file_len`].
+    estimate: OnceLock<Option<SizeEstimate>>,
 }
 
-/// A filter that only has to be written.
-enum Built {
+enum Made {
     Bloom(FuzzySet, Fill),
-    Ribbon(Solved, Options),
-}
-
-impl Built {
-    fn write(&self, out: &mut dyn Write) -> Result<Stats> {
-        match self {
-            Self::Bloom(set, fill) => set.write_with(*fill, out),
-            Self::Ribbon(solved, options) => solved.write(options, out),
-        }
-    }
+    Ribbon(Solved),
 }
 
 impl Builder {
@@ -95,7 +87,7 @@ impl Builder {
             prefixes: PrefixStore::of(options)?,
             threads: 1,
             failure: None,
-            blocks_per_key: OnceLock::new(),
+            estimate: OnceLock::new(),
         })
     }
 
@@ -184,8 +176,13 @@ impl Builder {
 
     /// Like [`Builder::add_hash`], for a batch of hashes.
     pub fn add_hashes(&mut self, hashes: &HashBatch) {
-        self.attempt(|builder| builder.admit(hashes.hasher));
-        self.attempt(|builder| builder.store.extend(&hashes.values));
+        self.add_values(hashes.hasher, &hashes.values);
+    }
+
+    /// Like [`Builder::add_hashes`], for the [values](KeyHash::value) of hashes from `hasher`.
+    pub fn add_values(&mut self, hasher: Hasher, values: &[u64]) {
+        self.attempt(|builder| builder.admit(hasher));
+        self.attempt(|builder| builder.store.extend(values));
     }
 
     /// Takes over the keys of `other`, such as another thread's builder. The filter has this
@@ -208,6 +205,11 @@ impl Builder {
         self.failure.as_ref()
     }
 
+    /// The number of keys and hashes added so far, repeats included. It is zero after a failure.
+    pub fn keys_added(&self) -> u64 {
+        self.store.added()
+    }
+
     /// The bytes of memory that the builder holds.
     pub fn memory_used(&self) -> usize {
         size_of::<Self>() + self.stores().map(Store::memory_used).sum::<usize>()
@@ -217,18 +219,8 @@ impl Builder {
     ///
     /// After the first call it takes a few nanoseconds, so an engine can ask at every write.
     pub fn likely_file_len(&self) -> u64 {
-        const MANY_KEYS: u64 = 1 << 20;
-        let keys: u64 = self.stores().map(Store::len).sum();
-        let shape = match self.sizing {
-            Sizing::Bloom(plan) => {
-                let per_key =
-                    || plan.model.blocks(MANY_KEYS, plan.target) as f64 / MANY_KEYS as f64;
-                let blocks = keys as f64 * self.blocks_per_key.get_or_init(per_key);
-                plan.shape((blocks.ceil() as u64).max(1))
-            }
-            Sizing::Ribbon(plan) => plan.likely_shape(keys),
-        };
-        shape.map_or(u64::MAX, len_without_sections)
+        let estimate = self.estimate.get_or_init(|| self.sizing.estimate().ok());
+        estimate.map_or(u64::MAX, |estimate| estimate.file_len(self.stores().map(Store::len).sum()))
     }
 
     /// Makes the filter in memory, at the size that just meets the options' target.
@@ -240,9 +232,21 @@ impl Builder {
     pub fn finish(self) -> Result<FuzzySet> {
         self.options.layout.require_bloom()?;
         match self.make()? {
-            Built::Bloom(set, _) => Ok(set),
-            Built::Ribbon(..) => unreachable!("the layout was just checked"),
+            Made::Bloom(set, _) => Ok(set),
+            Made::Ribbon(_) => unreachable!("the layout was just checked"),
         }
+    }
+
+    /// Makes the filter without writing it, so that its exact length is known first.
+    ///
+    /// # Errors
+    ///
+    /// Fails if adding failed, or if the filter is over 1 TiB or too large for memory.
+    pub fn build(self) -> Result<BuiltFilter> {
+        Ok(match self.make()? {
+            Made::Bloom(set, fill) => BuiltFilter::new((set, fill)),
+            Made::Ribbon(solved) => BuiltFilter::new(solved),
+        })
     }
 
     /// Makes the filter and writes it without seeking. Returns the statistics of the file.
@@ -250,8 +254,8 @@ impl Builder {
     /// # Errors
     ///
     /// Fails if adding or writing failed, or if the filter is over 1 TiB or too large for memory.
-    pub fn flush(self, mut out: impl Write) -> Result<Stats> {
-        self.make()?.write(&mut out)
+    pub fn flush(self, out: impl Write) -> Result<Stats> {
+        self.build()?.flush(out)
     }
 
     /// Like [`Builder::flush`], to a file that is [published](crate::fs::publish) atomically and
@@ -262,11 +266,10 @@ impl Builder {
     /// Fails if building or writing fails. An existing file at `path` is left intact.
     #[cfg(feature = "fs")]
     pub fn flush_to_path(self, path: impl AsRef<Path>) -> Result<Stats> {
-        let built = self.make().map_err(|error| error.in_file(&path))?;
-        crate::fs::publish(path, |out| built.write(out))
+        self.build().map_err(|error| error.in_file(&path))?.flush_to_path(path)
     }
 
-    fn make(self) -> Result<Built> {
+    fn make(self) -> Result<Made> {
         let Self { options, sizing, store, aliases, prefixes, threads, failure, .. } = self;
         failure.map_or(Ok(()), Err)?;
         let count = |store, options: &Options| match prefixes {
@@ -288,9 +291,9 @@ impl Builder {
             Sizing::Bloom(plan) => {
                 let (bits, fill) = fill::fill(&counted, plan)?;
                 let counts = (counted.key_count(), counted.prefixes);
-                Built::Bloom(FuzzySet::built(&options, bits, fill, counts, counted.sketch), fill)
+                Made::Bloom(FuzzySet::built(&options, bits, fill, counts, counted.sketch), fill)
             }
-            Sizing::Ribbon(plan) => Built::Ribbon(Solved::new(counted, plan)?, options),
+            Sizing::Ribbon(plan) => Made::Ribbon(Solved::new(counted, plan, options)?),
         })
     }
 
@@ -326,26 +329,6 @@ impl Builder {
         (self.failure, self.store, self.prefixes) = (Some(error), Store::new(), None);
         self.aliases = None;
     }
-}
-
-impl Options {
-    /// Estimates the file's length for `keys` distinct keys, without any sketch (12 KiB at most).
-    ///
-    /// # Errors
-    ///
-    /// If a value is out of range, or the filter would pass the limit of 1 TiB.
-    #[doc(alias = "getNearestSetSize")]
-    pub fn file_len_for(&self, keys: u64) -> Result<u64> {
-        let shape = match Sizing::of(self)? {
-            Sizing::Bloom(plan) => plan.shape(plan.model.first_try(keys, plan.target)),
-            Sizing::Ribbon(plan) => plan.likely_shape(keys),
-        };
-        shape.map(len_without_sections)
-    }
-}
-
-fn len_without_sections(shape: Shape) -> u64 {
-    Geometry::of(shape).sections_offset()
 }
 
 impl fmt::Debug for Builder {

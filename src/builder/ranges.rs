@@ -5,10 +5,11 @@ use std::io::Write;
 #[cfg(feature = "fs")]
 use std::path::{Path, PathBuf};
 
+use super::built::{BuiltFilter, Contents};
 use super::sorter::Sorter;
 use super::spool::Spool;
 use crate::error::{Error, Result};
-use crate::format::{Draft, KeyCount, Kind, Layout, Shape};
+use crate::format::{Draft, Geometry, KeyCount, Kind, Layout, Shape, StatedRanges};
 use crate::key::hash::Hasher;
 use crate::machine::cpu::Cpu;
 use crate::options::Options;
@@ -46,6 +47,7 @@ pub struct RangeFilterBuilder {
     options: Options,
     sorter: Option<Sorter>,
     output: Output,
+    added: u64,
     /// A failure leaves a key out, so it must fail the flush too.
     has_failed: bool,
 }
@@ -85,7 +87,7 @@ impl RangeFilterBuilder {
             #[cfg(feature = "fs")]
             spill: None,
         };
-        Ok(Self { options: options.clone(), sorter: None, output, has_failed: false })
+        Ok(Self { options: options.clone(), sorter: None, output, added: 0, has_failed: false })
     }
 
     /// Takes further keys in any order. They are kept whole until the flush, which sorts them. The
@@ -129,7 +131,37 @@ impl RangeFilterBuilder {
             }
         };
         self.has_failed = added.is_err();
+        self.added += u64::from(added.is_ok());
         added
+    }
+
+    /// The number of keys added so far, repeats included.
+    pub fn keys_added(&self) -> u64 {
+        self.added
+    }
+
+    /// Estimates the file's length in bytes, cheaply enough for every key. For a rate, it assumes
+    /// that the keys not yet in a block cost as much as those that are, or else as random keys do.
+    pub fn likely_file_len(&self) -> u64 {
+        let unsorted = if self.sorter.is_some() { self.added } else { 0 };
+        let words_len = self.output.writer.likely_len(unsorted);
+        shape_for(words_len).map_or(u64::MAX, |shape| Geometry::of(shape).sections_offset())
+    }
+
+    /// Finishes the filter without writing it, so that its exact length is known first.
+    ///
+    /// # Errors
+    ///
+    /// Fails if adding failed, or if the filter is over 1 TiB.
+    pub fn build(self) -> Result<BuiltFilter> {
+        self.require_no_failure()?;
+        let Self { options, sorter, mut output, .. } = self;
+        sorter.map_or(Ok(()), |sorter| sorter.drain(|key| output.add(key)))?;
+        let stated = output.writer.finish();
+        let shape = shape_for(output.len + output.writer.output.len() as u64)?;
+        output.writer.output.resize((shape.words_len() - output.len) as usize, 0);
+        output.keep()?;
+        Ok(BuiltFilter::new(Finished { options, output, shape, stated }))
     }
 
     /// Finishes the filter and writes it without seeking. Returns the statistics of the file.
@@ -137,35 +169,8 @@ impl RangeFilterBuilder {
     /// # Errors
     ///
     /// Fails if adding or writing failed, or if the filter is over 1 TiB.
-    pub fn flush(mut self, mut out: impl Write) -> Result<Stats> {
-        self.require_no_failure()?;
-        let output = &mut self.output;
-        self.sorter.map_or(Ok(()), |sorter| sorter.drain(|key| output.add(key)))?;
-        let stated = output.writer.finish();
-        let unit = Layout::Line.block_len() as u64;
-        let units = (output.len + output.writer.output.len() as u64).div_ceil(unit).max(1);
-        let shape = Shape::new(Layout::Line, 1, units)?;
-        output.writer.output.resize((shape.words_len() - output.len) as usize, 0);
-        output.keep()?;
-        let draft = Draft {
-            kind: Kind::RangeFilter,
-            hasher: Hasher::default(),
-            shape,
-            keys: KeyCount::Exact(output.writer.keys()),
-            prefixes: None,
-            ranges: Some(stated),
-            segment_id: self.options.segment_id,
-            key_schema: self.options.key_schema,
-            words: &output.spool,
-            section: None,
-        };
-        draft.write(&mut out)?;
-        Ok(Stats {
-            saturation: output.set_bits as f64 / (8 * output.len) as f64,
-            expected_fpp: stated.rate(),
-            keys: draft.keys,
-            file_len: draft.file_len(),
-        })
+    pub fn flush(self, out: impl Write) -> Result<Stats> {
+        self.build()?.flush(out)
     }
 
     /// Like [`RangeFilterBuilder::flush`], to a file that is [published](crate::fs::publish)
@@ -176,7 +181,7 @@ impl RangeFilterBuilder {
     /// Fails if building or writing fails. An existing file at `path` is left intact.
     #[cfg(feature = "fs")]
     pub fn flush_to_path(self, path: impl AsRef<Path>) -> Result<Stats> {
-        crate::fs::publish(path, |out| self.flush(out))
+        self.build().map_err(|error| error.in_file(&path))?.flush_to_path(path)
     }
 
     #[inline]
@@ -221,6 +226,43 @@ impl Output {
         self.spool.keep(words)?;
         words.clear();
         Ok(())
+    }
+}
+
+/// The container counts a range filter's words in blocks of the `line` layout.
+fn shape_for(words_len: u64) -> Result<Shape> {
+    Shape::new(Layout::Line, 1, words_len.div_ceil(Layout::Line.block_len() as u64).max(1))
+}
+
+struct Finished {
+    options: Options,
+    output: Output,
+    shape: Shape,
+    stated: StatedRanges,
+}
+
+impl Contents for Finished {
+    fn draft(&self) -> (Draft<'_>, Stats) {
+        let Self { options, output, shape, stated } = self;
+        let draft = Draft {
+            kind: Kind::RangeFilter,
+            hasher: Hasher::default(),
+            shape: *shape,
+            keys: KeyCount::Exact(output.writer.keys()),
+            prefixes: None,
+            ranges: Some(*stated),
+            segment_id: options.segment_id,
+            key_schema: options.key_schema,
+            words: &output.spool,
+            section: None,
+        };
+        let stats = Stats {
+            saturation: output.set_bits as f64 / (8 * output.len) as f64,
+            expected_fpp: stated.rate(),
+            keys: draft.keys,
+            file_len: draft.file_len(),
+        };
+        (draft, stats)
     }
 }
 

@@ -1,32 +1,35 @@
 //! From counted hashes to a ribbon, whose words need never be in memory together.
 
-use std::io::Write;
 use std::ops::Range;
 
+use super::built::Contents;
 use super::counted::Counted;
 use super::repeats::Deduper;
 #[cfg(feature = "fs")]
 use super::spool::PIECE_LEN;
 use super::spool::Spool;
+use super::store::Store;
 use crate::error::Result;
 #[cfg(feature = "fs")]
 use crate::format::Header;
-use crate::format::{Draft, Kind, PAGE_LEN, Span, Words, overlapping, sections};
+use crate::format::{Draft, Kind, PAGE_LEN, Shape, Span, Words, overlapping, sections};
 use crate::machine::threads::fan_out;
 use crate::options::Options;
 use crate::ribbon::{BlockRun, RibbonPlan, Tally};
 use crate::stats::Stats;
 
 pub(super) struct Solved {
+    /// The counts and the sketch, without the hashes.
     counted: Counted,
-    span: Span,
+    options: Options,
+    shape: Shape,
     tally: Tally,
     spools: Vec<Spool>,
 }
 
 impl Solved {
     /// Solves at the smallest size that was tried and meets the rate.
-    pub(super) fn new(counted: Counted, plan: RibbonPlan) -> Result<Self> {
+    pub(super) fn new(mut counted: Counted, plan: RibbonPlan, options: Options) -> Result<Self> {
         let (mut span, mut misses) = (plan.first_try(counted.keys)?, 0);
         loop {
             let shares = counted.shares(span.blocks());
@@ -37,26 +40,31 @@ impl Solved {
             runs.iter().for_each(|(_, run)| tally.join(*run));
             let Some(larger) = plan.next_try(counted.keys, span, tally.fpp(), misses)? else {
                 let spools = runs.into_iter().map(|(spool, _)| spool).collect();
-                return Ok(Self { counted, span, tally, spools });
+                let shape = span.shape(tally.words_len())?;
+                counted.store = Store::new();
+                return Ok(Self { counted, options, shape, tally, spools });
             };
             (span, misses) = (larger, misses + 1);
         }
     }
+}
 
-    pub(super) fn write(&self, options: &Options, out: &mut dyn Write) -> Result<Stats> {
+impl Contents for Solved {
+    fn draft(&self) -> (Draft<'_>, Stats) {
         let draft = Draft {
             kind: Kind::Filter,
-            hasher: options.hasher,
-            shape: self.span.shape(self.tally.words_len())?,
+            hasher: self.options.hasher,
+            shape: self.shape,
             keys: self.counted.key_count(),
             prefixes: self.counted.prefixes,
             ranges: None,
-            segment_id: options.segment_id,
-            key_schema: options.key_schema,
+            segment_id: self.options.segment_id,
+            key_schema: self.options.key_schema,
             words: self,
             section: self.counted.sketch.as_ref().map(sections::encode_sketch),
         };
-        draft.write(out).map(|()| self.tally.stats(draft.keys, draft.file_len()))
+        let stats = self.tally.stats(draft.keys, draft.file_len());
+        (draft, stats)
     }
 }
 

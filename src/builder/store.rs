@@ -42,6 +42,8 @@ pub(super) struct Store {
     runs: Vec<Run>,
     /// The number of hashes in `runs`.
     held: usize,
+    /// The number of repeats that were dropped while hashes were being added.
+    dropped: u64,
     /// The value of `held` at which to check for repeats again.
     next_look: usize,
     /// The most hashes to hold in runs.
@@ -59,6 +61,7 @@ impl Store {
             fresh: Vec::new(),
             runs: Vec::new(),
             held: 0,
+            dropped: 0,
             next_look: 0,
             most: usize::MAX,
             #[cfg(feature = "fs")]
@@ -114,6 +117,7 @@ impl Store {
     }
 
     pub(super) fn merge(&mut self, other: Self) -> Result<()> {
+        self.dropped += other.dropped;
         #[cfg(feature = "fs")]
         self.spills.extend(other.spills);
         for run in other.runs {
@@ -129,6 +133,11 @@ impl Store {
         #[cfg(feature = "fs")]
         let len = len + self.spills.iter().map(|spill| spill.len() / 8).sum::<u64>();
         len
+    }
+
+    /// The number of hashes that were added, with all their repeats.
+    pub(super) fn added(&self) -> u64 {
+        self.len() + self.dropped
     }
 
     pub(super) fn memory_used(&self) -> usize {
@@ -149,6 +158,7 @@ impl Store {
         }
         if len == FEW {
             Deduper::default().drop_repeats(&mut self.fresh)?;
+            self.dropped += (len - self.fresh.len()) as u64;
             if self.fresh.len() <= FEW / 2 {
                 return Ok(());
             }
@@ -212,6 +222,7 @@ impl Store {
             bounds.push(bounds[slice] + distinct.len());
             slices.push(distinct);
         }
+        self.dropped += (self.held - bounds[SLICES]) as u64;
         (self.runs, self.held) = (Vec::new(), 0);
         let mut hashes = Buffer::zeroed(bounds[SLICES] as u64 * 8)?;
         for (distinct, &start) in slices.into_iter().zip(&bounds) {

@@ -157,6 +157,12 @@ pub struct KeyHash {
 }
 
 impl KeyHash {
+    /// Makes a hash again from its [value](KeyHash::value), which `hasher` must have computed.
+    #[inline]
+    pub fn from_value(hasher: Hasher, value: u64) -> Self {
+        Self { hasher, value }
+    }
+
     /// The hasher that made it.
     pub fn hasher(self) -> Hasher {
         self.hasher
@@ -206,6 +212,11 @@ impl HashBatch {
     /// Whether there are no hashes.
     pub fn is_empty(&self) -> bool {
         self.values.is_empty()
+    }
+
+    /// The [values](KeyHash::value) of the hashes, in order.
+    pub fn values(&self) -> &[u64] {
+        &self.values
     }
 
     /// The hashes, in order.

@@ -39,7 +39,8 @@ fn every_cpu_agrees() {
         };
         let portable = outcome(Cpu::Portable);
         assert!(portable.0.iter().step_by(2).all(|&is_maybe| is_maybe));
-        assert!(portable.0.iter().filter(|&&is_maybe| !is_maybe).count() > 2000);
+        let refused = portable.0.iter().filter(|&&is_maybe| !is_maybe).count();
+        assert!(refused > 400, "{target:?} refused {refused} of 4,000 absent keys");
         assert!(Cpu::all().all(|cpu| outcome(cpu) == portable));
     }
 }

@@ -23,6 +23,9 @@ const FREE_BYTES: f64 = 128.0;
 /// A rate is aimed at with this margin, since each block's rate is measured on few keys.
 const RATE_MARGIN: f64 = 0.92;
 
+/// Random keys take about this many bits more than the `log2(1 / rate)` of a perfect filter.
+const RANDOM_KEY_OVERHEAD: f64 = 3.5;
+
 /// Keys in one buffer.
 #[derive(Default)]
 pub(crate) struct Keys {
@@ -106,6 +109,19 @@ impl Writer {
     /// The number of distinct keys so far.
     pub(crate) fn keys(&self) -> u64 {
         self.written_keys + self.pending.len() as u64
+    }
+
+    /// Estimates the length of the words, if `more` keys are still to come.
+    pub(crate) fn likely_len(&self, more: u64) -> u64 {
+        let index = self.blocks.len() as u64 * StatedRanges::INDEX_LEN_PER_BLOCK;
+        let written = self.blocks_len + index + self.fences.bytes.len() as u64;
+        let bits_per_key = match self.target {
+            _ if self.written_keys > 0 => 8.0 * written as f64 / self.written_keys as f64,
+            Target::BitsPerKey(bits) => bits,
+            Target::Fpp(rate) | Target::Saturation(rate) => RANDOM_KEY_OVERHEAD - rate.log2(),
+        };
+        let waiting = (self.pending.len() as u64 + more) as f64;
+        written + (waiting * bits_per_key / 8.0 + FREE_BYTES) as u64
     }
 
     /// Adds a key, unless it sorts before the last one.

@@ -135,11 +135,28 @@ impl<'a> Reader<'a> {
         keys: impl IntoIterator<Item = impl AsRef<[u8]>>,
         answers: &mut Vec<Answer>,
     ) {
-        if let Lookups::Ranges = self.lookups {
-            return self.contains_hashes_into(&self.hasher().hash_all(keys), answers);
-        }
         answers.clear();
-        self.hasher().in_chunks(keys, |hashes| self.append_answers(hashes, answers));
+        self.hash_in_chunks(keys, |hashes| {
+            let start = answers.len();
+            answers.resize(start + hashes.len(), Answer::Maybe);
+            self.answer_all(hashes, &mut answers[start..]);
+        });
+    }
+
+    /// Like [`Reader::contains_keys`], but writes to the front of `answers`. It takes only as many
+    /// keys as `answers` has room for, and returns their number. With a filter in memory or mapped,
+    /// it allocates nothing.
+    pub fn contains_keys_to_slice(
+        &self,
+        keys: impl IntoIterator<Item = impl AsRef<[u8]>>,
+        answers: &mut [Answer],
+    ) -> usize {
+        let mut count = 0;
+        self.hash_in_chunks(keys.into_iter().take(answers.len()), |hashes| {
+            self.answer_all(hashes, &mut answers[count..][..hashes.len()]);
+            count += hashes.len();
+        });
+        count
     }
 
     /// Answers for many hashes, in order. Hashes from a different [`Hasher`] get MAYBE.
@@ -153,10 +170,25 @@ impl<'a> Reader<'a> {
     /// mapped, it allocates nothing once `answers` has enough capacity.
     pub fn contains_hashes_into(&self, hashes: &HashBatch, answers: &mut Vec<Answer>) {
         answers.clear();
-        if hashes.hasher == self.hasher() {
-            self.append_answers(&hashes.values, answers);
-        }
         answers.resize(hashes.len(), Answer::Maybe);
+        self.contains_values_to_slice(hashes.hasher, &hashes.values, answers);
+    }
+
+    /// Like [`Reader::contains_keys_to_slice`], for the [values](KeyHash::value) of hashes from
+    /// `hasher`. If that is not the filter's hasher, they get MAYBE.
+    pub fn contains_values_to_slice(
+        &self,
+        hasher: Hasher,
+        values: &[u64],
+        answers: &mut [Answer],
+    ) -> usize {
+        let count = values.len().min(answers.len());
+        if hasher == self.hasher() {
+            self.answer_all(&values[..count], &mut answers[..count]);
+        } else {
+            answers[..count].fill(Answer::Maybe);
+        }
+        count
     }
 
     /// The bytes of memory that the reader holds. That includes the whole file if it is in memory,
@@ -299,28 +331,39 @@ impl Reader<'_> {
         sound
     }
 
-    pub(crate) fn append_answers(&self, hashes: &[u64], answers: &mut Vec<Answer>) {
+    /// Hashes keys in pieces that stay in the cache, or all at once if pages have to be read.
+    #[inline]
+    fn hash_in_chunks(
+        &self,
+        keys: impl IntoIterator<Item = impl AsRef<[u8]>>,
+        mut each: impl FnMut(&[u64]),
+    ) {
+        match self.lookups {
+            Lookups::Ranges => each(&self.hasher().hash_all(keys).values),
+            _ => self.hasher().in_chunks(keys, each),
+        }
+    }
+
+    /// Answers for each hash. `answers` has the same length.
+    fn answer_all(&self, hashes: &[u64], answers: &mut [Answer]) {
         // A chunk is gone through again if it met a new page, so it should stay in the cache.
-        let chunks = hashes.chunks(8192);
+        let chunks = hashes.chunks(8192).zip(answers.chunks_mut(8192));
         match &self.lookups {
-            Lookups::Ranges => self.append_from_ranges(hashes, answers),
-            Lookups::Bloom { kernels, words } => chunks.for_each(|hashes| {
-                let start = answers.len();
+            Lookups::Ranges => self.answer_from_ranges(hashes, answers),
+            Lookups::Bloom { kernels, words } => chunks.for_each(|(hashes, answers)| {
                 if self.file.all_sound() {
                     kernels.contains_all(words.get(), hashes, answers);
                 } else if !self.fast_path.contains_all(kernels, hashes, answers) {
-                    for (&hash, answer) in hashes.iter().zip(&mut answers[start..]) {
+                    for (&hash, answer) in hashes.iter().zip(answers) {
                         if !self.admit(hash) {
                             *answer = Answer::Maybe;
                         }
                     }
                 }
             }),
-            Lookups::Ribbon(ribbon) => chunks.for_each(|hashes| {
-                let start = answers.len();
-                answers.resize(start + hashes.len(), Answer::Maybe);
-                if !ribbon.contains_all(hashes, &mut answers[start..]) {
-                    for (&hash, answer) in hashes.iter().zip(&mut answers[start..]) {
+            Lookups::Ribbon(ribbon) => chunks.for_each(|(hashes, answers)| {
+                if !ribbon.contains_all(hashes, answers) {
+                    for (&hash, answer) in hashes.iter().zip(answers) {
                         if answer.is_maybe() {
                             *answer = self.answer(hash);
                         }
@@ -331,9 +374,9 @@ impl Reader<'_> {
     }
 
     /// Reads each page that the hashes need once.
-    fn append_from_ranges(&self, hashes: &[u64], answers: &mut Vec<Answer>) {
-        let (header, start) = (self.header(), answers.len());
-        answers.resize(start + hashes.len(), Answer::Maybe);
+    fn answer_from_ranges(&self, hashes: &[u64], answers: &mut [Answer]) {
+        let header = self.header();
+        answers.fill(Answer::Maybe);
         let hash_at = |index: usize| KeyHash { hasher: header.hasher, value: hashes[index] };
         let page_at = |index: usize| header.page_index(hashes[index]);
         let mut in_order: Vec<_> = (0..hashes.len()).collect();
@@ -342,7 +385,7 @@ impl Reader<'_> {
             let request = header.request(hash_at(group[0]));
             if let Some(page) = request.and_then(|request| self.file.fetch(request)) {
                 for &index in group {
-                    answers[start + index] = page.contains_hash(header, hash_at(index));
+                    answers[index] = page.contains_hash(header, hash_at(index));
                 }
             }
         }

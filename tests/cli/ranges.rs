@@ -3,7 +3,8 @@
 use crate::common::{Sandbox, flip_bit};
 
 fn fruit() -> Sandbox {
-    let sandbox = Sandbox::with_file("fruit.txt", "pear\napple\nfig/2\nfig/9\napple\n");
+    let sandbox = Sandbox::inside();
+    sandbox.write("fruit.txt", "pear\napple\nfig/2\nfig/9\napple\n");
     sandbox.run("build fruit.txt --ranges --segment-id 7 -o fruit.fzr").succeeds();
     sandbox
 }
@@ -54,7 +55,7 @@ fn a_wrong_range_or_file_is_an_error() {
 
 #[test]
 fn bits_per_key_sizes_every_kind_of_filter() {
-    let sandbox = Sandbox::new();
+    let sandbox = Sandbox::inside();
     let keys = (0..20_000_u64).map(|n| format!("{:x}\n", n.wrapping_mul(0x9e37_79b9_7f4a_7c15)));
     sandbox.write("keys.txt", String::from_iter(keys));
     for kind in ["--ranges", "--layout ribbon", ""] {

@@ -1,7 +1,9 @@
 //! Lookups do not allocate, once their buffers are warm.
 
 use fuzzyset::Layout::{Line, Page, Ribbon};
-use fuzzyset::{Catalog, MultiGet, Options, Prefix, Reader, SegmentSet};
+use fuzzyset::{
+    Answer, Catalog, HashFunction, Hasher, MultiGet, Options, Prefix, Reader, SegmentSet,
+};
 
 use crate::allocator::ALLOCATIONS;
 use crate::support::{built, keys};
@@ -47,6 +49,29 @@ fn a_segment_set_allocates_nothing() {
             assert_eq!(allocations_when_warm(lookups), 0, "{count} segments, {layout}");
             assert!(listed > asked.len());
             assert!(allocations_when_warm(|| drop(segments.candidates("counted"))) > 0);
+        }
+    }
+}
+
+#[test]
+fn answers_go_into_a_slice_without_allocating() {
+    for layout in [Line, Page, Ribbon] {
+        let filter = Reader::from_bytes(built(&Options::new().layout(layout), 0..1500)).unwrap();
+        let (hasher, expected) = (filter.hasher(), filter.contains_keys(keys(0..3000)));
+        let hashes = hasher.hash_all(keys(0..3000));
+        for room in [0, 2000, 3000, 3001] {
+            let count = room.min(3000);
+            let [mut of_keys, mut of_values] = [(); 2].map(|()| vec![Answer::No; room]);
+            let lookups = || {
+                assert_eq!(filter.contains_keys_to_slice(keys(0..3000), &mut of_keys), count);
+                let values = hashes.values();
+                assert_eq!(filter.contains_values_to_slice(hasher, values, &mut of_values), count);
+            };
+            assert_eq!(allocations_when_warm(lookups), 0);
+            assert!(of_keys[..count] == expected[..count] && of_values == of_keys, "{layout}");
+            let other = Hasher::new(HashFunction::Murmur3);
+            filter.contains_values_to_slice(other, hashes.values(), &mut of_values);
+            assert!(!of_values[..count].contains(&Answer::No));
         }
     }
 }

@@ -87,7 +87,7 @@ fn the_rate_is_met_and_stated() {
     type Maker = fn(&mut Rng) -> Vec<u8>;
     let decimal: Maker = |rng| format!("user{:012}", rng.u64(..1_000_000_000_000)).into();
     let series: Maker = |rng| {
-        let series = rng.u64(..5000).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        let series = rng.u64(..2000).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         [series, rng.u64(..86_400_000)].map(u64::to_be_bytes).concat()
     };
     for (make, most_bits) in [((|rng| key(5, rng)) as Maker, 10.5), (decimal, 11.5), (series, 19.5)]

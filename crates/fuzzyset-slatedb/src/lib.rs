@@ -30,7 +30,6 @@
 
 mod points;
 mod ranges;
-mod size;
 mod sst;
 
 pub use {fuzzyset, slatedb};

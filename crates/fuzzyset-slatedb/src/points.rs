@@ -4,10 +4,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;
-use fuzzyset::{Builder, OpenOptions, Options, Reader};
+use fuzzyset::{Builder, BuiltFilter, OpenOptions, Options, Reader, SizeEstimate};
 use slatedb::{Filter, FilterBuilder, FilterPolicy, FilterTarget};
 
-use crate::size::SizeLine;
 use crate::sst::{KEY_SCHEMA, Kind, SstFilter, SstFilterBuilder};
 
 /// Builds and decodes filters for `get`, and for `scan_prefix` if the options have a
@@ -19,8 +18,7 @@ use crate::sst::{KEY_SCHEMA, Kind, SstFilter, SstFilterBuilder};
 #[derive(Debug)]
 pub struct FuzzySetPolicy {
     options: Options,
-    size: SizeLine,
-    has_prefixes: bool,
+    size: SizeEstimate,
     damaged: AtomicU64,
 }
 
@@ -31,16 +29,10 @@ impl FuzzySetPolicy {
     ///
     /// If an option is out of range.
     pub fn new(options: Options) -> fuzzyset::Result<Self> {
-        let mut empty = Vec::new();
-        Builder::new(&options)?.flush(&mut empty)?;
-        let has_prefixes = Reader::from_bytes(empty)?.header().prefix().is_some();
-        let size = SizeLine::of(&options);
-        Ok(Self {
-            options: options.key_schema(KEY_SCHEMA),
-            size,
-            has_prefixes,
-            damaged: AtomicU64::new(0),
-        })
+        // A builder checks the prefix rule too, which an estimate does not need.
+        Builder::new(&options)?;
+        let size = options.size_estimate()?;
+        Ok(Self { options: options.key_schema(KEY_SCHEMA), size, damaged: AtomicU64::new(0) })
     }
 
     /// Counts the times that a filter was found to be damaged, foreign or too new. Such a filter
@@ -71,12 +63,12 @@ impl FilterPolicy for FuzzySetPolicy {
     }
 
     fn estimate_size(&self, num_keys: usize) -> usize {
-        self.size.estimate(num_keys)
+        self.size.file_len(num_keys as u64) as usize
     }
 
     /// Without a rule, SlateDB need not fetch the filters for a scan.
     fn supports_prefix_queries(&self) -> bool {
-        self.has_prefixes
+        self.options.prefix_rule().is_some()
     }
 }
 
@@ -88,8 +80,8 @@ impl Kind for Reader<'static> {
         Ok(())
     }
 
-    fn flush(builder: Builder, out: &mut Vec<u8>) -> fuzzyset::Result<()> {
-        builder.flush(out).map(drop)
+    fn build(builder: Builder) -> fuzzyset::Result<BuiltFilter> {
+        builder.build()
     }
 
     fn open_verified(options: OpenOptions, bytes: Bytes) -> fuzzyset::Result<Self> {

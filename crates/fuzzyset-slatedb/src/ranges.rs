@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::Bytes;
-use fuzzyset::{OpenOptions, Options, RangeFilter, RangeFilterBuilder};
+use fuzzyset::{
+    BuiltFilter, Layout, OpenOptions, Options, RangeFilter, RangeFilterBuilder, SizeEstimate,
+};
 use slatedb::{Filter, FilterBuilder, FilterPolicy, FilterTarget};
 
-use crate::size::SizeLine;
 use crate::sst::{KEY_SCHEMA, Kind, SstFilter, SstFilterBuilder};
 
 /// Builds and decodes [range filters](RangeFilter), which let `scan`, `scan_prefix` and `get` skip
@@ -22,7 +23,7 @@ use crate::sst::{KEY_SCHEMA, Kind, SstFilter, SstFilterBuilder};
 #[derive(Debug)]
 pub struct RangeFilterPolicy {
     options: Options,
-    size: SizeLine,
+    size: SizeEstimate,
     damaged: AtomicU64,
 }
 
@@ -36,7 +37,7 @@ impl RangeFilterPolicy {
     pub fn new(options: Options) -> fuzzyset::Result<Self> {
         RangeFilterBuilder::new(&options)?;
         // The size for a rate depends on the keys, so a point filter's size serves as the estimate.
-        let size = SizeLine::of(&options);
+        let size = options.clone().layout(Layout::Line).size_estimate()?;
         Ok(Self { options: options.key_schema(KEY_SCHEMA), size, damaged: AtomicU64::new(0) })
     }
 
@@ -68,7 +69,7 @@ impl FilterPolicy for RangeFilterPolicy {
     }
 
     fn estimate_size(&self, num_keys: usize) -> usize {
-        self.size.estimate(num_keys)
+        self.size.file_len(num_keys as u64) as usize
     }
 
     fn supports_range_queries(&self) -> bool {
@@ -90,8 +91,8 @@ impl Kind for RangeFilter<'static> {
         builder.add(key)
     }
 
-    fn flush(builder: RangeFilterBuilder, out: &mut Vec<u8>) -> fuzzyset::Result<()> {
-        builder.flush(out).map(drop)
+    fn build(builder: RangeFilterBuilder) -> fuzzyset::Result<BuiltFilter> {
+        builder.build()
     }
 
     fn open_verified(options: OpenOptions, bytes: Bytes) -> fuzzyset::Result<Self> {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytes::{BufMut, Bytes};
-use fuzzyset::{KeySchema, OpenOptions, Result};
+use fuzzyset::{BuiltFilter, KeySchema, OpenOptions, Result};
 use slatedb::{Filter, FilterBuilder, FilterQuery, FilterTarget, RowEntry};
 
 /// The key schema, which says that a filter's keys are the rows' whole keys.
@@ -17,7 +17,7 @@ pub trait Kind: Sized + Send + Sync + 'static {
     type Builder: Send;
 
     fn add(builder: &mut Self::Builder, key: &[u8]) -> Result<()>;
-    fn flush(builder: Self::Builder, out: &mut Vec<u8>) -> Result<()>;
+    fn build(builder: Self::Builder) -> Result<BuiltFilter>;
     fn open_verified(options: OpenOptions, bytes: Bytes) -> Result<Self>;
     fn might_match(&self, target: &FilterTarget) -> bool;
 }
@@ -41,11 +41,12 @@ impl<K: Kind> FilterBuilder for SstFilterBuilder<K> {
 
     fn build(&mut self) -> Arc<dyn Filter> {
         // SlateDB accepts no error here. A failure leaves no bytes, which match every key.
-        let mut bytes = Vec::new();
-        if self.0.take().is_none_or(|builder| K::flush(builder, &mut bytes).is_err()) {
-            bytes.clear();
-        }
-        Arc::new(SstFilter::<K>::open(aligned_copy(&bytes)))
+        let bytes = self.0.take().and_then(|builder| {
+            let built = K::build(builder).ok()?;
+            let mut buffer = AlignedBuffer::with_capacity(built.stats().file_len as usize);
+            built.flush(&mut buffer.bytes).ok().map(|_| buffer.freeze())
+        });
+        Arc::new(SstFilter::<K>::open(bytes.unwrap_or_default()))
     }
 }
 
@@ -58,7 +59,9 @@ pub struct SstFilter<K> {
 impl<K: Kind> SstFilter<K> {
     /// Adds one to `damaged` if the bytes are unreadable.
     pub fn decode(data: &[u8], damaged: &AtomicU64) -> Arc<dyn Filter> {
-        let filter = Self::open(aligned_copy(data));
+        let mut buffer = AlignedBuffer::with_capacity(data.len());
+        buffer.bytes.extend_from_slice(data);
+        let filter = Self::open(buffer.freeze());
         if filter.reader.is_none() {
             damaged.fetch_add(1, Ordering::Relaxed);
         }
@@ -91,11 +94,21 @@ impl<K: Kind> Filter for SstFilter<K> {
     }
 }
 
-/// A copy that starts on a cache line, so that a probe misses the cache once and not twice.
-fn aligned_copy(data: &[u8]) -> Bytes {
-    let mut buffer = Vec::<u8>::with_capacity(data.len() + CACHE_LINE);
-    let padding = buffer.as_ptr().addr().wrapping_neg() % CACHE_LINE;
-    buffer.resize(padding, 0);
-    buffer.extend_from_slice(data);
-    Bytes::from(buffer).slice(padding..)
+/// Room for a filter that starts on a cache line, so that a probe misses the cache only once.
+struct AlignedBuffer {
+    bytes: Vec<u8>,
+    padding: usize,
+}
+
+impl AlignedBuffer {
+    fn with_capacity(len: usize) -> Self {
+        let mut bytes = Vec::<u8>::with_capacity(len + CACHE_LINE);
+        let padding = bytes.as_ptr().addr().wrapping_neg() % CACHE_LINE;
+        bytes.resize(padding, 0);
+        Self { bytes, padding }
+    }
+
+    fn freeze(self) -> Bytes {
+        Bytes::from(self.bytes).slice(self.padding..)
+    }
 }

@@ -120,13 +120,13 @@ impl<'a> FastPath<'a> {
         Some(unsafe { test.test(self.lanes, self.words.get().as_ptr().add(line * LINE_LEN), hash) })
     }
 
-    /// Appends an answer for each hash. `kernels` must be the ones given to `new`. Returns whether
+    /// Writes an answer for each hash. `kernels` must be the ones given to `new`. Returns whether
     /// every hash's page was admitted; if not, the answers must not be trusted.
     pub(crate) fn contains_all(
         &self,
         kernels: &Kernels,
         hashes: &[u64],
-        answers: &mut Vec<Answer>,
+        answers: &mut [Answer],
     ) -> bool {
         let (marks, lead) = (&*self.marks, self.lead);
         let mark_at = move |line: usize| {

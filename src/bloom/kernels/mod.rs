@@ -149,8 +149,8 @@ impl Kernels {
         self.run(block.len(), 1, batch::SetOne { block, hash })
     }
 
-    /// Appends an answer for each hash.
-    pub(crate) fn contains_all(&self, words: &[u8], hashes: &[u64], answers: &mut Vec<Answer>) {
+    /// Writes an answer for each hash. It panics if `answers` is too short.
+    pub(crate) fn contains_all(&self, words: &[u8], hashes: &[u64], answers: &mut [Answer]) {
         self.contains_all_watching(words, hashes, answers, |_| 0);
     }
 
@@ -160,12 +160,10 @@ impl Kernels {
         &self,
         words: &[u8],
         hashes: &[u64],
-        answers: &mut Vec<Answer>,
+        answers: &mut [Answer],
         watch: impl Fn(usize) -> u8,
     ) -> u8 {
-        let start = answers.len();
-        answers.resize(start + hashes.len(), Answer::Maybe);
-        let task = batch::TestAll { words, hashes, answers: &mut answers[start..], watch };
+        let task = batch::TestAll { words, hashes, answers, watch };
         self.run(words.len(), self.shape.blocks(), task)
     }
 

@@ -91,7 +91,7 @@ fn every_kernel_gives_the_portable_answers() {
             );
             for cpu in Cpu::all() {
                 let kernels = Kernels::on(cpu, shape);
-                let mut batched = Vec::new();
+                let mut batched = vec![Answer::Maybe; count];
                 kernels.contains_all(words, &hashes, &mut batched);
                 assert_eq!(batched, expected, "{cpu:?} {shape:?}");
                 let frozen = Frozen::new(Arc::new(&bytes)).slice(skew..bytes.len());
@@ -102,7 +102,7 @@ fn every_kernel_gives_the_portable_answers() {
                         .all(|&hash| fast_path.in_line(hash).or(fast_path.in_page(hash)).is_none())
                 );
                 for admitted in [count == 0, true] {
-                    batched.clear();
+                    batched.fill(Answer::Maybe);
                     let all = fast_path.contains_all(&kernels, &hashes, &mut batched);
                     assert_eq!(all, admitted, "{cpu:?} {shape:?}");
                     assert!(batched == expected, "{cpu:?} {shape:?}");

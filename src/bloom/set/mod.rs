@@ -251,7 +251,9 @@ impl FuzzySet {
 
     /// Appends an answer for each hash of this set's hasher.
     pub(crate) fn contains_values(&self, hashes: &[u64], answers: &mut Vec<Answer>) {
-        self.bits.kernels.contains_all(&self.bits.words, hashes, answers);
+        let start = answers.len();
+        answers.resize(start + hashes.len(), Answer::Maybe);
+        self.bits.kernels.contains_all(&self.bits.words, hashes, &mut answers[start..]);
     }
 
     #[inline]

@@ -35,13 +35,8 @@ impl FuzzySet {
     /// If the writer fails.
     #[doc(alias = "serialize")]
     pub fn write_to(&self, mut out: impl Write) -> Result<Stats> {
-        self.write_with(self.fill(), &mut out)
-    }
-
-    /// Like [`FuzzySet::write_to`], for a caller that has counted the bits.
-    pub(crate) fn write_with(&self, fill: Fill, out: &mut dyn Write) -> Result<Stats> {
-        let (draft, stats) = self.draft(fill);
-        draft.write(out)?;
+        let (draft, stats) = self.draft(self.fill());
+        draft.write(&mut out)?;
         Ok(stats)
     }
 
@@ -56,7 +51,8 @@ impl FuzzySet {
         crate::fs::publish(path, |out| self.flush(out))
     }
 
-    fn draft(&self, fill: Fill) -> (Draft<'_>, Stats) {
+    /// `fill` must be the count of this set's bits.
+    pub(crate) fn draft(&self, fill: Fill) -> (Draft<'_>, Stats) {
         let draft = Draft {
             kind: Kind::Filter,
             hasher: self.hasher,
