@@ -51,7 +51,7 @@ impl BlockHeader {
 
 pub(super) struct Block<'a> {
     pub(super) header: BlockHeader,
-    alphabets: Alphabets<'a>,
+    planes: &'a [u8],
     /// The table or trie, and then the slack.
     body: &'a [u8],
 }
@@ -69,8 +69,7 @@ impl<'a> Block<'a> {
             }
             Form::Trie { .. } => body.len() > SLACK,
         };
-        let alphabets = Alphabets { planes, positions: header.positions };
-        is_whole.then_some(Self { header, alphabets, body })
+        is_whole.then_some(Self { header, planes, body })
     }
 
     /// Whether a key may lie between bounds that have lost their shared bytes. It is `None` if the
@@ -79,31 +78,52 @@ impl<'a> Block<'a> {
     pub(super) fn meets(&self, isa: Isa, start: &[u8], end: (&[u8], End)) -> Option<bool> {
         match self.header.form {
             Form::Table { depth, low_bits } => {
-                let Some((low, high)) = self.bounds::<1>(isa, start, end) else {
+                let [mut low, mut high] = [[0]; 2];
+                if !self.encode_bounds(isa, (start, end), &mut low, &mut high) {
                     return Some(false);
-                };
+                }
                 Table::parse(self.body, depth, low_bits)?.meets(isa, self.body, low, high)
             }
+            // No code of so few positions is longer than two words.
+            Form::Trie { leaf_bits, padding } if self.header.positions <= LANES => {
+                Some(self.trie_meets::<2>(isa, (start, end), leaf_bits, padding))
+            }
             Form::Trie { leaf_bits, padding } => {
-                let Some((low, high)) = self.bounds::<CODE_WORDS>(isa, start, end) else {
-                    return Some(false);
-                };
-                let bits = padding..8 * (self.body.len() - SLACK);
-                Some(Trie { bytes: self.body, leaf_bits }.meets(bits, &low, &high))
+                Some(self.trie_meets::<CODE_WORDS>(isa, (start, end), leaf_bits, padding))
             }
         }
     }
 
-    /// The lowest and highest code that a key in the range can have, if any key can be in it.
     #[inline(always)]
-    fn bounds<const WORDS: usize>(
+    fn trie_meets<const WORDS: usize>(
         &self,
         isa: Isa,
-        start: &[u8],
-        end: (&[u8], End),
-    ) -> Option<(Code<WORDS>, Code<WORDS>)> {
-        let low = self.alphabets.low(isa, start)?;
-        let high = self.alphabets.high(isa, end, self.header.shortest)?;
-        (low <= high).then_some((low, high))
+        bounds: Bounds,
+        leaf_bits: usize,
+        padding: usize,
+    ) -> bool {
+        let (mut low, mut high) = ([0; WORDS], [0; WORDS]);
+        let bits = padding..8 * (self.body.len() - SLACK);
+        self.encode_bounds(isa, bounds, &mut low, &mut high)
+            && Trie { bytes: self.body, leaf_bits }.meets(bits, &low, &high)
+    }
+
+    /// Writes the lowest and highest code that a key in the range can have. Returns false if no key
+    /// can be in it.
+    #[inline(always)]
+    fn encode_bounds<const WORDS: usize>(
+        &self,
+        isa: Isa,
+        (start, end): Bounds,
+        low: &mut Code<WORDS>,
+        high: &mut Code<WORDS>,
+    ) -> bool {
+        let alphabets = Alphabets::new(self.planes, self.header.positions);
+        alphabets.low(isa, start, low)
+            && alphabets.high(isa, end, self.header.shortest, high)
+            && low <= high
     }
 }
+
+/// The start and the end of a range.
+type Bounds<'a> = (&'a [u8], (&'a [u8], End));

@@ -4,6 +4,7 @@
 //! by its rank in the alphabet, so constant text takes no bits and a hex digit takes four.
 
 use std::cmp::Reverse;
+use std::ops::Range;
 
 use super::bits::{Isa, head};
 
@@ -73,55 +74,29 @@ impl Alphabet {
     }
 }
 
-/// A block's alphabets as stored. At least [`LANES`] bytes of any value follow the planes.
+/// The alphabets of [`LANES`] neighbouring positions, as one vector for each of their bytes.
 #[derive(Clone, Copy)]
-pub(super) struct Alphabets<'a> {
-    pub(super) planes: &'a [u8],
-    pub(super) positions: usize,
-}
+struct Lanes([[u8; LANES]; Alphabet::LEN]);
 
-/// The code of a key's bytes up to and including the first *stranger*, a byte that is not in its
-/// alphabet. A stranger is coded as the member below it, or else as the smallest member.
-pub(super) struct Coded<const WORDS: usize> {
-    pub(super) code: Code<WORDS>,
-    /// The number of bits, which is more than the code holds if it was cut short.
-    pub(super) len: usize,
-    stranger: Option<usize>,
-}
-
-impl Alphabets<'_> {
+impl Lanes {
+    /// Loads the alphabets from position `at` on.
     #[inline(always)]
-    pub(super) fn encode<const WORDS: usize>(self, isa: Isa, key: &[u8]) -> Coded<WORDS> {
-        let mut coded = Coded { code: [0; WORDS], len: 0, stranger: None };
-        let (mut at, end) = (0, key.len().min(self.positions));
-        while at < end && coded.len <= 64 * WORDS {
-            let second = key.get(at + 8..).unwrap_or_default();
-            let bytes = u128::from(head(&key[at..])) << 64 | u128::from(head(second));
-            let [words, masks, strangers] = self.lanes(at, bytes.to_be_bytes());
-            let members = u128::from_le_bytes(strangers).trailing_zeros() as usize / 8;
-            let count = LANES.min(end - at);
-            let words = u128::from_be_bytes(words);
-            let masks = u128::from_be_bytes(masks) & !0 << (8 * (LANES - count.min(members + 1)));
-            coded.push(isa, (words >> 64) as u64, (masks >> 64) as u64);
-            coded.push(isa, words as u64, masks as u64);
-            if members < count {
-                coded.stranger = Some(at + members);
-                break;
-            }
-            at += LANES;
+    fn load(planes: &[u8], positions: usize, at: usize) -> Self {
+        assert!(positions <= MAX_POSITIONS);
+        let planes = &planes[at..][..(Alphabet::LEN - 1) * positions + LANES];
+        let mut lanes = [[0; LANES]; Alphabet::LEN];
+        for (plane, lanes) in lanes.iter_mut().enumerate() {
+            // SAFETY: the slice ends where the last plane's lanes do. Checking each plane instead
+            // would take a tenth of a lookup's time.
+            *lanes = unsafe { *planes.as_ptr().add(plane * positions).cast() };
         }
-        coded
+        Self(lanes)
     }
 
     /// Returns each byte's code word, a mask of that word's bits, and whether it is a stranger.
     #[inline(always)]
-    fn lanes(self, at: usize, bytes: [u8; LANES]) -> [[u8; LANES]; 3] {
-        let planes = &self.planes[at..][..7 * self.positions + LANES];
-        let mut loaded = [[0; LANES]; Alphabet::LEN];
-        for (plane, lanes) in loaded.iter_mut().enumerate() {
-            lanes.copy_from_slice(&planes[plane * self.positions..][..LANES]);
-        }
-        let [first, last, gaps @ ..] = loaded;
+    fn spell(&self, bytes: [u8; LANES]) -> [[u8; LANES]; 3] {
+        let [first, last, gaps @ ..] = &self.0;
         let [mut words, mut masks, mut strangers] = [[0; LANES]; 3];
         for lane in 0..LANES {
             let byte = bytes[lane].max(first[lane]).min(last[lane]);
@@ -146,63 +121,136 @@ impl Alphabets<'_> {
         }
         [words, masks, strangers]
     }
+}
+
+/// A block's alphabets as stored.
+#[derive(Clone, Copy)]
+pub(super) struct Alphabets<'a> {
+    planes: &'a [u8],
+    positions: usize,
+    /// Most keys need no others, and both bounds of a range share the work on these.
+    first: Lanes,
+}
+
+/// The code of a key's bytes up to and including the first *stranger*, a byte that is not in its
+/// alphabet. A stranger is coded as the member below it, or else as the smallest member.
+pub(super) struct Coded<'a, const WORDS: usize> {
+    /// It is written in place, since copying words that were just written stalls the CPU.
+    code: &'a mut Code<WORDS>,
+    /// The number of bits, which is more than the code holds if it was cut short.
+    pub(super) len: usize,
+    stranger: Option<usize>,
+}
+
+impl<'a> Alphabets<'a> {
+    /// At least [`LANES`] bytes of any value must follow the planes.
+    #[inline(always)]
+    pub(super) fn new(planes: &'a [u8], positions: usize) -> Self {
+        Self { planes, positions, first: Lanes::load(planes, positions, 0) }
+    }
 
     #[inline(always)]
-    fn smallest(self, position: usize) -> u8 {
+    pub(super) fn encode<'c, const WORDS: usize>(
+        &self,
+        isa: Isa,
+        key: &[u8],
+        code: &'c mut Code<WORDS>,
+    ) -> Coded<'c, WORDS> {
+        *code = [0; WORDS];
+        let mut coded = Coded { code, len: 0, stranger: None };
+        let end = key.len().min(self.positions);
+        coded.extend(isa, &self.first, key, 0..end);
+        let mut at = LANES;
+        while at < end && coded.stranger.is_none() && coded.is_whole() {
+            coded.extend(isa, &Lanes::load(self.planes, self.positions, at), key, at..end);
+            at += LANES;
+        }
+        coded
+    }
+
+    #[inline(always)]
+    fn smallest(&self, position: usize) -> u8 {
         self.planes[position]
     }
 
-    /// A code that is at most that of any key from `start` on, or `None` if there is no such key.
+    /// Writes a code that is at most that of any key from `start` on. Returns false if there is no
+    /// such key.
     #[inline(always)]
-    pub(super) fn low<const WORDS: usize>(self, isa: Isa, start: &[u8]) -> Option<Code<WORDS>> {
-        let coded = self.encode::<WORDS>(isa, start);
+    pub(super) fn low<const WORDS: usize>(
+        &self,
+        isa: Isa,
+        start: &[u8],
+        code: &mut Code<WORDS>,
+    ) -> bool {
+        let mut coded = self.encode(isa, start, code);
         match coded.stranger {
             Some(at) if coded.is_whole() && start[at] > self.smallest(at) => {
-                step(coded.padded_with_ones(), u64::overflowing_add)
+                coded.pad_with_ones();
+                step(code, u64::overflowing_add)
             }
-            _ => Some(coded.code),
+            _ => true,
         }
     }
 
-    /// A code that is at least that of any key up to `bound`, or `None` if there is no such key.
-    /// No key has fewer than `shortest` bytes.
+    /// Writes a code that is at least that of any key up to `bound`. Returns false if there is no
+    /// such key. No key has fewer than `shortest` bytes.
     #[inline(always)]
     pub(super) fn high<const WORDS: usize>(
-        self,
+        &self,
         isa: Isa,
         (bound, end): (&[u8], End),
         shortest: usize,
-    ) -> Option<Code<WORDS>> {
-        let coded = self.encode::<WORDS>(isa, bound);
+        code: &mut Code<WORDS>,
+    ) -> bool {
+        let mut coded = self.encode(isa, bound, code);
         // A key that is a prefix of the bound has the bound's code if the rest codes as zeros.
         let all_are_lower = match (coded.stranger, bound.len().checked_sub(1)) {
             (Some(at), _) if bound[at] < self.smallest(at) => shortest > at,
-            (Some(_), _) => return Some(coded.padded_with_ones()),
-            _ if end == End::Prefix || bound.len() > self.positions => {
-                return Some(coded.padded_with_ones());
+            (stranger, _)
+                if stranger.is_some() || end == End::Prefix || bound.len() > self.positions =>
+            {
+                coded.pad_with_ones();
+                false
             }
             (_, Some(at)) if end == End::Excluded => {
                 (shortest > at) | (bound[at] > self.smallest(at))
             }
             _ => false,
         };
-        if all_are_lower && coded.is_whole() {
-            return step(coded.code, u64::overflowing_sub);
-        }
-        Some(coded.code)
+        !(all_are_lower && coded.is_whole()) || step(code, u64::overflowing_sub)
     }
 }
 
-impl<const WORDS: usize> Coded<WORDS> {
+impl<const WORDS: usize> Coded<'_, WORDS> {
+    /// Appends the words of the first [`LANES`] of `positions`, whose alphabets are `lanes`.
+    #[inline(always)]
+    fn extend(&mut self, isa: Isa, lanes: &Lanes, key: &[u8], positions: Range<usize>) {
+        let [words, masks, strangers] = lanes.spell(padded(&key[positions.start..]));
+        let members = u128::from_le_bytes(strangers).trailing_zeros() as usize / 8;
+        let count = LANES.min(positions.len());
+        let used = !u128::MAX.unbounded_shr(8 * count.min(members + 1) as u32);
+        let (words, masks) = (u128::from_be_bytes(words), u128::from_be_bytes(masks) & used);
+        self.push(isa, (words >> 64) as u64, (masks >> 64) as u64);
+        self.push(isa, words as u64, masks as u64);
+        self.stranger = (members < count).then_some(positions.start + members);
+    }
+
     #[inline(always)]
     fn push(&mut self, isa: Isa, words: u64, masks: u64) {
         let count = masks.count_ones();
         let bits = isa.gather(words, masks).wrapping_shl(64 - count);
-        if let Some(word) = self.code.get_mut(self.len / 64) {
+        if WORDS <= 2 {
+            // Without an index, the code can stay in registers.
+            let placed = (u128::from(bits) << 64).unbounded_shr(self.len as u32);
+            let halves = [(placed >> 64) as u64, placed as u64];
+            self.code.iter_mut().zip(halves).for_each(|(word, half)| *word |= half);
+        } else if let Some((word, later)) =
+            self.code.get_mut(self.len / 64..).and_then(<[_]>::split_first_mut)
+        {
             *word |= bits >> (self.len % 64);
-        }
-        if let Some(word) = self.code.get_mut(self.len / 64 + 1) {
-            *word = bits << 1 << (63 - self.len % 64);
+            if let Some(next) = later.first_mut() {
+                *next = bits << 1 << (63 - self.len % 64);
+            }
         }
         self.len += count as usize;
     }
@@ -213,25 +261,34 @@ impl<const WORDS: usize> Coded<WORDS> {
     }
 
     #[inline(always)]
-    fn padded_with_ones(mut self) -> Code<WORDS> {
+    fn pad_with_ones(&mut self) {
         for (index, word) in self.code.iter_mut().enumerate() {
             *word |= u64::MAX.unbounded_shr(self.len.saturating_sub(64 * index) as u32);
         }
-        self.code
     }
 }
 
-/// The next or the previous code, if there is one.
+/// The first [`LANES`] bytes, padded with zeros.
 #[inline(always)]
-fn step<const WORDS: usize>(
-    mut code: Code<WORDS>,
-    add: impl Fn(u64, u64) -> (u64, bool),
-) -> Option<Code<WORDS>> {
+fn padded(bytes: &[u8]) -> [u8; LANES] {
+    bytes.first_chunk().copied().unwrap_or_else(
+        #[inline(always)]
+        || {
+            let last = bytes.last_chunk().map_or(0, |last| u64::from_be_bytes(*last));
+            let second = last.unbounded_shl(8 * (LANES - bytes.len()) as u32);
+            (u128::from(head(bytes)) << 64 | u128::from(second)).to_be_bytes()
+        },
+    )
+}
+
+/// Moves to the next or the previous code. Returns false if there is none.
+#[inline(always)]
+fn step(code: &mut [u64], add: impl Fn(u64, u64) -> (u64, bool)) -> bool {
     let mut carry = true;
     for word in code.iter_mut().rev() {
         (*word, carry) = add(*word, carry.into());
     }
-    (!carry).then_some(code)
+    !carry
 }
 
 /// The `count` bits from bit `at` on, where `count` is below 64.

@@ -4,7 +4,7 @@
 //! first eight bytes of a fence after those that all fences share. Most searches read only heads.
 
 use std::hint::select_unpredictable;
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 
 use super::bits::{Isa, head, shared_len, with_isa};
 use super::block::{Block, SLACK};
@@ -53,30 +53,31 @@ pub(super) fn write_index<'a>(
 }
 
 /// The words of a stored filter.
-pub(crate) trait Stored {
+pub(crate) trait Stored: Copy {
     /// Returns these bytes, unless they are damaged, unreadable or past the end.
-    fn read(&self, offset: u64, len: usize) -> Option<impl Deref<Target = [u8]>>;
+    fn read(self, offset: u64, len: usize) -> Option<impl Deref<Target = [u8]>>;
 }
 
 /// Lookups in a stored filter. A `None` from any of them means that the filter cannot tell.
 #[derive(Clone, Copy)]
 pub(crate) struct Index<'a, S> {
     pub(crate) stated: &'a StatedRanges,
-    pub(crate) words: &'a S,
+    pub(crate) words: S,
 }
 
 impl<S: Stored> Index<'_, S> {
     /// Whether a key may lie from `start` to `end`.
-    pub(crate) fn meets(&self, cpu: Cpu, start: &[u8], end: (&[u8], End)) -> Option<bool> {
+    #[inline]
+    pub(crate) fn meets(self, cpu: Cpu, start: &[u8], (bound, end): (&[u8], End)) -> Option<bool> {
         with_isa(
             cpu,
             #[inline(always)]
-            |isa| self.meets_with(isa, start, end),
+            move |isa| self.meets_with(isa, start, (bound, end)),
         )
     }
 
     #[inline(always)]
-    fn meets_with(&self, isa: Isa, start: &[u8], (bound, end): (&[u8], End)) -> Option<bool> {
+    fn meets_with(self, isa: Isa, start: &[u8], (bound, end): (&[u8], End)) -> Option<bool> {
         let Some(number) = self.blocks_before((bound, end))?.checked_sub(1) else {
             return Some(false);
         };
@@ -100,7 +101,7 @@ impl<S: Stored> Index<'_, S> {
 
     /// The number of blocks whose fences are not past the end of the range.
     #[inline(always)]
-    fn blocks_before(&self, (bound, end): (&[u8], End)) -> Option<u64> {
+    fn blocks_before(self, (bound, end): (&[u8], End)) -> Option<u64> {
         let (blocks, shared) = (u64::from(self.stated.blocks), self.stated.shared as usize);
         if blocks == 0 {
             return Some(0);
@@ -113,24 +114,51 @@ impl<S: Stored> Index<'_, S> {
         if end == End::Prefix {
             wanted |= u64::MAX.unbounded_shr(8 * rest.len().min(8) as u32);
         }
-        let (mut first, mut count) = (0, blocks);
-        loop {
-            let middle = first + count / 2;
-            let head = self.head(middle)?;
-            let mut is_before = head < wanted;
-            if head == wanted {
-                is_before = self.is_before(middle, (bound, end))?;
-            }
-            if count == 1 {
-                return Some(first + u64::from(is_before));
-            }
-            first = select_unpredictable(is_before, middle, first);
-            count -= count / 2;
+        let (first, next) = self.heads_below(wanted, 0..blocks)?;
+        if next != Some(wanted) {
+            return Some(first);
         }
+        self.fences_before(bound, end, wanted, first)
     }
 
+    /// The end of the heads in `range` that are below `wanted`, and the head at that end.
+    #[inline(always)]
+    fn heads_below(self, wanted: u64, range: Range<u64>) -> Option<(u64, Option<u64>)> {
+        /// This many heads are read at once, which touches at most two pages.
+        const AT_ONCE: u64 = 256;
+        let (mut first, mut count) = (range.start, range.end - range.start);
+        while count > AT_ONCE {
+            let middle = first + count / 2;
+            first = select_unpredictable(self.head(middle)? < wanted, middle, first);
+            count -= count / 2;
+        }
+        let len = (count + 1).min(range.end - first) * HEAD_LEN;
+        let bytes = self.words.read(self.stated.index + first * HEAD_LEN, len as usize)?;
+        let heads = bytes.as_chunks().0;
+        let below = heads.partition_point(|&head| u64::from_le_bytes(head) < wanted);
+        Some((first + below as u64, heads.get(below).map(|&head| u64::from_le_bytes(head))))
+    }
+
+    /// Like `blocks_before`, where the heads from `first` on start with some that equal `wanted`.
     #[inline(never)]
-    fn is_before(&self, number: u64, (bound, end): (&[u8], End)) -> Option<bool> {
+    fn fences_before(self, bound: &[u8], end: End, wanted: u64, mut first: u64) -> Option<u64> {
+        let mut past = u64::from(self.stated.blocks);
+        if let Some(above) = wanted.checked_add(1) {
+            past = self.heads_below(above, first..past)?.0;
+        }
+        while first < past {
+            let middle = first.midpoint(past);
+            (first, past) = select_unpredictable(
+                self.is_before(middle, (bound, end))?,
+                (middle + 1, past),
+                (first, middle),
+            );
+        }
+        Some(first)
+    }
+
+    #[inline(always)]
+    fn is_before(self, number: u64, (bound, end): (&[u8], End)) -> Option<bool> {
         let fence = self.fence(number)?;
         let shared = shared_len(&fence, bound);
         Some(match (fence.get(shared), bound.get(shared)) {
@@ -141,21 +169,21 @@ impl<S: Stored> Index<'_, S> {
     }
 
     #[inline(always)]
-    fn head(&self, number: u64) -> Option<u64> {
+    fn head(self, number: u64) -> Option<u64> {
         let bytes = self.words.read(self.stated.index + number * HEAD_LEN, HEAD_LEN as usize)?;
         Some(u64::from_le_bytes(*bytes.first_chunk()?))
     }
 
     /// The places of a block and of its fence.
     #[inline(always)]
-    fn entry(&self, number: u64) -> Option<[Place; 2]> {
+    fn entry(self, number: u64) -> Option<[Place; 2]> {
         let entries = self.stated.index + u64::from(self.stated.blocks) * HEAD_LEN;
         let bytes = self.words.read(entries + number * ENTRY_LEN, ENTRY_LEN as usize)?;
         Some([Place::decode(&bytes)?, Place::decode(&bytes[8..])?])
     }
 
     #[inline(always)]
-    fn fence(&self, number: u64) -> Option<impl Deref<Target = [u8]>> {
+    fn fence(self, number: u64) -> Option<impl Deref<Target = [u8]>> {
         let [_, fence] = self.entry(number)?;
         self.words.read(fence.offset, fence.len)
     }

@@ -14,6 +14,9 @@ use crate::machine::math::{ln, pow};
 /// `log2(1 / rate)` of a perfect filter. A trie seldom costs less, and it is slower.
 const TABLE_OVERHEAD: f64 = 5.5;
 
+/// After a block in which no table meets the rate, this many blocks save the time of trying one.
+const TABLE_PAUSE: usize = 3;
+
 /// A trie gives up on a rate once its leaves have this many bits more than random keys would need.
 const MOST_EXTRA_LEAF_BITS: f64 = 33.0;
 
@@ -21,6 +24,9 @@ const MOST_EXTRA_LEAF_BITS: f64 = 33.0;
 /// first leaves a budget with fewer than [`FEW_LEAF_BITS`] for each leaf.
 const RUN_BITS: [usize; 3] = [64, 8, 2];
 const FEW_LEAF_BITS: usize = 6;
+
+/// The parting of two equal codes of a trie.
+const SAME_CODE: u16 = CODE_BITS as u16 + 1;
 
 /// What one block may spend.
 #[derive(Clone, Copy)]
@@ -40,8 +46,11 @@ pub(super) struct Planner {
     /// The number of bits that tell each code from the one before it, with a zero at both ends.
     partings: Vec<u16>,
     trie: TrieWriter,
-    /// What each key cost the last trie besides its leaf's bits. The next trie will be similar.
-    fork_bits: usize,
+    /// How many more blocks are made without trying a table.
+    blocks_without_table: usize,
+    /// What each key cost the last trie besides its leaf's bits, under each of [`RUN_BITS`]. The
+    /// next trie will be similar.
+    fork_bits: [usize; RUN_BITS.len()],
 }
 
 /// One way to store a block.
@@ -67,7 +76,15 @@ impl Planner {
         let (shortest, longest) = (lens.clone().min()?, lens.max()?);
         self.alphabets.clear();
         self.learn_alphabets(keys, longest.min(LANES));
-        let table = self.plan_table(isa, keys, longest <= LANES, allowance);
+        let mut table = None;
+        if let Some(left) = self.blocks_without_table.checked_sub(1) {
+            self.blocks_without_table = left;
+        } else {
+            table = self.plan_table(isa, keys, longest <= LANES, allowance);
+            if table.is_none() && matches!(allowance, Allowance::Passes(_)) {
+                self.blocks_without_table = TABLE_PAUSE;
+            }
+        }
         let mut trie = None;
         if table.is_none_or(|(choice, table)| !is_good(choice, table, keys.len(), allowance)) {
             let reach = |alphabets: &[Alphabet]| alphabets.iter().map(|a| a.fewest_bits()).sum();
@@ -126,13 +143,11 @@ impl Planner {
         has_all_positions: bool,
         allowance: Allowance,
     ) -> Option<(Choice, Table)> {
-        let alphabets = Alphabets { planes: &self.planes, positions: self.alphabets.len() };
+        let alphabets = Alphabets::new(&self.planes, self.alphabets.len());
         let mut longest = 0;
-        self.short_codes.clear();
-        for key in keys {
-            let coded = alphabets.encode(isa, key);
-            longest = longest.max(coded.len);
-            self.short_codes.push(coded.code);
+        self.short_codes.resize(keys.len(), [0]);
+        for (key, code) in keys.iter().zip(&mut self.short_codes) {
+            longest = longest.max(alphabets.encode(isa, key, code).len);
         }
         let codes = &self.short_codes;
         find_partings(codes, &mut self.partings);
@@ -174,17 +189,20 @@ impl Planner {
         longest: usize,
         allowance: Allowance,
     ) -> Option<Choice> {
-        let alphabets = Alphabets { planes: &self.planes, positions: self.alphabets.len() };
-        let mut lens = Vec::with_capacity(keys.len());
-        self.codes.clear();
-        for key in keys {
-            let coded = alphabets.encode(isa, key);
-            if self.codes.last().is_none_or(|last| shared_bits(last, &coded.code) < CODE_BITS) {
-                self.codes.push(coded.code);
-                lens.push(coded.len);
-            }
+        let alphabets = Alphabets::new(&self.planes, self.alphabets.len());
+        let mut lens = vec![0; keys.len()];
+        self.codes.resize(keys.len(), [0; CODE_WORDS]);
+        for ((key, code), len) in keys.iter().zip(&mut self.codes).zip(&mut lens) {
+            *len = alphabets.encode(isa, key, code).len;
         }
         find_partings(&self.codes, &mut self.partings);
+        if self.partings.contains(&SAME_CODE) {
+            let is_new = || self.partings.iter().map(|&parting| parting != SAME_CODE);
+            let (mut is_new_code, mut is_new_len) = (is_new(), is_new());
+            self.codes.retain(|_| is_new_code.next() == Some(true));
+            lens.retain(|_| is_new_len.next() == Some(true));
+            self.partings.retain(|&parting| parting != SAME_CODE);
+        }
         let (count, partings) = (self.codes.len(), &self.partings);
         let depths = partings.windows(2).map(|pair| usize::from(pair[0].max(pair[1])));
         let deepest = depths.clone().max()?;
@@ -229,13 +247,16 @@ impl Planner {
         let positions = self.positions_for(deepest + guess, false).min(room / 4 / Alphabet::LEN);
         let room = room.checked_sub(len_before_body(positions))?;
         let mut best: Option<(Choice, usize, usize)> = None;
-        for run_bits in RUN_BITS {
-            let Some((leaf_bits, merged)) = self.fill(room, most_bits, run_bits) else { continue };
+        for (limit, run_bits) in RUN_BITS.into_iter().enumerate() {
+            let Some((leaf_bits, merged)) = self.fill(room, most_bits, limit) else { continue };
             let choice = choice(self, leaf_bits, positions, merged);
             if run_bits == RUN_BITS[0] && leaf_bits >= FEW_LEAF_BITS.min(most_bits) {
                 return Some(choice);
             }
             if best.is_none_or(|(best, ..)| choice.passes < best.passes) {
+                if limit + 1 == RUN_BITS.len() {
+                    return Some(choice);
+                }
                 best = Some((choice, leaf_bits, run_bits));
             }
         }
@@ -244,16 +265,17 @@ impl Planner {
         Some(choice)
     }
 
-    /// Makes a trie that nearly fills `room` bytes. Returns its leaf bits and its merged codes.
+    /// Makes a trie that nearly fills `room` bytes, under the limit `RUN_BITS[limit]`. Returns its
+    /// leaf bits and its merged codes.
     #[inline(always)]
-    fn fill(&mut self, room: usize, mut most: usize, run_bits: usize) -> Option<(usize, usize)> {
-        let count = self.codes.len();
+    fn fill(&mut self, room: usize, mut most: usize, limit: usize) -> Option<(usize, usize)> {
+        let (count, run_bits) = (self.codes.len(), RUN_BITS[limit]);
         let bits_per_key = 8 * room / count;
-        let mut leaf_bits = bits_per_key.saturating_sub(self.fork_bits).min(most);
+        let mut leaf_bits = bits_per_key.saturating_sub(self.fork_bits[limit]).min(most);
         loop {
             let merged = self.trie.make(&self.codes, &self.partings, leaf_bits, run_bits);
             let used = (8 * self.trie.len()).div_ceil(count);
-            self.fork_bits = used.saturating_sub(leaf_bits);
+            self.fork_bits[limit] = used.saturating_sub(leaf_bits);
             if self.trie.len() > room {
                 most = leaf_bits.checked_sub(1)?;
                 leaf_bits = most.saturating_sub(used - bits_per_key - 1);

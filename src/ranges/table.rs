@@ -3,14 +3,20 @@
 //!
 //! A number's high bits pick its *bucket*, and its low bits are stored as they are.
 
+use std::hint::select_unpredictable;
+
 use super::bits::{FIELD_BITS, Isa, append, low_bits, put, window};
 use super::code::{Code, peek};
+use crate::machine::memory::prefetch_nearest;
 
 /// The first number, the count of numbers and the count of buckets.
 const HEADER_LEN: usize = 12;
 
 /// A table stores how many numbers come before each group of this many buckets.
 const GROUP: usize = 32;
+
+/// A lookup decodes this many numbers at once.
+const FEW: usize = 4;
 
 /// The sizes of a table.
 #[derive(Clone, Copy)]
@@ -101,7 +107,15 @@ impl Table {
         let start = self.buckets_at();
         // The search starts on the zero that ends the bucket before the group.
         let mut at = start + bucket / GROUP * GROUP + usize::from(before) - 1;
+        prefetch_nearest(
+            bytes.as_ptr().wrapping_add((self.lows_at() + usize::from(before) * self.low_bits) / 8),
+        );
         let (mut zeros, mut rank) = (!window(bytes, at) | 1, (bucket % GROUP) as u32);
+        // A group often spans two windows, and a branch could not foresee which one is needed.
+        let in_first = low_bits(zeros, FIELD_BITS).count_ones();
+        let second =
+            (at + FIELD_BITS, !window(bytes, at + FIELD_BITS), rank.wrapping_sub(in_first));
+        (at, zeros, rank) = select_unpredictable(rank < in_first, (at, zeros, rank), second);
         while let Some(rest) = rank.checked_sub(low_bits(zeros, FIELD_BITS).count_ones()) {
             (at, rank) = (at + FIELD_BITS, rest);
             zeros = !window(bytes, at);
@@ -109,6 +123,25 @@ impl Table {
         at += isa.select(zeros, rank) + 1;
 
         let mut index = at - start - bucket;
+        // The next few numbers nearly always decide, and are tested without a branch for each.
+        let mut ones = low_bits(window(bytes, at), FIELD_BITS);
+        if index + FEW <= self.count
+            && ones.count_ones() >= FEW as u32
+            && FEW * self.low_bits <= FIELD_BITS
+        {
+            let lows = window(bytes, self.lows_at() + index * self.low_bits);
+            let (mut meets, mut number) = (false, 0);
+            for n in 0..FEW {
+                let bucket = (bucket + ones.trailing_zeros() as usize - n) as u64;
+                number =
+                    bucket << self.low_bits | low_bits(lows >> (n * self.low_bits), self.low_bits);
+                meets |= (low <= number) & (number <= high);
+                ones &= ones - 1;
+            }
+            if number >= low {
+                return Some(meets);
+            }
+        }
         while at < self.lows_at() {
             let ones = low_bits(window(bytes, at), FIELD_BITS);
             if ones == 0 {

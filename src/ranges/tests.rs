@@ -8,8 +8,8 @@ use super::{End, Index, Stored, Writer};
 use crate::machine::cpu::Cpu;
 use crate::target::Target;
 
-impl Stored for Vec<u8> {
-    fn read(&self, offset: u64, len: usize) -> Option<impl Deref<Target = [u8]>> {
+impl Stored for &Vec<u8> {
+    fn read(self, offset: u64, len: usize) -> Option<impl Deref<Target = [u8]>> {
         self.get(offset as usize..offset as usize + len)
     }
 }

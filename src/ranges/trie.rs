@@ -172,15 +172,25 @@ impl Trie<'_> {
     /// Whether a leaf of the trie in `bits` meets the codes from `low` to `high`, where
     /// `low <= high`.
     #[inline(always)]
-    pub(super) fn meets(
+    pub(super) fn meets<const WORDS: usize>(
         self,
         bits: std::ops::Range<usize>,
-        low: &Code<CODE_WORDS>,
-        high: &Code<CODE_WORDS>,
+        low: &Code<WORDS>,
+        high: &Code<WORDS>,
     ) -> bool {
         let shared = shared_bits(low, high);
         let mut subtree = Subtree { at: bits.start, end: bits.end, depth: 0 };
-        // As long as the bounds agree, one path serves both.
+        // As long as the bounds agree, one path serves both. The first forks are mostly large and
+        // have no run, so their sides are found without waiting for a run's length.
+        while subtree.depth < shared.min(64) && subtree.end > subtree.at + LARGE {
+            let (window, width) = (window(self.bytes, subtree.at), width(subtree.end - subtree.at));
+            if window & 3 != 3 {
+                break;
+            }
+            let left = Some(low_bits(window >> 2, width) as usize);
+            let fork = Node { is_fork: true, bits_at: subtree.at + 2 + width, count: 0, left };
+            subtree = self.side(subtree, fork, low[0] << subtree.depth >> 63 == 1);
+        }
         let mut node = self.node(subtree);
         while node.is_fork && subtree.depth + node.count < shared {
             if self.compare(node, subtree.depth, low).is_ne() {

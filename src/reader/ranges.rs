@@ -102,7 +102,7 @@ impl<'a> RangeFilter<'a> {
         let meets = match &self.words {
             Some(words) => {
                 let file = Some(&self.file).filter(|file| !file.all_sound());
-                Index { stated, words: &InMemory { words: words.get(), file } }
+                Index { stated, words: InMemory { words: words.get(), file } }
                     .meets(self.cpu, start, end)
             }
             None => Index { stated, words: self }.meets(self.cpu, start, end),
@@ -177,7 +177,7 @@ impl<'a> RangeFilter<'a> {
         self.file.verify(words)?;
         let stated = &self.stated;
         let invalid = match &self.words {
-            Some(words) => Index { stated, words: &InMemory { words: words.get(), file: None } }
+            Some(words) => Index { stated, words: InMemory { words: words.get(), file: None } }
                 .first_invalid_block(),
             None => Index { stated, words: self }.first_invalid_block(),
         };
@@ -188,6 +188,7 @@ impl<'a> RangeFilter<'a> {
 }
 
 /// Words in memory.
+#[derive(Clone, Copy)]
 struct InMemory<'a> {
     words: &'a [u8],
     /// The file, as long as some of its pages have not passed their checksums.
@@ -196,7 +197,7 @@ struct InMemory<'a> {
 
 impl Stored for InMemory<'_> {
     #[inline(always)]
-    fn read(&self, offset: u64, len: usize) -> Option<impl Deref<Target = [u8]>> {
+    fn read(self, offset: u64, len: usize) -> Option<impl Deref<Target = [u8]>> {
         let bytes = self.words.get(usize::try_from(offset).ok()?..)?.get(..len)?;
         if let Some(file) = self.file {
             let start = Header::LEN as u64 + offset;
@@ -208,8 +209,8 @@ impl Stored for InMemory<'_> {
 }
 
 /// Words behind a [`RangeSource`]. The index is read once, and a block for each lookup.
-impl Stored for RangeFilter<'_> {
-    fn read(&self, offset: u64, len: usize) -> Option<impl Deref<Target = [u8]>> {
+impl Stored for &RangeFilter<'_> {
+    fn read(self, offset: u64, len: usize) -> Option<impl Deref<Target = [u8]>> {
         let words_len = self.file.header.shape.words_len();
         let end = Some(offset + len as u64).filter(|&end| end <= words_len)?;
         let Some(at) = offset.checked_sub(self.stated.index) else {
