@@ -68,6 +68,12 @@ impl Hasher {
         self.tag as u32
     }
 
+    /// A number that differs between any two hashers.
+    #[inline]
+    pub(crate) const fn tag(self) -> u64 {
+        self.tag
+    }
+
     /// Hashes a key, for use with every filter that has this hasher.
     #[inline]
     pub fn hash(self, key: impl AsRef<[u8]>) -> KeyHash {

@@ -108,8 +108,12 @@ impl<'a> Reader<'a> {
     /// Answers for a hash. A hash from a different [`Hasher`] gets MAYBE.
     #[inline]
     pub fn contains_hash(&self, hash: KeyHash) -> Answer {
+        // Each comparison here slows the other layouts, so only the first inline test gets one.
+        if let Some(is_maybe) = self.fast_path.in_whole::<0>(hash) {
+            return Answer::maybe_if(is_maybe);
+        }
         let quick = if hash.hasher == self.line_hasher {
-            self.fast_path.in_line(hash.value)
+            self.fast_path.in_line(hash)
         } else if hash.hasher != self.hasher() {
             Some(true)
         } else if let Lookups::Ribbon(ribbon) = &self.lookups {
@@ -326,7 +330,13 @@ impl Reader<'_> {
         match &self.lookups {
             _ if !sound => {}
             Lookups::Ribbon(ribbon) => ribbon.admit(hash),
-            _ => self.fast_path.admit(hash),
+            Lookups::Ranges => {}
+            Lookups::Bloom { .. } => {
+                self.fast_path.admit(hash);
+                if self.file.all_sound() {
+                    self.fast_path.admit_all(self.hasher());
+                }
+            }
         }
         sound
     }

@@ -23,9 +23,9 @@ const fn time(ratio: f64) -> Option<Target> {
 type Row = (&'static str, &'static [Work], &'static str, Option<Target>, Option<Target>);
 
 pub const FILTERS: [Row; 20] = [
-    ("line", BUILD, "rocksdb", speed(0.9), speed(1.5)),
+    ("line", BUILD, "rocksdb", speed(1.0), speed(1.5)),
     ("line", SINGLE, "rocksdb", speed(1.0), speed(1.0)),
-    ("line", BATCH, "rocksdb", speed(1.0), speed(1.3)),
+    ("line", BATCH, "rocksdb", speed(1.3), speed(1.3)),
     ("ribbon", BUILD, "rocksdb-ribbon", speed(1.8), speed(3.5)),
     ("ribbon", BUILD, "pleat", speed(1.0), speed(1.0)),
     ("ribbon", SINGLE, "rocksdb-ribbon", speed(3.0), speed(1.6)),

@@ -1,12 +1,13 @@
 //! The lookup path for the pages of a stored Bloom filter that have passed their checksums.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicU64, Ordering::Relaxed, Ordering::SeqCst};
 
 use super::{Inline, Kernels, LANES, Lanes, PageTest};
 use crate::answer::Answer;
 use crate::error::Result;
 use crate::format::{Geometry, Header, PAGE_LEN, part_of};
+use crate::key::hash::{Hasher, KeyHash};
 use crate::machine::memory::{CACHED_LEN, Frozen, zeroed_atomics};
 
 const LINE_LEN: usize = 64;
@@ -22,6 +23,8 @@ const PAGE_TEST: u8 = ADMITTED | 0x10;
 const NO_TEST: u8 = ADMITTED | 0x20;
 const BARRED: u8 = 1;
 
+const CLOSED: u64 = Hasher::NONE.tag();
+
 /// The words of a filter, and a mark for each page that holds any.
 ///
 /// One comparison of the mark checks every condition: that the page has passed its checksum, and
@@ -35,6 +38,9 @@ pub(crate) struct FastPath<'a> {
     lanes: &'static Lanes,
     /// Never empty.
     marks: Box<[AtomicU8]>,
+    /// For each inline test, the filter's hasher if that is the filter's test and every page has
+    /// passed, and else `CLOSED`. One comparison then stands for those of the hasher and the mark.
+    whole: [AtomicU64; Inline::ALL.len()],
     admitted: u8,
     page_test: Option<PageTest>,
 }
@@ -54,6 +60,7 @@ impl<'a> FastPath<'a> {
             marks: zeroed_atomics(
                 (lead.max(LINE_LEAD) + len / LINE_LEN).div_ceil(PAGE_LINES) as u64
             )?,
+            whole: [const { AtomicU64::new(CLOSED) }; _],
             admitted: inline.map_or(called, |test| ADMITTED | test as u8),
             page_test,
         })
@@ -62,8 +69,8 @@ impl<'a> FastPath<'a> {
     /// Returns a fast path that admits no page.
     pub(crate) fn none() -> Self {
         let (words, marks) = (Frozen::new(Arc::new([])), Box::new([AtomicU8::new(BARRED)]));
-        let lanes = &LANES[0];
-        Self { lines: 0, lead: 0, words, lanes, marks, admitted: BARRED, page_test: None }
+        let (lanes, whole) = (&LANES[0], [const { AtomicU64::new(CLOSED) }; _]);
+        Self { lines: 0, lead: 0, words, lanes, marks, whole, admitted: BARRED, page_test: None }
     }
 
     /// Opens the fast path for the page of `hash`, which must have passed its checksum.
@@ -75,9 +82,21 @@ impl<'a> FastPath<'a> {
         }
     }
 
+    /// Opens the shortest path for single lookups. Every page must have passed its checksum.
+    pub(crate) fn admit_all(&self, hasher: Hasher) {
+        if let Some(whole) = self.whole.get(usize::from(self.admitted ^ ADMITTED)) {
+            whole.store(hasher.tag(), SeqCst);
+            // Either this sees the mark of a concurrent `bar`, or that `bar` clears `whole` later.
+            if self.marks[0].load(SeqCst) == BARRED {
+                whole.store(CLOSED, SeqCst);
+            }
+        }
+    }
+
     /// Closes the fast path for good, even if another thread is about to admit a page.
     pub(crate) fn bar(&self) {
-        self.marks.iter().for_each(|mark| mark.store(BARRED, Relaxed));
+        self.marks.iter().for_each(|mark| mark.store(BARRED, SeqCst));
+        self.whole.iter().for_each(|whole| whole.store(CLOSED, SeqCst));
     }
 
     /// Tests `hash` in the `page` layout. Returns `None` unless its page is marked `PAGE_TEST`.
@@ -93,30 +112,44 @@ impl<'a> FastPath<'a> {
         })
     }
 
-    /// Tests `hash` in the `line` layout. Returns `None` unless its page has an inline test's mark.
+    /// Tests `hash` in the `line` layout, if every page has passed and the filter has this test.
     #[inline(always)]
-    pub(crate) fn in_line(&self, hash: u64) -> Option<bool> {
-        let line = part_of(hash, self.lines) as usize;
-        // SAFETY: there are marks for all the lines with this lead, and one even with no lines.
-        let mark =
-            unsafe { self.marks.get_unchecked((line + LINE_LEAD) / PAGE_LINES) }.load(Relaxed);
-        // Written out, since the compiler turns a loop into a jump on the kind of test.
-        self.through::<0>(mark, line, hash)
-            .or_else(
-                #[inline(always)]
-                || self.through::<1>(mark, line, hash),
-            )
-            .or_else(
-                #[inline(always)]
-                || self.through::<2>(mark, line, hash),
-            )
+    pub(crate) fn in_whole<const TEST: usize>(&self, hash: KeyHash) -> Option<bool> {
+        let is_open = self.whole.get(TEST)?.load(Relaxed) == hash.hasher.tag();
+        self.test_if::<TEST>(is_open, hash.value)
     }
 
+    /// Tests `hash`, which is from the filter's hasher, in the `line` layout. Returns `None` unless
+    /// its page has an inline test's mark.
     #[inline(always)]
-    fn through<const TEST: usize>(&self, mark: u8, line: usize, hash: u64) -> Option<bool> {
-        let test = Inline::ALL.get(TEST).filter(|_| mark == ADMITTED | TEST as u8)?;
-        // SAFETY: only `admit` stores a test's index, and it stores the one that `Inline::of`
-        // chose. It does so only if the filter has lines, and `line` is then one of them.
+    pub(crate) fn in_line(&self, hash: KeyHash) -> Option<bool> {
+        // Written out, since the compiler turns a loop into a jump on the kind of test.
+        macro_rules! first_of {
+            ($($attempt:expr),*) => {$(
+                if let Some(answer) = $attempt {
+                    return Some(answer);
+                }
+            )*};
+        }
+        first_of!(self.in_whole::<1>(hash), self.in_whole::<2>(hash));
+        let page = (part_of(hash.value, self.lines) as usize + LINE_LEAD) / PAGE_LINES;
+        // SAFETY: there are marks for all the lines with this lead, and one even with no lines.
+        let mark = unsafe { self.marks.get_unchecked(page) }.load(Relaxed);
+        first_of!(
+            self.test_if::<0>(mark == ADMITTED, hash.value),
+            self.test_if::<1>(mark == ADMITTED | 1, hash.value),
+            self.test_if::<2>(mark == ADMITTED | 2, hash.value)
+        );
+        None
+    }
+
+    /// `is_named` says whether `whole` or a mark names this test.
+    #[inline(always)]
+    fn test_if<const TEST: usize>(&self, is_named: bool, hash: u64) -> Option<bool> {
+        let test = Inline::ALL.get(TEST).filter(|_| is_named)?;
+        let line = part_of(hash, self.lines) as usize;
+        // SAFETY: only `admit` and `admit_all` name a test, and they name the one that `Inline::of`
+        // chose. They do so only if the filter has lines, and `line` is then one of them.
         Some(unsafe { test.test(self.lanes, self.words.get().as_ptr().add(line * LINE_LEN), hash) })
     }
 

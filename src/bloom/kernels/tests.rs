@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::*;
+use crate::key::hash::{Hasher, KeyHash};
 use crate::machine::memory::Frozen;
 
 fn shapes() -> impl Iterator<Item = Shape> {
@@ -96,11 +97,14 @@ fn every_kernel_gives_the_portable_answers() {
                 assert_eq!(batched, expected, "{cpu:?} {shape:?}");
                 let frozen = Frozen::new(Arc::new(&bytes)).slice(skew..bytes.len());
                 let fast_path = FastPath::new(&kernels, &frozen).unwrap();
-                assert!(
-                    hashes
-                        .iter()
-                        .all(|&hash| fast_path.in_line(hash).or(fast_path.in_page(hash)).is_none())
-                );
+                let hasher = Hasher::default();
+                let short = |path: &FastPath, value| {
+                    let hash = KeyHash { hasher, value };
+                    path.in_whole::<0>(hash).or(path.in_line(hash)).or(path.in_page(value))
+                };
+                assert!(hashes.iter().all(|&hash| short(&fast_path, hash).is_none()));
+                let whole = FastPath::new(&kernels, &frozen).unwrap();
+                whole.admit_all(hasher);
                 for admitted in [count == 0, true] {
                     batched.fill(Answer::Maybe);
                     let all = fast_path.contains_all(&kernels, &hashes, &mut batched);
@@ -114,10 +118,16 @@ fn every_kernel_gives_the_portable_answers() {
                         expected.is_maybe(),
                         "{cpu:?} {shape:?} {value}"
                     );
-                    let short = fast_path.in_line(value).or(fast_path.in_page(value));
                     let has_test = kernels.inline.is_some() || kernels.page_test().is_some();
                     let inlined = has_test.then_some(expected.is_maybe());
-                    assert_eq!(short, inlined, "{cpu:?} {shape:?} {value}");
+                    assert_eq!(short(&fast_path, value), inlined, "{cpu:?} {shape:?} {value}");
+                    assert_eq!(short(&whole, value), kernels.inline.and(inlined), "{cpu:?}");
+                }
+                for path in [fast_path, whole] {
+                    path.bar();
+                    assert!(hashes.iter().all(|&hash| short(&path, hash).is_none()));
+                    path.admit_all(hasher);
+                    assert!(hashes.iter().all(|&hash| short(&path, hash).is_none()));
                 }
             }
         }
