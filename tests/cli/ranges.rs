@@ -49,7 +49,7 @@ fn a_wrong_range_or_file_is_an_error() {
 
     flip_bit(&sandbox.path("fruit.fzr"), 8 * 140);
     let damaged = sandbox.run_on("check fruit.fzr --range", "b\tf\n");
-    assert_eq!(damaged.exits(2).says("page 0 is damaged").stdout, "MAYBE\tb\tf\n");
+    assert_eq!(damaged.exits(2).says("page 0 is damaged").out, "MAYBE\tb\tf\n");
     sandbox.run("verify fruit.fzr").fails("page 0 is damaged");
 }
 
