@@ -12,6 +12,8 @@ mod repeats;
 mod run;
 mod sizing;
 mod solved;
+#[cfg(feature = "fs")]
+mod sorted_runs;
 mod sorter;
 #[cfg(feature = "fs")]
 mod spill;

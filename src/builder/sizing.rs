@@ -75,7 +75,8 @@ impl SizeEstimate {
     }
 
     /// The most keys whose [estimate](SizeEstimate::file_len) is at most `file_len` bytes. It is
-    /// zero if not even an empty filter fits.
+    /// zero if not even an empty filter fits. The real filter can be a little longer, so leave a
+    /// margin if `file_len` is a hard limit.
     pub fn keys_within(&self, file_len: u64) -> u64 {
         let Some(room) = file_len.checked_sub(self.empty) else { return 0 };
         let bytes = room - (room + 1) / (BYTES_PER_CHECKSUM_BYTE + 1);

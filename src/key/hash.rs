@@ -1,6 +1,7 @@
 //! Hashing keys to 64 bits. Each hash carries the hasher that made it.
 
 use std::fmt;
+use std::mem::MaybeUninit;
 
 use crate::error::{Error, Result};
 
@@ -110,14 +111,16 @@ impl Hasher {
         mut each: impl FnMut(&[u64]),
     ) {
         let mut keys = keys.into_iter();
-        let mut chunk = [0; 1024];
+        // Zeroing the chunk would take a third of a small batch's time.
+        let mut chunk = [MaybeUninit::uninit(); 1024];
         loop {
             let filled = chunk
                 .iter_mut()
                 .zip(&mut keys)
-                .map(|(slot, key)| *slot = self.value_in_loop(key.as_ref()))
+                .map(|(slot, key)| _ = slot.write(self.value_in_loop(key.as_ref())))
                 .fold(0, |n, ()| n + 1);
-            each(&chunk[..filled]);
+            // SAFETY: the first `filled` slots were just written.
+            each(unsafe { std::slice::from_raw_parts(chunk.as_ptr().cast::<u64>(), filled) });
             if filled < chunk.len() {
                 return;
             }

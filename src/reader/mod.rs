@@ -100,20 +100,35 @@ impl<'a> Reader<'a> {
     }
 
     /// Answers for a key.
-    #[inline]
+    #[inline(always)]
     pub fn contains(&self, key: impl AsRef<[u8]>) -> Answer {
         self.contains_hash(self.hasher().hash(key))
     }
 
     /// Answers for a hash. A hash from a different [`Hasher`] gets MAYBE.
-    #[inline]
+    #[inline(always)]
     pub fn contains_hash(&self, hash: KeyHash) -> Answer {
         // Each comparison here slows the other layouts, so only the first inline test gets one.
-        if let Some(is_maybe) = self.fast_path.in_whole::<0>(hash) {
+        let path = &self.fast_path;
+        if let Some(is_maybe) = path.in_whole::<0>(hash) {
             return Answer::maybe_if(is_maybe);
         }
+        if hash.hasher == self.line_hasher {
+            if let Some(is_maybe) = path.in_whole::<1>(hash) {
+                return Answer::maybe_if(is_maybe);
+            }
+            if let Some(is_maybe) = path.in_whole::<2>(hash) {
+                return Answer::maybe_if(is_maybe);
+            }
+        }
+        self.contains_by_page(hash)
+    }
+
+    /// Answers in the other layouts, and in `line` while some page has not passed its checksum.
+    #[inline]
+    fn contains_by_page(&self, hash: KeyHash) -> Answer {
         let quick = if hash.hasher == self.line_hasher {
-            self.fast_path.in_line(hash)
+            self.fast_path.in_line(hash.value)
         } else if hash.hasher != self.hasher() {
             Some(true)
         } else if let Lookups::Ribbon(ribbon) = &self.lookups {

@@ -65,3 +65,16 @@ fn bits_per_key_sizes_every_kind_of_filter() {
     sandbox.run("build keys.txt --bits-per-key 12 --fpp 0.1 -o a").fails("--fpp");
     sandbox.run("build keys.txt --bits-per-key 0 -o a").fails("from 1 to 256");
 }
+
+#[test]
+fn numbers_of_several_widths_are_pointed_out() {
+    let sandbox = Sandbox::inside();
+    sandbox.write("ids.jsonl", "{\"id\":5}\n{\"id\":50}\n");
+    sandbox.run("build ids.jsonl --field id --ranges --strict -o a").fails("10 comes before 9");
+    assert_eq!(sandbox.list(""), ["ids.jsonl"]);
+    let build = |keys| sandbox.run_on("build --ranges --bits-per-key 16 -o a", keys);
+    build("9.25\n10.5\n").warns("10 comes before 9");
+    for keys in ["09\n10\n", "9\n10\nten\n", "1.5\n2.25\n"] {
+        build(keys).succeeds();
+    }
+}

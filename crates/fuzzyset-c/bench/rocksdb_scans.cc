@@ -39,6 +39,8 @@ std::string Text(uint64_t number) {
 
 enum Side : uint8_t { kPlain, kOurs, kPrefixBloom, kSides };
 
+enum Manner : uint8_t { kForwards, kBackwards, kPrefix };
+
 struct Cache {
   const char* name;
   size_t bytes;
@@ -143,11 +145,12 @@ class Benchmark {
         for (all->SeekToFirst(); all->Valid();) all->Next();
       }
     }
-    Race(cache, "Empty", 0, false);
-    Race(cache, "One key", 1, false);
-    Race(cache, "Empty prefix", 0, true);
-    Race(cache, "Prefix of one key", 1, true);
-    Race(cache, "1,000 keys", kLongScanRows, false);
+    Race(cache, "Empty", 0, kForwards);
+    Race(cache, "One key", 1, kForwards);
+    Race(cache, "One key, backwards", 1, kBackwards);
+    Race(cache, "Empty prefix", 0, kPrefix);
+    Race(cache, "Prefix of one key", 1, kPrefix);
+    Race(cache, "1,000 keys", kLongScanRows, kForwards);
   }
 
  private:
@@ -177,7 +180,7 @@ class Benchmark {
     }
   }
 
-  size_t Rows(Side side, const Range& range) {
+  size_t Rows(Side side, const Range& range, Manner manner) {
     const Database& db = *dbs_[side];
     const rocksdb::Slice start = range.first, end = range.second;
     rocksdb::ReadOptions options;
@@ -191,13 +194,18 @@ class Benchmark {
       iterator.reset(db->NewIterator(options, db.families[0]));
     }
     size_t rows = 0;
-    for (iterator->Seek(start); iterator->Valid(); iterator->Next()) rows++;
+    if (manner == kBackwards) {
+      for (iterator->SeekToLast(); iterator->Valid(); iterator->Prev()) rows++;
+    } else {
+      for (iterator->Seek(start); iterator->Valid(); iterator->Next()) rows++;
+    }
     CHECK_OK(iterator->status());
     return rows;
   }
 
   // Each round has new ranges, which all sides scan in turn. The first round is not timed.
-  void Race(const Cache& cache, const char* name, size_t rows, bool is_prefix) {
+  void Race(const Cache& cache, const char* name, size_t rows, Manner manner) {
+    const bool is_prefix = manner == kPrefix;
     const size_t sides = is_prefix ? 3 : 2, count = rows > 1 ? cache.scans / 20 : cache.scans;
     const uint64_t read_before = fuzzyset::GetRangeFilterCounters().tables_read;
     std::array<std::vector<double>, kSides> times;
@@ -207,7 +215,7 @@ class Benchmark {
       for (size_t turn = 0; turn < sides; turn++) {
         const Side side = Side((round + turn) % sides);
         const double seconds = Seconds([&] {
-          for (const Range& range : ranges) CHECK(Rows(side, range) == rows);
+          for (const Range& range : ranges) CHECK(Rows(side, range, manner) == rows);
         });
         if (round > 0) times[side].push_back(seconds * 1e6 / double(count));
       }

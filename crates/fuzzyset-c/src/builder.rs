@@ -18,6 +18,7 @@ pub struct Builder {
 }
 
 #[expect(clippy::large_enum_variant, reason = "the handle is on the heap already")]
+#[repr(u8)]
 enum State {
     Points(fuzzyset::Builder),
     Ranges(RangeFilterBuilder),
@@ -32,7 +33,9 @@ pub struct Stats {
     pub len: u64,
     /// The number of distinct keys.
     pub keys: u64,
-    /// The chance that an absent key or an empty range gets MAYBE, measured on this filter.
+    /// The measured chance that an absent key gets MAYBE. For a range filter it is the chance for
+    /// short, empty ranges that fall where keys do; one that starts just after a key nearly always
+    /// gets MAYBE.
     pub expected_fpp: f64,
 }
 
@@ -83,6 +86,7 @@ fn add(builder: Option<&mut Builder>, step: impl FnOnce(&mut State) -> Result) -
 
 /// Records the failure, unless an earlier one explains more.
 #[cold]
+#[inline(never)]
 fn fail(state: &mut State, failure: Failure) -> Status {
     if !matches!(state, State::Failed(_)) {
         *state = State::Failed(failure);
@@ -251,7 +255,7 @@ pub unsafe extern "C" fn fuzzyset_builder_flush_to_buffer(
         *len = filter.stats().file_len.try_into().unwrap_or(usize::MAX);
         if capacity < *len {
             let message = format!("the filter takes {len} bytes, but the buffer has {capacity}");
-            return Err(Failure { status: Status::FuzzysetBufferTooSmall, message });
+            return Err(Failure::new(Status::FuzzysetBufferTooSmall, message));
         }
         if buffer.is_null() {
             return Err(Failure::null("the buffer"));

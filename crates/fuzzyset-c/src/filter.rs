@@ -274,8 +274,8 @@ unsafe fn ask_range<'a>(
             return Some(filter.contains_range(first..));
         }
         // Bounds in the wrong order are more likely swapped than meant.
-        (first <= last)
-            .then(|| filter.contains_range::<[u8]>((Bound::Included(first), bound(last))))
+        let answer = filter.contains_range::<[u8]>((Bound::Included(first), bound(last)));
+        (first <= last).then_some(answer)
     })
 }
 

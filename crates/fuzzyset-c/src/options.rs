@@ -33,7 +33,8 @@ pub struct SegmentId {
 /// The parameters of new filters. When a filter is opened with them, it must have their segment id
 /// and key schema, if those were set. Every call accepts NULL for the defaults.
 ///
-/// A setter never fails. A value that is out of range fails the call that uses the options.
+/// A setter never fails. A value that is out of range fails the calls that use the options. An
+/// unknown kind or hash function, a zero id or a NULL directory does so for good.
 #[derive(Default)]
 pub struct Options {
     pub(crate) filter: fuzzyset::Options,
@@ -142,11 +143,15 @@ pub extern "C" fn fuzzyset_options_set_prefix_through(options: Option<&mut Optio
 }
 
 /// Records this id in new filters, and demands it of opened ones. A sound filter of another segment
-/// gives wrong NOs, and only its id can show that. An id of all zeros cannot be demanded.
+/// gives wrong NOs, and only its id can show that. An id of all zeros means none, and cannot be
+/// demanded, so it fails the calls that use the options.
 #[unsafe(no_mangle)]
 pub extern "C" fn fuzzyset_options_set_segment_id(options: Option<&mut Options>, id: SegmentId) {
     let id = fuzzyset::SegmentId(id.bytes);
     set(options, |options| {
+        if id == fuzzyset::SegmentId::default() {
+            return Err(Failure::invalid("segment id 0 means no id; number segments from 1"));
+        }
         options.demands = options.demands.clone().segment_id(id);
         options.change(|filter| filter.segment_id(id));
         Ok(())
@@ -194,7 +199,8 @@ pub extern "C" fn fuzzyset_options_len_for(options: Option<&Options>, keys: u64)
 }
 
 /// The most keys whose estimate from fuzzyset_options_len_for is at most `len` bytes. It is zero if
-/// not even an empty filter fits, or if the options are out of range.
+/// not even an empty filter fits, or if the options are out of range. The real filter can be a
+/// little longer, so leave a margin if `len` is a hard limit.
 #[unsafe(no_mangle)]
 pub extern "C" fn fuzzyset_options_keys_within(options: Option<&Options>, len: u64) -> u64 {
     value_or(0, || Some(Options::estimate(options)?.keys_within(len)))

@@ -1,5 +1,6 @@
 //! Turns errors and panics into status codes and messages.
 
+use std::any::Any;
 use std::cell::RefCell;
 use std::ffi::{CString, c_char};
 use std::mem::MaybeUninit;
@@ -34,18 +35,21 @@ pub enum Status {
     FuzzysetInternal = 9,
 }
 
+/// A status and its message. The box keeps a `Result` small enough for a register.
 #[derive(Clone, Debug)]
-pub(crate) struct Failure {
-    pub(crate) status: Status,
-    pub(crate) message: String,
-}
+pub(crate) struct Failure(Box<(Status, String)>);
 
 pub(crate) type Result<T = ()> = std::result::Result<T, Failure>;
 
 impl Failure {
     #[cold]
+    pub(crate) fn new(status: Status, message: String) -> Self {
+        Self(Box::new((status, message)))
+    }
+
+    #[cold]
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
-        Self { status: Status::FuzzysetInvalidArgument, message: message.into() }
+        Self::new(Status::FuzzysetInvalidArgument, message.into())
     }
 
     #[cold]
@@ -56,14 +60,16 @@ impl Failure {
     /// Makes this the thread's last error.
     #[cold]
     pub(crate) fn report(&self) -> Status {
-        let message = CString::new(self.message.replace('\0', "\\0")).unwrap_or_default();
+        let (status, message) = &*self.0;
+        let message = CString::new(message.replace('\0', "\\0")).unwrap_or_default();
         // A thread that is ending may have lost its storage already.
         let _ = LAST_ERROR.try_with(|last| last.replace(message));
-        self.status
+        *status
     }
 }
 
 impl From<fuzzyset::Error> for Failure {
+    #[cold]
     fn from(error: fuzzyset::Error) -> Self {
         (&error).into()
     }
@@ -81,7 +87,7 @@ impl From<&fuzzyset::Error> for Failure {
             ErrorKind::OutOfMemory => Status::FuzzysetOutOfMemory,
             _ => Status::FuzzysetInvalidArgument,
         };
-        Self { status, message: error.to_string() }
+        Self::new(status, error.to_string())
     }
 }
 
@@ -92,14 +98,15 @@ thread_local! {
 /// Runs `work`, and turns a panic into a failure.
 #[inline(always)]
 pub(crate) fn caught<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str);
-        let text = text.or(panic.downcast_ref().copied()).unwrap_or("a panic");
-        Err(Failure {
-            status: Status::FuzzysetInternal,
-            message: format!("internal error: {text}"),
-        })
-    })
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(failure_of(panic)))
+}
+
+#[cold]
+#[inline(never)]
+fn failure_of(panic: Box<dyn Any + Send>) -> Failure {
+    let text = panic.downcast_ref::<String>().map(String::as_str);
+    let text = text.or(panic.downcast_ref().copied()).unwrap_or("a panic");
+    Failure::new(Status::FuzzysetInternal, format!("internal error: {text}"))
 }
 
 /// Runs the body of a call that returns a status.
@@ -110,8 +117,12 @@ pub(crate) fn status_of(work: impl FnOnce() -> Result) -> Status {
 
 /// Runs the body of a call that cannot fail. It returns `doubt` after a panic, or for `None`.
 #[inline(always)]
-pub(crate) fn value_or<T>(doubt: T, work: impl FnOnce() -> Option<T>) -> T {
-    catch_unwind(AssertUnwindSafe(work)).ok().flatten().unwrap_or(doubt)
+pub(crate) fn value_or<T: Copy>(doubt: T, work: impl FnOnce() -> Option<T>) -> T {
+    catch_unwind(AssertUnwindSafe(|| work().unwrap_or(doubt))).unwrap_or_else(|panic| {
+        // Freeing the message of a bug would make every lookup save more registers.
+        std::mem::forget(panic);
+        doubt
+    })
 }
 
 /// Runs the body of a call that makes a handle. The handle is NULL after a failure.

@@ -234,14 +234,16 @@ static void a_key_that_was_not_added_fails_the_flush(void) {
 
 static void wrong_options_are_refused_when_they_are_used(void) {
   const char *const messages[] = {"0 is not a kind", "false-positive rate", "hash function 9",
-                                  "the path is NULL"};
+                                  "the path is NULL", "segment id 0"};
   fuzzyset_options *options[] = {options_for(0), options_for(FUZZYSET_RANGE),
-                                 fuzzyset_options_new(), fuzzyset_options_new()};
+                                 fuzzyset_options_new(), fuzzyset_options_new(),
+                                 fuzzyset_options_new()};
   CHECK(fuzzyset_options_len_for(options[1], 1) < UINT64_MAX);
   fuzzyset_options_set_fpp(options[1], 1);
   fuzzyset_options_set_hasher(options[2], (fuzzyset_hasher){9, 0});
   fuzzyset_options_set_spill(options[3], NULL, 0);
-  for (int n = 0; n < 4; n++) {
+  fuzzyset_options_set_segment_id(options[4], (fuzzyset_segment_id){{0}});
+  for (int n = 0; n < 5; n++) {
     fuzzyset_builder *builder = (fuzzyset_builder *)options;
     test_case = messages[n];
     CHECK(is_refused(fuzzyset_builder_new(options[n], &builder), messages[n]) && builder == NULL);

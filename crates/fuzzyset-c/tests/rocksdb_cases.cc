@@ -207,6 +207,23 @@ void ACallersFilterAndBoundsApplyToo() {
   CHECK(CountRows(NewRangeIterator(db.db, {}, nullptr, "", "")) == 0);
 }
 
+void AReverseScanDoesNotWalkThroughALevel() {
+  test_case = __func__;
+  rocksdb::Options options = WithFilters();
+  options.target_file_size_base = 1 << 10;
+  const Database db(test_case, {options});
+  AddTable(db, 0);
+  AddTable(db, 50);
+  CHECK_OK(db->CompactRange({}, nullptr, nullptr));
+  std::vector<rocksdb::LiveFileMetaData> tables;
+  db->GetLiveFilesMetaData(&tables);
+  CHECK(tables.size() > 20);
+  NewCounts();
+  const auto iterator = NewRangeIterator(db.db, {}, nullptr, Key(555520), Key(555530));
+  iterator->SeekToLast();
+  CHECK(!iterator->Valid() && iterator->status().ok() && (NewCounts() == Counts{1, 1, 0, 0}));
+}
+
 void ATailingIteratorSeesNewTables() {
   test_case = __func__;
   const Database db(test_case, {WithFilters()});
@@ -303,6 +320,7 @@ int main() {
   ATableWithADamagedFilterIsRead();
   WhatWasLearntOfOneTableIsNotBelievedOfTheNext();
   ACallersFilterAndBoundsApplyToo();
+  AReverseScanDoesNotWalkThroughALevel();
   ATailingIteratorSeesNewTables();
   ThreadsScanAtOnceWithAnyBitsPerKey();
   AnotherOrderIsRead();

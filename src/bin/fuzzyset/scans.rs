@@ -1,4 +1,4 @@
-//! The lines of `check --range`: a start, a tab and an end.
+//! Ranges on the command line: the lines of `check --range`, and keys that do not sort as meant.
 
 use std::borrow::Cow;
 
@@ -43,5 +43,30 @@ impl Scans {
         let mut rules = Rules::default();
         rules.hex = true;
         Ok(rules.key(text)?.into_owned().into())
+    }
+}
+
+/// Watches for keys that are all numbers, but whose order as bytes is not that of their values.
+#[derive(Default)]
+pub struct Widths {
+    has_text: bool,
+    /// The number of digits before any decimal point, in the last key.
+    last: Option<usize>,
+    differ: bool,
+}
+
+impl Widths {
+    pub fn note(&mut self, key: &[u8]) {
+        let digits = key.strip_prefix(b"-").unwrap_or(key);
+        let mut parts = digits.splitn(2, |&byte| byte == b'.');
+        self.has_text = self.has_text || !parts.clone().flatten().all(u8::is_ascii_digit);
+        if !self.has_text {
+            let width = parts.next().map_or(0, <[u8]>::len);
+            self.differ |= self.last.replace(width).is_some_and(|last| last != width);
+        }
+    }
+
+    pub fn are_of_unpadded_numbers(&self) -> bool {
+        self.differ && !self.has_text
     }
 }

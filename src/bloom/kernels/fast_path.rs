@@ -119,28 +119,22 @@ impl<'a> FastPath<'a> {
         self.test_if::<TEST>(is_open, hash.value)
     }
 
-    /// Tests `hash`, which is from the filter's hasher, in the `line` layout. Returns `None` unless
-    /// its page has an inline test's mark.
+    /// Tests `hash` in the `line` layout. Returns `None` unless its page has an inline test's mark.
     #[inline(always)]
-    pub(crate) fn in_line(&self, hash: KeyHash) -> Option<bool> {
-        // Written out, since the compiler turns a loop into a jump on the kind of test.
-        macro_rules! first_of {
-            ($($attempt:expr),*) => {$(
-                if let Some(answer) = $attempt {
-                    return Some(answer);
-                }
-            )*};
-        }
-        first_of!(self.in_whole::<1>(hash), self.in_whole::<2>(hash));
-        let page = (part_of(hash.value, self.lines) as usize + LINE_LEAD) / PAGE_LINES;
+    pub(crate) fn in_line(&self, hash: u64) -> Option<bool> {
+        let page = (part_of(hash, self.lines) as usize + LINE_LEAD) / PAGE_LINES;
         // SAFETY: there are marks for all the lines with this lead, and one even with no lines.
         let mark = unsafe { self.marks.get_unchecked(page) }.load(Relaxed);
-        first_of!(
-            self.test_if::<0>(mark == ADMITTED, hash.value),
-            self.test_if::<1>(mark == ADMITTED | 1, hash.value),
-            self.test_if::<2>(mark == ADMITTED | 2, hash.value)
-        );
-        None
+        // Written out, since the compiler turns a loop into a jump on the kind of test.
+        self.test_if::<0>(mark == ADMITTED, hash)
+            .or_else(
+                #[inline(always)]
+                || self.test_if::<1>(mark == ADMITTED | 1, hash),
+            )
+            .or_else(
+                #[inline(always)]
+                || self.test_if::<2>(mark == ADMITTED | 2, hash),
+            )
     }
 
     /// `is_named` says whether `whole` or a mark names this test.

@@ -100,7 +100,11 @@ fn every_kernel_gives_the_portable_answers() {
                 let hasher = Hasher::default();
                 let short = |path: &FastPath, value| {
                     let hash = KeyHash { hasher, value };
-                    path.in_whole::<0>(hash).or(path.in_line(hash)).or(path.in_page(value))
+                    let whole = path
+                        .in_whole::<0>(hash)
+                        .or(path.in_whole::<1>(hash))
+                        .or(path.in_whole::<2>(hash));
+                    whole.or(path.in_line(value)).or(path.in_page(value))
                 };
                 assert!(hashes.iter().all(|&hash| short(&fast_path, hash).is_none()));
                 let whole = FastPath::new(&kernels, &frozen).unwrap();

@@ -246,10 +246,13 @@ struct Scan {
       return kNoFilter;
     }
     const fuzzyset_filter* filter = OpenFilters::Get(table, property->second);
-    if (fuzzyset_filter_contains_range(filter, start.data(), start.size(), end.data(),
-                                       end.size()) == FUZZYSET_NO) {
-      return kSkipped;
-    }
+    const auto has_none_up_to = [&](const char* limit, size_t len) {
+      return fuzzyset_filter_contains_range(filter, start.data(), start.size(), limit, len) ==
+             FUZZYSET_NO;
+    };
+    // A table that ends before the range is read. Going backwards, RocksDB stops in a level only
+    // when it meets a key, so it would otherwise open every earlier table of the level.
+    if (has_none_up_to(end.data(), end.size()) && !has_none_up_to(nullptr, 0)) return kSkipped;
     return filter == nullptr || fuzzyset_filter_is_damaged(filter) ? kDamaged : kPassed;
   }
 

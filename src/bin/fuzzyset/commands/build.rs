@@ -15,6 +15,7 @@ use crate::aliases::Aliases;
 use crate::destination::Destination;
 use crate::flags::{self, Share};
 use crate::keys::{self, KeyArgs, Reading, lock};
+use crate::scans::Widths;
 use crate::ui;
 
 /// The memory for hashes, over all threads, when the number of keys is unknown.
@@ -232,13 +233,26 @@ impl Args {
     fn build_ranges(&self, inputs: Inputs) -> Result<()> {
         let builder = RangeFilterBuilder::new(&self.options()?)?.any_order();
         let builder = builder.spill_to(self.destination.directory(), SPILL_BUDGET);
-        let (_, builders) =
-            self.add_all(inputs, vec![builder], Aliases::OfValues, |builder, chunk, aliases| {
+        let states = vec![(builder, Widths::default())];
+        let (_, states) = self.add_all(
+            inputs,
+            states,
+            Aliases::OfValues,
+            |(builder, widths), chunk, aliases| {
                 aliases.iter().try_for_each(|alias| builder.add(alias))?;
-                Ok(chunk.keys().try_fold(0, |count, key| builder.add(key).map(|()| count + 1))?)
-            })?;
+                let mut keys = chunk.keys().inspect(|key| widths.note(key));
+                Ok(keys.try_fold(0, |count, key| builder.add(key).map(|()| count + 1))?)
+            },
+        )?;
+        let (builder, widths) = states.into_iter().next().context("no thread read the keys")?;
+        if widths.are_of_unpadded_numbers() {
+            ui::warning(
+                "these keys are numbers of several widths, but a range compares bytes, so 10 \
+                 comes before 9; to ask for ranges of numbers, pad keys and bounds to one width",
+            );
+            ensure!(!self.key.strict, "{}", ui::STRICT_FAILURE);
+        }
         let _busy = ui::busy("writing");
-        let builder = builders.into_iter().next().context("no thread read the keys")?;
         let rate = builder.flush_to_path(self.destination.path()?)?.expected_fpp;
         if self.bits_per_key.is_none() && rate > self.fpp.double {
             ui::note(format_args!(

@@ -149,9 +149,11 @@ fn filter(reader: &Reader) -> Result<Report> {
 
 fn range_filter(filter: &RangeFilter) -> Result<Report> {
     let stats = filter.stats()?;
+    let rate = ui::rate(stats.expected_fpp);
+    let rate = format!("{rate} (for short, empty ranges that fall where keys do)");
     Ok(kind("range-filter")
         .keys(stats.keys)
-        .expected_fpp(stats.expected_fpp)
+        .shown("expected_fpp", stats.expected_fpp, rate)
         .bytes(stats.file_len, stats.keys.get())
         .plain("segment_id", filter.segment_id().to_string())
         .plain("key_schema", filter.key_schema().to_string()))
