@@ -72,7 +72,8 @@ typedef struct fuzzyset_filter fuzzyset_filter;
 // The parameters of new filters. When a filter is opened with them, it must have their segment id
 // and key schema, if those were set. Every call accepts NULL for the defaults.
 //
-// A setter never fails. A value that is out of range fails the call that uses the options.
+// A setter never fails. A value that is out of range fails the calls that use the options. An
+// unknown kind or hash function, a zero id or a NULL directory does so for good.
 typedef struct fuzzyset_options fuzzyset_options;
 
 // A hash function and its seed. Every call that takes a hash also takes the hasher that made it,
@@ -108,7 +109,9 @@ typedef struct {
   uint64_t len;
   // The number of distinct keys.
   uint64_t keys;
-  // The chance that an absent key or an empty range gets MAYBE, measured on this filter.
+  // The measured chance that an absent key gets MAYBE. For a range filter it is the chance for
+  // short, empty ranges that fall where keys do; one that starts just after a key nearly always
+  // gets MAYBE.
   double expected_fpp;
 } fuzzyset_stats;
 
@@ -178,7 +181,8 @@ void fuzzyset_options_set_prefix_through(fuzzyset_options *options,
                                          uint8_t last);
 
 // Records this id in new filters, and demands it of opened ones. A sound filter of another segment
-// gives wrong NOs, and only its id can show that. An id of all zeros cannot be demanded.
+// gives wrong NOs, and only its id can show that. An id of all zeros means none, and cannot be
+// demanded, so it fails the calls that use the options.
 void fuzzyset_options_set_segment_id(fuzzyset_options *options, fuzzyset_segment_id id);
 
 // Records this number in new filters, and demands it of opened ones. Change it whenever you change
@@ -198,7 +202,8 @@ void fuzzyset_options_set_threads(fuzzyset_options *options, size_t threads);
 uint64_t fuzzyset_options_len_for(const fuzzyset_options *options, uint64_t keys);
 
 // The most keys whose estimate from fuzzyset_options_len_for is at most `len` bytes. It is zero if
-// not even an empty filter fits, or if the options are out of range.
+// not even an empty filter fits, or if the options are out of range. The real filter can be a
+// little longer, so leave a margin if `len` is a hard limit.
 uint64_t fuzzyset_options_keys_within(const fuzzyset_options *options, uint64_t len);
 
 // Makes a builder, or sets `*builder` to NULL if the options are out of range.

@@ -210,6 +210,7 @@ void ACallersFilterAndBoundsApplyToo() {
 void AReverseScanDoesNotWalkThroughALevel() {
   test_case = __func__;
   rocksdb::Options options = WithFilters();
+  options.compression = rocksdb::kNoCompression;
   options.target_file_size_base = 1 << 10;
   const Database db(test_case, {options});
   AddTable(db, 0);
@@ -263,7 +264,7 @@ void AnotherOrderIsRead() {
   const Database db(test_case, {options});
   CHECK_OK(db->Put({}, "b", "value"));
   CHECK_OK(db->Flush({}));
-  CHECK(CountRows(NewRangeIterator(db.db, {}, nullptr, "c", std::nullopt)) == 1);
+  CHECK(CountRows(NewRangeIterator(db.db, {}, nullptr, std::nullopt, "a")) == 1);
 }
 
 #if ROCKSDB_MAJOR >= 11
