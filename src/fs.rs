@@ -56,18 +56,21 @@ pub fn publish_unsynced<T>(
 ///
 /// If `path` starts with a URL's scheme.
 pub fn require_local(path: &Path) -> Result<()> {
+    let message = "is a URL, and this must be a local path; if a local folder has this name, put \
+                   ./ before it";
+    if is_url(path) { Err(Error::invalid(message).in_file(path)) } else { Ok(()) }
+}
+
+pub(crate) fn is_url(path: &Path) -> bool {
     /// Python's `Path` turns `s3://bucket` into `s3:/bucket`, so one slash after these is a URL.
     const STORES: [&str; 9] = ["s3", "s3a", "gs", "az", "abfs", "abfss", "hdfs", "http", "https"];
-    let is_url = path.to_string_lossy().split_once(":/").is_some_and(|(scheme, rest)| {
+    path.to_string_lossy().split_once(":/").is_some_and(|(scheme, rest)| {
         // One letter is a drive on Windows.
         let is_scheme = scheme.len() > 1
             && scheme.starts_with(|c: char| c.is_ascii_alphabetic())
             && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c));
         is_scheme && (rest.starts_with('/') || STORES.contains(&scheme))
-    });
-    let message = "is a URL, and only local paths are supported; if a local folder has this \
-                   name, put ./ before it";
-    if is_url { Err(Error::invalid(message).in_file(path)) } else { Ok(()) }
+    })
 }
 
 /// Removes the temporary files that killed writers left in `directory`, and returns how many.

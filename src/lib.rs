@@ -48,6 +48,7 @@
 //! | `fs` | yes | Paths: mapping, atomic publishing, spilling, Lucene directories and `dedup` |
 //! | `search` | yes | The `records` and `search` modules. They are left out on Windows |
 //! | `parquet` | yes | Parquet input for `records` and `search` |
+//! | `remote` | no | Buckets of S3, Google Cloud Storage and Azure in `search` |
 //! | `cli` | yes | The `fuzzyset` binary; a library user can turn it off |
 
 // The docs link to items of the `fs` feature.

@@ -120,13 +120,6 @@ impl Builder {
         Self { threads, ..self }
     }
 
-    /// Sets the segment id late, for a filter whose id depends on the data that was read.
-    #[cfg(all(feature = "search", unix))]
-    pub(crate) fn with_segment_id(mut self, id: crate::SegmentId) -> Self {
-        self.options.segment_id = id;
-        self
-    }
-
     /// The hash function and seed.
     pub fn hasher(&self) -> Hasher {
         self.options.hasher

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::error::{Error, Result};
 use crate::machine::ordered::{Ordered, Outlet};
-use crate::storage::{self, Entry};
+use crate::storage::{Entry, Local, Storage};
 
 /// How many chunks [`Inputs::map`] reads ahead for each worker.
 const CHUNKS_AHEAD: usize = 2;
@@ -84,7 +84,7 @@ impl Inputs {
     pub fn add_file(&mut self, path: impl AsRef<Path>) -> Result<()> {
         let path = path.as_ref();
         let entry =
-            storage::at(path)?.entry(path).map_err(|cause| Error::from(cause).in_file(path))?;
+            Local::at(path)?.entry(path).map_err(|cause| Error::from(cause).in_file(path))?;
         if entry == Entry::Folder {
             let message = "is a directory, not a file of keys";
             return Err(
@@ -182,14 +182,16 @@ impl Inputs {
         &self,
         QueuedInput { name, format, stream }: QueuedInput,
     ) -> Result<Box<dyn RecordReader>> {
-        let rules = if stream.is_none() { self.rules.for_file(&name) } else { self.rules.clone() };
+        let rules =
+            if stream.is_none() { self.rules.for_file(&name, &[]) } else { self.rules.clone() };
         let source = match stream {
             Some(stream) => stream,
             None if format == Format::Parquet => {
-                let parquet = ParquetFile::open(storage::at(&name)?.open_path(&name)?, &rules)?;
-                return Ok(parquet.reader(0..parquet.row_groups()));
+                let file = Local.open_path(&name)?;
+                let parquet = ParquetFile::open(&*file, &rules)?;
+                return Ok(parquet.reader(file, 0..parquet.row_groups()));
             }
-            None => storage::at(&name)?.stream(&name)?,
+            None => Local.stream(&name)?,
         };
         Ok(Box::new(TextReader::new(source, format, Compression::of_path(&name), &rules)?))
     }

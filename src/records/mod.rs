@@ -23,6 +23,7 @@
 
 mod census;
 mod chunk;
+mod columns;
 mod doubts;
 mod format;
 mod inputs;
@@ -43,6 +44,7 @@ mod text_reader;
 pub(crate) mod values;
 
 pub use chunk::{Chunk, Record, Value};
+pub use columns::{Column, Constant};
 pub use format::Format;
 pub use inputs::Inputs;
 pub use problem::{Problem, ProblemKind};
@@ -50,6 +52,7 @@ pub use rules::Rules;
 pub use values::spelling;
 
 pub(crate) use census::{FieldCensus, FoundFields, ReadSummary};
+pub(crate) use columns::Constants;
 pub(crate) use doubts::Doubt;
 pub(crate) use format::{Compression, is_marker};
 pub(crate) use json::exponents::each_exponent;

@@ -12,19 +12,27 @@ use crate::storage::Blob;
 pub(super) enum ParquetFile {}
 
 impl ParquetFile {
-    pub(super) fn open(_: Arc<dyn Blob>, _: &Arc<Rules>) -> Result<Arc<Self>> {
+    pub(super) fn open(_: &dyn Blob, _: &Arc<Rules>) -> Result<Arc<Self>> {
         Err(Error::unsupported("it is Parquet, and this build lacks the feature `parquet`"))
+    }
+
+    pub(super) fn rules(&self) -> &Arc<Rules> {
+        match *self {}
     }
 
     pub(super) fn row_groups(&self) -> u64 {
         match *self {}
     }
 
-    pub(super) fn hash(&self, _: Range<u64>, _: &mut Xxh3) -> Result<()> {
+    pub(super) fn hash(&self, _: &mut Arc<dyn Blob>, _: Range<u64>, _: &mut Xxh3) -> Result<()> {
         match *self {}
     }
 
-    pub(super) fn reader(self: &Arc<Self>, _: Range<u64>) -> Box<dyn RecordReader> {
+    pub(super) fn reader(
+        self: &Arc<Self>,
+        _: Arc<dyn Blob>,
+        _: Range<u64>,
+    ) -> Box<dyn RecordReader> {
         match **self {}
     }
 }

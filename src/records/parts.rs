@@ -22,10 +22,11 @@ use super::text::signatures::SIGNATURE_LEN;
 use super::text::stream::is_plain;
 use super::text_reader::TextReader;
 use super::{
-    Chunk, Compression, Extent, Format, Needed, ProblemKind, Problems, RecordReader, Rules,
+    Chunk, Compression, Constants, Extent, Format, Needed, ProblemKind, Problems, RecordReader,
+    Rules,
 };
 use crate::error::Result;
-use crate::storage::Blob;
+use crate::storage::{Blob, prefetched};
 
 pub(crate) const PART_LEN: u64 = 4 << 20;
 
@@ -35,9 +36,16 @@ const MAX_TOP_LEN: u64 = 1 << 20;
 /// The size of each read when looking for a line's end or a header.
 const SHORT_READ_LEN: usize = 4096;
 
+/// The bytes at one end of a file that usually hold its header or its footer.
+const END_LEN: u64 = 64 << 10;
+
+/// The bytes past a slot that usually hold the rest of its last line.
+const LINE_END_LEN: u64 = 16 << 10;
+
 /// A hash of a part's bytes, and of all else that decides its keys under given rules.
 pub(crate) type Digest = [u8; 12];
 
+#[derive(Clone)]
 enum Cut {
     /// One part: a small, compressed or decoded file, or a JSON document.
     None,
@@ -49,6 +57,7 @@ enum Cut {
 }
 
 /// A regular file of records. A *span* of it is a range of bytes, or of Parquet's row groups.
+#[derive(Clone)]
 pub(crate) struct DataFile {
     file: Arc<dyn Blob>,
     len: u64,
@@ -65,18 +74,33 @@ impl DataFile {
         format != Format::Parquet && (len <= part_len || format == Format::Json)
     }
 
+    /// Starts to fetch what [`DataFile::new`] will read, and returns the blob to give it.
+    pub(crate) fn prefetch(file: &Arc<dyn Blob>, format: Format, part_len: u64) -> Arc<dyn Blob> {
+        let len = file.len();
+        let range = match format {
+            _ if len <= 2 * END_LEN => 0..len,
+            Format::Parquet => len - END_LEN..len,
+            _ if Self::is_one_part(len, format, part_len) => 0..0,
+            _ => 0..END_LEN,
+        };
+        prefetched(file, [range])
+    }
+
     /// Takes the first `len` bytes of `file`, whatever is appended meanwhile.
     pub(crate) fn new(
         file: Arc<dyn Blob>,
         path: &Path,
         format: Format,
         rules: &Arc<Rules>,
+        constants: &Constants,
         part_len: u64,
     ) -> Result<Self> {
-        let (len, rules, named) = (file.len(), rules.for_file(path), Compression::of_path(path));
+        let (len, rules, named) =
+            (file.len(), rules.for_file(path, constants), Compression::of_path(path));
         let mut data = Self { file, len, format, named, rules, cut: Cut::None };
         if format == Format::Parquet {
-            data.cut = Cut::AtRowGroups(ParquetFile::open(data.file.clone(), &data.rules)?);
+            let parquet = ParquetFile::open(&*data.file, &data.rules)?;
+            (data.rules, data.cut) = (parquet.rules().clone(), Cut::AtRowGroups(parquet));
         } else if !Self::is_one_part(len, format, part_len) {
             // An error at the top of the file is reported later, when the file is read.
             data.cut = data.cut_by_top(part_len).unwrap_or(Cut::None);
@@ -111,6 +135,19 @@ impl DataFile {
             reader.read(&mut chunk, Needed::Keys).ok().filter(|&more| more)?;
         }
         Some(Cut::AtLines { part_len, header: chunk.header })
+    }
+
+    /// A copy for the one thread that reads `span`, whose bytes it starts to fetch. In Parquet, the
+    /// reader decides which columns are fetched.
+    pub(crate) fn near(&self, span: Range<u64>) -> Self {
+        let range = match self.cut {
+            Cut::None => 0..self.len,
+            Cut::AtLines { .. } => {
+                span.start.saturating_sub(1)..span.end.saturating_add(LINE_END_LEN)
+            }
+            Cut::AtRowGroups(_) => 0..0,
+        };
+        Self { file: prefetched(&self.file, [range]), ..self.clone() }
     }
 
     pub(crate) fn rules(&self) -> &Rules {
@@ -171,7 +208,7 @@ impl DataFile {
     /// Hashes a span. If it is of an ordinary size, `copy` is left with its bytes, so that the very
     /// bytes that were hashed can be read; otherwise it is left empty.
     pub(crate) fn digest(
-        &self,
+        &mut self,
         span: &Range<u64>,
         seed: u64,
         copy: &mut Vec<u8>,
@@ -187,7 +224,9 @@ impl DataFile {
         }
         copy.clear();
         if let Cut::AtRowGroups(parquet) = &self.cut {
-            parquet.hash(span.clone(), &mut hasher)?;
+            parquet.hash(&mut self.file, span.clone(), &mut hasher)?;
+        } else if let Some(name) = self.file.stand_in(span.end - span.start) {
+            hasher.update(&borsh::to_vec(&(name, span.start, span.end))?);
         } else {
             if let Cut::AtLines { header: Some(header), .. } = &self.cut {
                 let text = header.text.as_deref().unwrap_or_default();
@@ -225,7 +264,7 @@ impl DataFile {
         let end = if self.len == 0 { u64::MAX } else { self.len };
         let source = copy.chain(FileRange::new(&self.file, span.start + copy.len() as u64..end));
         let reader = match &self.cut {
-            Cut::AtRowGroups(parquet) => return Ok(parquet.reader(span.clone())),
+            Cut::AtRowGroups(parquet) => return Ok(parquet.reader(self.file.clone(), span.clone())),
             Cut::AtLines { header, .. } if span.start > 0 => {
                 TextReader::resume(source, span.start, self.format, header.clone(), &self.rules)
             }

@@ -1,6 +1,7 @@
 //! The settings that decide what a key is.
 
 use std::borrow::Cow;
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -8,9 +9,12 @@ use encoding_rs::{Encoding, UTF_8};
 
 use super::format::Format;
 use super::text::signatures::is_parquet_start;
+use super::values::Kind;
+use super::values::names::{is_similar, splits};
 use super::values::partitions::Partition;
+use super::{Column, Constants};
 use crate::error::{Error, Result};
-use crate::storage;
+use crate::storage::{Blob, Local};
 
 /// A set of fields is stored as the bits of a `u64`.
 const MAX_FIELDS: usize = 64;
@@ -52,6 +56,8 @@ pub struct Rules {
     pub no_quotes: bool,
     /// The partitions of the one file that is being read, from the outermost.
     pub(crate) partitions: Vec<Partition>,
+    /// The columns of the table that the files belong to, if its log is known.
+    pub(crate) columns: Option<Arc<[Column]>>,
 }
 
 impl Rules {
@@ -125,32 +131,60 @@ impl Rules {
     /// [`Rules::format`], or the one that the extension names, or Parquet if the file starts as
     /// Parquet does. Returns `None` if none of these applies.
     pub fn format_of(&self, path: &Path) -> Option<Format> {
-        let by_content = || {
-            let mut start = [0; 8];
-            let len = storage::at(path).ok()?.open_path(path).ok()?.read_at(&mut start, 0).ok()?;
-            is_parquet_start(&start[..len]).then_some(Format::Parquet)
-        };
+        let by_content =
+            || Self::format_by_content(&*Local::at(path).ok()?.open_path(path).ok()?).ok()?;
         self.format_by_name(path).or_else(by_content)
     }
 
-    pub(super) fn format_by_name(&self, name: &Path) -> Option<Format> {
+    pub(crate) fn format_by_content(file: &dyn Blob) -> io::Result<Option<Format>> {
+        let mut start = [0; 8];
+        let len = file.read_at(&mut start, 0)?;
+        Ok(is_parquet_start(&start[..len]).then_some(Format::Parquet))
+    }
+
+    pub(crate) fn format_by_name(&self, name: &Path) -> Option<Format> {
         if self.has_fields() { self.format.or(Format::of_path(name)) } else { Some(Format::Lines) }
     }
 
     /// These rules, with the partitions of the file at `path`.
-    pub(super) fn for_file(self: &Arc<Self>, path: &Path) -> Arc<Self> {
-        let all = || Partition::all_of(path, &self.fields, self.any_field);
+    pub(super) fn for_file(self: &Arc<Self>, path: &Path, constants: &Constants) -> Arc<Self> {
+        let all = || match &self.columns {
+            Some(columns) => Partition::of_table(columns, constants, &self.fields, self.any_field),
+            None => Partition::all_of(path, &self.fields, self.any_field),
+        };
         match self.has_fields().then(all).filter(|all| !all.is_empty()) {
             Some(partitions) => Arc::new(Self { partitions, ..(**self).clone() }),
             None => self.clone(),
         }
     }
 
-    /// The values of the `name=value` folders that are keys, each with a bit for each of its
-    /// fields.
-    pub(crate) fn partition_keys(&self) -> impl Iterator<Item = (&[u8], u64)> {
+    /// Serializes all that the table changes about the keys that one field has in one file. It is
+    /// empty if the file gives the same keys without the table.
+    pub(crate) fn table_effect(&self, field: usize, path: &Path, constants: &Constants) -> Vec<u8> {
+        let Some(columns) = self.columns.as_deref().filter(|_| self.has_fields()) else {
+            return Vec::new();
+        };
+        let field = self.fields.get(field..=field).unwrap_or_default();
+        let may_name = |name: &str| {
+            let mut firsts = field.iter().flat_map(|field| splits(field.trim()));
+            self.any_field
+                || firsts
+                    .any(|(is, _)| is == name.trim() || is_similar(is.as_bytes(), name.as_bytes()))
+        };
+        let mapped = Column::are_mapped(columns)
+            .then(|| Vec::from_iter(columns.iter().filter(|column| may_name(&column.name))));
+        let constants = Vec::from_iter(constants.iter().filter(|(name, _)| may_name(name)));
+        let folders = Partition::all_of(path, field, self.any_field);
+        if mapped.is_none() && constants.is_empty() && folders.iter().all(|is| is.fields == 0) {
+            return Vec::new();
+        }
+        borsh::to_vec(&(mapped, constants)).expect("a vector takes any number of bytes")
+    }
+
+    /// The partitions' values that are keys, each with its kind and a bit for each of its fields.
+    pub(crate) fn partition_keys(&self) -> impl Iterator<Item = (&[u8], Kind, u64)> {
         let chosen = self.partitions.iter().filter(|partition| partition.fields != 0);
-        chosen.filter_map(|partition| Some((partition.value.as_deref()?, partition.fields)))
+        chosen.filter_map(|is| Some((is.value.as_deref()?, is.kind(), is.fields)))
     }
 
     /// A bit for each field that the file's folders have.

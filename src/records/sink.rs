@@ -84,7 +84,7 @@ impl Sink<'_> {
         text: &[u8],
         message: impl Into<Cow<'static, str>>,
     ) {
-        let values = self.rules.partition_keys().map(|(value, _)| value);
+        let values = self.rules.partition_keys().map(|(value, ..)| value);
         self.report(None, kind, line, &Vec::from_iter(values.chain([text])).join(&b' '), message);
     }
 
@@ -131,8 +131,8 @@ impl Sink<'_> {
 
     fn give_partitions(&mut self, line: u64) {
         if !std::mem::take(&mut self.parsed.is_broken) {
-            for (value, fields) in self.rules.partition_keys() {
-                positions(fields).for_each(|at| self.key(value, Kind::Partition, at as u8, line));
+            for (value, kind, fields) in self.rules.partition_keys() {
+                positions(fields).for_each(|at| self.key(value, kind, at as u8, line));
             }
         }
     }

@@ -252,7 +252,7 @@ impl<'a> TextReader<'a> {
             Parser::Unread if text.is_empty() => {}
             Parser::Unread => {
                 let message = format!("the file is left out: it is not {}", Format::EXTENSIONS);
-                for (value, _) in rules.partition_keys().filter(|_| self.offset == 0) {
+                for (value, ..) in rules.partition_keys().filter(|_| self.offset == 0) {
                     sink.doubt(None, ProblemKind::OtherType, 1, value, message.clone());
                 }
                 sink.doubt(None, ProblemKind::OtherType, self.lines + 1, text, message);

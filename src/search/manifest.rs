@@ -2,16 +2,18 @@
 
 use borsh::{BorshDeserialize, BorshSerialize};
 
+use super::listing::ListedFile;
+use super::pack::Pack;
 use super::store::{FieldStore, KeySettings, MANIFEST, OPTIONS};
 use crate::error::{Error, Result};
 use crate::records::values::Kinds;
 use crate::records::{Digest, ReadSummary};
-use crate::storage::Version;
+use crate::storage::{Revision, Version};
 
 const MAGIC: &[u8; 8] = b"\x89FZP\r\n\x1a\n";
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 
-/// The fields before `catalogs` are the store's options. They stay at the start in every version,
+/// The fields before `packs` are the store's options. They stay at the start in every version,
 /// so that they can be read without the rest.
 #[derive(Clone, Debug, Default, PartialEq, BorshSerialize, BorshDeserialize)]
 pub(super) struct StoreManifest {
@@ -23,7 +25,12 @@ pub(super) struct StoreManifest {
     pub(super) fpp: f64,
     pub(super) layout: String,
     pub(super) follows_links: bool,
-    pub(super) catalogs: Vec<String>,
+    /// Whether its scopes take the data files of tables.
+    pub(super) all_files: bool,
+    /// Whether it has been given a list of files, which no scope may cover.
+    pub(super) has_listed_files: bool,
+    /// From the oldest.
+    pub(super) packs: Vec<Pack>,
     /// In the byte order of their names.
     pub(super) files: Vec<IndexedFile>,
 }
@@ -34,6 +41,8 @@ pub(super) struct IndexedFile {
     pub(super) stamp: Version,
     /// Tells a renamed file from a deleted one.
     pub(super) lineage: u64,
+    /// Spares a search from opening a file whose name gives no format.
+    pub(super) is_parquet: bool,
     pub(super) parts: Vec<Part>,
 }
 
@@ -53,6 +62,11 @@ pub(super) struct Part {
 impl StoreManifest {
     /// Reads and checks a store's manifest. It fails for a store of earlier rules.
     pub(super) fn load(store: &FieldStore) -> Result<Self> {
+        Self::load_revision(store).1
+    }
+
+    /// Like [`StoreManifest::load`], with the file's revision if it could be read.
+    pub(super) fn load_revision(store: &FieldStore) -> (Option<Revision>, Result<Self>) {
         read(store, MANIFEST, |version, rest| {
             if version != VERSION {
                 return Err(Error::unsupported(format_args!(
@@ -60,6 +74,11 @@ impl StoreManifest {
                 )));
             }
             let manifest = Self::try_from_slice(rest).map_err(malformed)?;
+            if !manifest.packs.iter().all(Pack::is_valid) {
+                return Err(Error::corrupt(
+                    "the manifest has a pack whose figures are out of range",
+                ));
+            }
             store.is_current_for(&manifest.settings).then_some(manifest).ok_or_else(of_other_keys)
         })
     }
@@ -72,28 +91,40 @@ impl StoreManifest {
 
     /// Reads the options at the start of one of a store's two manifests.
     pub(super) fn options_in(store: &FieldStore, file_name: &str) -> Result<Self> {
-        read(store, file_name, |version, mut rest| {
+        let (_, options) = read(store, file_name, |version, mut rest| {
             let (settings, scopes, seed, fpp, layout) =
                 BorshDeserialize::deserialize(&mut rest).map_err(malformed)?;
-            let follows_links = version > 1 && bool::deserialize(&mut rest).map_err(malformed)?;
-            let options =
-                Self { settings, scopes, seed, fpp, layout, follows_links, ..Self::default() };
+            let mut flag = |since| {
+                Ok::<_, Error>(version >= since && bool::deserialize(&mut rest).map_err(malformed)?)
+            };
+            let (follows_links, all_files, has_listed_files) = (flag(2)?, flag(3)?, flag(3)?);
+            let options = Self {
+                settings,
+                scopes,
+                seed,
+                fpp,
+                layout,
+                follows_links,
+                all_files,
+                has_listed_files,
+                ..Self::default()
+            };
             store.is_of(&options.settings).then_some(options).ok_or_else(of_other_keys)
-        })
+        });
+        options
     }
 
-    /// Returns a copy of this manifest without its files and catalogs.
+    /// Returns a copy of this manifest without its files and packs.
     pub(super) fn options(&self) -> Self {
         let (settings, scopes) = (self.settings.clone(), self.scopes.clone());
         let layout = self.layout.clone();
-        Self { settings, scopes, layout, catalogs: Vec::new(), files: Vec::new(), ..*self }
+        Self { settings, scopes, layout, packs: Vec::new(), files: Vec::new(), ..*self }
     }
 
-    /// Writes the manifest under `file_name`, which is [`MANIFEST`] or [`OPTIONS`].
-    pub(super) fn save(&self, store: &FieldStore, file_name: &str) -> Result<()> {
+    pub(super) fn encode(&self) -> Result<Vec<u8>> {
         let mut bytes = borsh::to_vec(&(MAGIC, VERSION, self))?;
         bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-        store.publish(file_name, |out| Ok(out.write_all(&bytes)?))
+        Ok(bytes)
     }
 
     pub(super) fn position(&self, name: &[u8]) -> Option<usize> {
@@ -106,6 +137,11 @@ impl StoreManifest {
             .filter(|&at| Some(self.files[at].stamp) == stamp && !self.files[at].parts.is_empty())
     }
 
+    /// Whether a file is Parquet, if this manifest of the first field knows its present state.
+    pub(super) fn is_parquet(&self, file: &ListedFile) -> Option<bool> {
+        self.current(file.key(), file.stamp(0)).map(|at| self.files[at].is_parquet)
+    }
+
     pub(super) fn parts(&self) -> impl Iterator<Item = &Part> {
         self.files.iter().flat_map(|file| &file.parts)
     }
@@ -116,12 +152,11 @@ fn read(
     store: &FieldStore,
     file_name: &str,
     decode: impl FnOnce(u32, &[u8]) -> Result<StoreManifest>,
-) -> Result<StoreManifest> {
-    let path = store.dir.join(file_name);
+) -> (Option<Revision>, Result<StoreManifest>) {
+    let (path, mut revision) = (store.dir.join(file_name), None);
     let read = || {
-        let file = store.storage.open_path(&path)?;
-        let mut bytes = vec![0; file.len() as usize];
-        file.read_exact_at(&mut bytes, 0)?;
+        let (bytes, read) = store.storage.read(&path)?;
+        revision = Some(read);
         let (checked, _) = (bytes.split_last_chunk())
             .filter(|(checked, sum)| crc32fast::hash(checked) == u32::from_le_bytes(**sum))
             .ok_or_else(|| Error::corrupt("the manifest fails its checksum"))?;
@@ -132,7 +167,8 @@ fn read(
             other => Err(Error::unsupported(format_args!("manifest version {other} is unknown"))),
         }
     };
-    read().map_err(|error| error.in_file(&path))
+    let manifest = read().map_err(|error| error.in_file(&path));
+    (revision, manifest)
 }
 
 fn malformed(cause: std::io::Error) -> Error {

@@ -24,17 +24,20 @@
 //! ```
 //!
 //! The index is a cache. It is used for a file only while the file's size, times and inode are
-//! unchanged, and every other file is scanned. So no state of the index changes which records are
+//! unchanged, or in a bucket its size and entity tag, and every other file is scanned. So no state of the index changes which records are
 //! found. `docs/search.md` has the details.
 
 mod diagnostics;
 mod directory;
 mod index;
 mod listing;
+mod location;
 mod manifest;
+mod pack;
 mod pass;
 mod query;
 mod store;
+mod tables;
 #[cfg(test)]
 mod tests;
 

@@ -1,5 +1,6 @@
 //! One pass over the parts of many segments: on all cores, and handed over in order.
 
+use std::collections::VecDeque;
 use std::io;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -10,7 +11,7 @@ use super::listing::ListedFile;
 use crate::error::{Error, Result};
 use crate::machine::ordered::{Ordered, Outlet};
 use crate::records::{Chunk, DataFile, Extent, Problem, Rules};
-use crate::storage::Storage;
+use crate::storage::{Blob, Storage};
 
 /// The longest wait for a job before the caller gets a turn.
 const TICK: Duration = Duration::from_millis(100);
@@ -56,6 +57,14 @@ pub(super) struct FileSet {
     pub(super) part_len: u64,
 }
 
+impl FileSet {
+    /// How many threads read these tasks.
+    pub(super) fn readers_for(&self, tasks: &[(usize, Task)]) -> usize {
+        let longest = tasks.iter().map(|(segment, _)| self.list[*segment].object.len).max();
+        self.storage.reads_in_flight(longest.unwrap_or(0))
+    }
+}
+
 /// What is to be read of a segment.
 pub(super) enum Task {
     /// The whole file, which is cut into parts as it is read.
@@ -68,22 +77,35 @@ pub(super) enum Task {
 struct LazyFile {
     segments: Arc<FileSet>,
     segment: usize,
+    /// The file, if the bytes that tell its parts are being fetched ahead of time.
+    early: Option<Arc<dyn Blob>>,
     opened: Mutex<Option<Arc<DataFile>>>,
 }
 
 impl LazyFile {
-    fn new(segments: &Arc<FileSet>, segment: usize) -> Arc<Self> {
-        Arc::new(Self { segments: segments.clone(), segment, opened: Mutex::new(None) })
+    fn new(segments: &Arc<FileSet>, segment: usize, is_early: bool) -> Arc<Self> {
+        let mut file =
+            Self { segments: segments.clone(), segment, early: None, opened: None.into() };
+        file.early = is_early.then(|| file.prefetch().ok()).flatten();
+        Arc::new(file)
+    }
+
+    fn prefetch(&self) -> io::Result<Arc<dyn Blob>> {
+        let FileSet { storage, list, part_len, .. } = &*self.segments;
+        let ListedFile { object, format, .. } = &list[self.segment];
+        Ok(DataFile::prefetch(&storage.open(object)?, *format, *part_len))
     }
 
     fn open(&self) -> Result<Arc<DataFile>> {
         let mut opened = self.opened.lock().unwrap_or_else(PoisonError::into_inner);
-        let FileSet { storage, list, rules, part_len } = &*self.segments;
-        let ListedFile { object, format, .. } = &list[self.segment];
+        let FileSet { list, rules, part_len, .. } = &*self.segments;
+        let ListedFile { object, format, constants, .. } = &list[self.segment];
         let data = match opened.take() {
             Some(data) => data,
-            None => DataFile::new(storage.open(object)?, &object.path, *format, rules, *part_len)?
-                .into(),
+            None => {
+                let file = self.early.clone().map_or_else(|| self.prefetch(), Ok)?;
+                DataFile::new(file, &object.path, *format, rules, constants, *part_len)?.into()
+            }
         };
         Ok(opened.insert(data).clone())
     }
@@ -94,6 +116,8 @@ pub(super) struct Job {
     /// The part's position among the file's indexed parts, if the file is indexed.
     pub(super) part: Option<usize>,
     pub(super) span: Range<u64>,
+    /// The file, if finding the span has fetched its bytes already.
+    near: Option<DataFile>,
 }
 
 impl Job {
@@ -105,8 +129,8 @@ impl Job {
         &self.file.segments.list[self.file.segment]
     }
 
-    pub(super) fn open(&self) -> Result<Arc<DataFile>> {
-        self.file.open()
+    pub(super) fn open(&self) -> Result<DataFile> {
+        self.near.clone().map_or_else(|| Ok(self.file.open()?.near(self.span.clone())), Ok)
     }
 }
 
@@ -117,13 +141,15 @@ enum Assignment {
 }
 
 impl Assignment {
-    /// The file's length, if the assignment covers a whole file that has only one part.
+    /// The file's length, if the assignment covers a whole file that has only one part. Files in a
+    /// bucket are never bundled, since each would wait for the reply about the one before.
     fn small_len(&self) -> Option<u64> {
         let (Self::Slot { file, .. } | Self::Part { job: Job { file, .. }, .. }) = self else {
             return None;
         };
         let ListedFile { format, object, .. } = &file.segments.list[file.segment];
-        DataFile::is_one_part(object.len, *format, file.segments.part_len).then_some(object.len)
+        let is_one_part = DataFile::is_one_part(object.len, *format, file.segments.part_len);
+        (is_one_part && !file.segments.storage.is_bucket()).then_some(object.len)
     }
 }
 
@@ -200,16 +226,10 @@ impl<W: PartReader> Pass<W> {
 
         let abandoned = segments.list.iter().map(|_| AtomicBool::new(false)).collect();
         let workers = Arc::new(Workers { work, segments: segments.clone(), abandoned });
-        let segments_in_flight = segments.storage.reads_in_flight();
-        let (segments, mut last_file) = (segments.clone(), None::<Arc<LazyFile>>);
-        let assignments = tasks.into_iter().flat_map(move |(segment, task)| {
-            let file = last_file.take().filter(|file| file.segment == segment);
-            assignments_of(
-                last_file.insert(file.unwrap_or_else(|| LazyFile::new(&segments, segment))).clone(),
-                task,
-            )
-        });
-        let messages = workers.start(assignments, segments_in_flight)?;
+        let count = segments.readers_for(&tasks);
+        let files = opened_ahead(segments.clone(), tasks, count);
+        let messages =
+            workers.start(files.flat_map(|(file, task)| assignments_of(file, task)), count)?;
         Ok(Self {
             workers,
             messages,
@@ -266,7 +286,7 @@ impl<W: PartReader> Iterator for Pass<W> {
                 Origin::Slot { start, .. } if start == next_start => lines,
                 Origin::Slot { slot, .. } => {
                     messages.skip_job();
-                    let file = LazyFile::new(&self.workers.segments, segment);
+                    let file = LazyFile::new(&self.workers.segments, segment, false);
                     let assignment = Assignment::Slot { file, slot, start: Some(next_start) };
                     match self.workers.start([assignment].into_iter(), 1) {
                         Ok(again) => self.again = Some(again),
@@ -286,11 +306,32 @@ impl<W: PartReader> Iterator for Pass<W> {
     }
 }
 
+/// Pairs each task with its file. A whole file's parts are counted before the next file's, so in a
+/// bucket the footers and headers of `ahead` more files are fetched meanwhile.
+fn opened_ahead(
+    segments: Arc<FileSet>,
+    tasks: Vec<(usize, Task)>,
+    ahead: usize,
+) -> impl Iterator<Item = (Arc<LazyFile>, Task)> + Send {
+    let (is_bucket, mut last_file) = (segments.storage.is_bucket(), None::<Arc<LazyFile>>);
+    let mut files = tasks.into_iter().map(move |(segment, task)| {
+        let is_early = is_bucket && matches!(task, Task::Whole);
+        let file = last_file.take().filter(|file| file.segment == segment);
+        let file = file.unwrap_or_else(|| LazyFile::new(&segments, segment, is_early));
+        (last_file.insert(file).clone(), task)
+    });
+    let mut queue = VecDeque::new();
+    std::iter::from_fn(move || {
+        queue.extend(files.by_ref().take(if is_bucket { ahead } else { 1 } - queue.len()));
+        queue.pop_front()
+    })
+}
+
 fn assignments_of(file: Arc<LazyFile>, task: Task) -> Box<dyn Iterator<Item = Assignment> + Send> {
     let ListedFile { format, object, .. } = &file.segments.list[file.segment];
     let slots = match task {
         Task::Part { part, span, lines_before } => {
-            let job = Job { file, part: Some(part), span };
+            let job = Job { file, part: Some(part), span, near: None };
             return Box::new([Assignment::Part { job, lines_before }].into_iter());
         }
         _ if DataFile::is_one_part(object.len, *format, file.segments.part_len) => 1,
@@ -366,6 +407,7 @@ impl<W: PartReader> Workers<W> {
             Assignment::Part { job, lines_before } => {
                 (job.position(), Ok((job, Origin::Known { lines_before })))
             }
+            Assignment::Slot { file, .. } if self.abandoned[file.segment].load(Relaxed) => return,
             Assignment::Slot { file, slot, start } => (file.segment, place(file, slot, start)),
             Assignment::Failed { segment, error } => (segment, Err(error)),
         };
@@ -396,7 +438,8 @@ fn place(file: Arc<LazyFile>, slot: u64, start: Option<u64>) -> Result<(Job, Ori
     if slot >= data.slots() {
         return Err(io::Error::other("it changed while it was read; try again").into());
     }
+    let data = data.near(start.unwrap_or(slot * file.segments.part_len)..data.slot_end(slot));
     let span = data.span(slot, start)?;
     let origin = Origin::Slot { slot, start: span.start, end: data.slot_end(slot) };
-    Ok((Job { file, part: None, span }, origin))
+    Ok((Job { file, part: None, span, near: Some(data) }, origin))
 }

@@ -1,18 +1,18 @@
-//! The layout of an index on disk. An index has one *store* for each field and set of rules: a
-//! folder with a manifest, filters and catalogs. `spec/index.md` defines their names.
+//! The layout of an index. An index has one *store* for each field and set of rules: a
+//! folder with a manifest and a few packs of filters. `spec/index.md` defines their names.
 
-use std::collections::HashSet;
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
+use xxhash_rust::xxh3::xxh3_64;
 
 use crate::error::{Error, Result};
 use crate::records::{Digest, Rules};
-use crate::storage::{self, Audience, Storage};
-use crate::{Catalog, KeySchema, OpenOptions, Reader, SegmentId};
+use crate::storage::{Audience, Child, Connections, Revision, Storage, Version};
+use crate::{KeySchema, Layout};
 
 /// Raise this whenever the same file would give other keys, so that old filters are not trusted.
 const RULES_VERSION: u32 = 3;
@@ -60,8 +60,8 @@ pub(super) struct IndexFolder {
 }
 
 impl IndexFolder {
-    pub(super) fn at(path: PathBuf) -> Result<Self> {
-        Ok(Self { storage: storage::at(&path)?, path })
+    pub(super) fn at(connections: &Connections, path: PathBuf) -> Result<Self> {
+        Ok(Self { storage: connections.at(&path)?, path })
     }
 
     pub(super) fn exists(&self) -> bool {
@@ -78,8 +78,9 @@ impl IndexFolder {
     }
 
     pub(super) fn stores(&self) -> io::Result<Vec<FieldStore>> {
-        let mut schemas =
-            Vec::from_iter(self.storage.names(&self.path)?.iter().filter_map(|is| schema_in(is)));
+        let mut schemas = Vec::from_iter(
+            self.storage.children(&self.path)?.iter().filter_map(|is| schema_in(&is.name)),
+        );
         schemas.sort_unstable();
         Ok(schemas.into_iter().map(|schema| self.store_of(KeySchema(schema))).collect())
     }
@@ -89,17 +90,19 @@ impl IndexFolder {
         FieldStore { storage: self.storage.clone(), dir, schema }
     }
 
-    /// Waits for any other update. Two updates would remove each other's new filters, which only
-    /// costs scans, so an update goes on where there are no locks.
+    /// Waits for any other update on a disk. Two updates would remove each other's new packs, which
+    /// only costs scans, so an update goes on where there are no locks. A bucket needs none.
     pub(super) fn lock(&self) -> Option<Box<dyn Send>> {
-        self.storage.lock(&self.path.join(LOCK)).ok()
+        self.storage.lock(&self.path.join(LOCK))
     }
 
     /// Removes the lock of an index that has no store, and if `with_folder` its folder too.
     pub(super) fn remove_if_unused(&self, with_folder: bool) {
-        if self.stores().is_ok_and(|stores| stores.is_empty()) {
+        if !self.storage.is_bucket() && self.stores().is_ok_and(|stores| stores.is_empty()) {
             let _ = self.storage.remove(&self.path.join(LOCK));
-            let _ = with_folder.then(|| self.storage.remove(&self.path));
+            if with_folder {
+                self.storage.remove_folder(&self.path);
+            }
         }
     }
 
@@ -109,25 +112,12 @@ impl IndexFolder {
     }
 }
 
-/// A folder with the manifest, filters and catalogs of one key schema.
+/// A folder with the manifest and the packs of one key schema.
 #[derive(Clone, Debug)]
 pub(super) struct FieldStore {
     pub(super) storage: Arc<dyn Storage>,
     pub(super) dir: PathBuf,
     pub(super) schema: KeySchema,
-}
-
-#[derive(Default)]
-pub(super) struct StoreFiles {
-    pub(super) filters: HashSet<String>,
-    pub(super) catalogs: Vec<String>,
-}
-
-impl StoreFiles {
-    /// These names, and those of the two manifests.
-    pub(super) fn all(&self) -> impl Iterator<Item = &str> {
-        self.filters.iter().chain(&self.catalogs).map(String::as_str).chain([MANIFEST, OPTIONS])
-    }
 }
 
 impl FieldStore {
@@ -145,50 +135,39 @@ impl FieldStore {
         schemas_of(settings).next() == Some(self.schema)
     }
 
-    /// Opens a filter for `lookups` keys, if it has the store's key schema and any `id` that is given.
-    pub(super) fn open_filter(
-        &self,
-        name: &str,
-        id: Option<SegmentId>,
-        lookups: usize,
-    ) -> Result<Reader<'static>> {
-        let demands = id
-            .into_iter()
-            .fold(OpenOptions::new().key_schema(self.schema), OpenOptions::segment_id);
-        self.storage.open_filter(&self.dir.join(name), &demands, lookups)
-    }
-
-    pub(super) fn open_catalog(&self, name: &str) -> Result<Catalog<'static>> {
-        let catalog = self.storage.open_catalog(&self.dir.join(name))?;
-        self.schema.require(catalog.key_schema()).map(|()| catalog)
-    }
-
     /// Creates or replaces one of the store's files. Only the options are made durable, since the
     /// rest can be rebuilt from them.
     pub(super) fn publish(
         &self,
         name: &str,
         write: impl FnOnce(&mut dyn Write) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Result<Option<Version>> {
         let path = self.dir.join(name);
         self.storage
             .publish(&path, name == OPTIONS, Box::new(write))
             .map_err(|error| error.in_file(path))
     }
 
-    pub(super) fn files(&self) -> Result<StoreFiles> {
-        let mut files = StoreFiles::default();
-        for name in
-            self.storage.names(&self.dir).map_err(|is| Error::from(is).in_file(&self.dir))?
-        {
-            match name.into_string() {
-                Ok(name) if is_ours(&name, ".fzs") => drop(files.filters.insert(name)),
-                Ok(name) if is_ours(&name, ".fzc") => files.catalogs.push(name),
-                _ => {}
-            }
-        }
-        files.catalogs.sort_unstable();
-        Ok(files)
+    /// Replaces the manifest. Returns `None` if it no longer has the `expected` revision.
+    pub(super) fn swap_manifest(
+        &self,
+        bytes: &[u8],
+        expected: Option<&Revision>,
+    ) -> Result<Option<Revision>> {
+        let path = self.dir.join(MANIFEST);
+        self.storage.swap(&path, bytes, expected).map_err(|error| error.in_file(path))
+    }
+
+    /// The files of the store that fuzzyset wrote, by their names.
+    pub(super) fn files(&self) -> Result<BTreeMap<String, Child>> {
+        let children =
+            self.storage.children(&self.dir).map_err(|is| Error::from(is).in_file(&self.dir))?;
+        let named = children.into_iter().filter_map(|is| Some((is.name.to_str()?.to_owned(), is)));
+        Ok(named.filter(|(name, _)| is_store_file(name)).collect())
+    }
+
+    pub(super) fn is_closed_to(&self, audience: Audience) -> bool {
+        self.storage.is_closed_to(&self.dir, audience)
     }
 
     /// Closes the store to users outside `audience`. Call this before indexing more private files.
@@ -216,37 +195,32 @@ impl FieldStore {
     /// Removes the store, if there is one. A file that is not ours stays, with its folder.
     pub(super) fn discard(&self) -> Result<()> {
         if self.exists() {
-            self.files()?.all().try_for_each(|name| self.remove(name))?;
+            self.files()?.keys().try_for_each(|name| self.remove(name))?;
             self.storage.tidy(&self.dir)?;
-            let _ = self.storage.remove(&self.dir);
+            self.storage.remove_folder(&self.dir);
         }
         Ok(())
     }
 }
 
 fn is_store_file(name: &str) -> bool {
-    [MANIFEST, OPTIONS].contains(&name) || is_ours(name, ".fzs") || is_ours(name, ".fzc")
+    // Earlier releases kept a filter for each part, and catalogs.
+    let forms =
+        [("pack.", 32, ".fzk"), ("", 2 * size_of::<Digest>(), ".fzs"), ("catalog.", 32, ".fzc")];
+    let has_form = |(start, digits, end)| {
+        name.strip_prefix(start)
+            .and_then(|rest: &str| rest.strip_suffix(end))
+            .is_some_and(|is| is_hex(is, digits))
+    };
+    [MANIFEST, OPTIONS].contains(&name) || forms.into_iter().any(has_form)
 }
 
-pub(super) fn filter_name(digest: &Digest) -> String {
-    hex::encode(digest) + ".fzs"
+pub(super) fn pack_name(id: &[u8; 16]) -> String {
+    format!("pack.{}.fzk", hex::encode(id))
 }
 
-/// The segment id of a part's filter: the part's digest, then the rate that was asked for.
-pub(super) fn filter_id(digest: &Digest, fpp: f64) -> SegmentId {
-    let mut id = [0; 16];
-    id[..digest.len()].copy_from_slice(digest);
-    id[digest.len()..].copy_from_slice(&(fpp as f32).to_le_bytes());
-    SegmentId(id)
-}
-
-pub(super) fn digest_in(id: SegmentId) -> Digest {
-    std::array::from_fn(|at| id.0[at])
-}
-
-/// The file name of the catalog whose members have these segment ids.
-pub(super) fn catalog_name(members: &[[u8; 16]]) -> String {
-    format!("catalog.{:032x}.fzc", xxh3_128(members.as_flattened()))
+pub(super) fn layout_named(name: &str) -> Option<Layout> {
+    [Layout::Line, Layout::Page, Layout::Ribbon].into_iter().find(|is| is.to_string() == name)
 }
 
 /// Whether an entry of a folder belongs to an index: it is an index's folder, a store, a lock or a
@@ -259,15 +233,6 @@ pub(super) fn is_index_name(name: &OsStr) -> bool {
 fn schema_in(name: &OsStr) -> Option<u64> {
     let digits = name.to_str()?.strip_prefix("keys-")?.strip_suffix(".fuzzyset")?;
     u64::from_str_radix(digits, 16).ok().filter(|_| is_hex(digits, 16))
-}
-
-/// A filter is named by its part's digest, and a catalog by a hash of its members.
-fn is_ours(name: &str, extension: &str) -> bool {
-    let (start, digits) =
-        if extension == ".fzc" { ("catalog.", 32) } else { ("", 2 * size_of::<Digest>()) };
-    name.strip_prefix(start)
-        .and_then(|rest| rest.strip_suffix(extension))
-        .is_some_and(|is| is_hex(is, digits))
 }
 
 fn is_hex(digits: &str, len: usize) -> bool {

@@ -1,12 +1,15 @@
 //! Which files a listing takes.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
-use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
 use ignore::Match;
 use ignore::overrides::{Override, OverrideBuilder};
 
+use super::OutputFile;
+
+#[derive(Clone)]
 pub(crate) struct Selection {
     /// The directory, or the one file.
     pub(crate) path: PathBuf,
@@ -16,19 +19,19 @@ pub(crate) struct Selection {
     pub(crate) follows_links: bool,
     /// The folder of the index, if it is known. It must hold no data.
     pub(crate) index_dir: Option<PathBuf>,
-    /// The local file that results are written to.
-    pub(crate) output: Option<Metadata>,
+    pub(crate) output: Option<OutputFile>,
     /// Whether a name belongs to an index, and so is never listed.
     pub(crate) is_reserved: fn(&OsStr) -> bool,
+    /// Whether a name says something about its folder, and so is reported even if it is not taken.
+    pub(crate) is_mark: fn(&Path) -> bool,
 }
 
+#[derive(Clone)]
 pub(crate) enum Scope {
-    File(PathBuf),
+    /// The files of these names, and no others.
+    Files(BTreeSet<PathBuf>),
     /// The files that match some globs, or all of them.
-    Globs {
-        globs: Option<Override>,
-        name_folders: bool,
-    },
+    Globs { globs: Option<Override>, name_folders: bool },
 }
 
 impl Scope {
@@ -46,7 +49,7 @@ impl Selection {
     /// only if a glob matches it.
     pub(super) fn admits(&self, name: &Path, is_dir: bool) -> bool {
         let globs = match &self.scope {
-            Scope::File(only) => return name == only,
+            Scope::Files(names) => return is_dir || names.contains(name),
             Scope::Globs { globs, .. } => globs,
         };
         let last = name.file_name().unwrap_or_default();
@@ -55,6 +58,12 @@ impl Selection {
                 Match::None => !last.as_encoded_bytes().starts_with(b"."),
                 matched => matched.is_whitelist(),
             }
+    }
+
+    /// The path or URL of the file that has this name.
+    pub(crate) fn path_of(&self, name: &Path) -> PathBuf {
+        let is_whole_url = crate::fs::is_url(name) && crate::fs::is_url(&self.root);
+        if is_whole_url { name.to_owned() } else { self.root.join(name) }
     }
 
     /// Whether a file of this name would have been listed.

@@ -17,13 +17,10 @@ fn verify_names_the_segment_whose_filter_is_damaged() {
 
         let stores = sandbox.list(index).into_iter().map(|name| format!("{index}/{name}"));
         let store = stores.into_iter().find(|store| sandbox.path(store).is_dir()).unwrap();
-        let has_key = |filter: Reader| filter.contains("key-150").is_maybe();
-        let open = |name: &String| Reader::open(sandbox.path(format!("{store}/{name}")));
-        let filter = sandbox.list(&store).into_iter().find(|name| open(name).is_ok_and(has_key));
-        flip_bit(&sandbox.path(format!("{store}/{}", filter.unwrap())), 8 * 150);
+        let pack = sandbox.list(&store).into_iter().find(|name| name.ends_with(".fzk")).unwrap();
+        flip_bit(&sandbox.path(format!("{store}/{pack}")), 8 * 150);
         let run = sandbox.run(&format!("verify logs {flags}"));
-        assert!(!run.err.contains("monday"), "{run:?}");
-        assert_eq!(run.fails("a filter of tuesday"), "");
+        assert_eq!(run.fails("in filters of monday and 1 more"), "");
     }
     sandbox.run("check logs").fails("search it with `find`");
 }

@@ -223,18 +223,28 @@ impl Sandbox {
         self.index_files().into_keys().filter(is_named).collect()
     }
 
-    pub fn filters(&self) -> Vec<PathBuf> {
-        self.index_files_named("", ".fzs")
+    pub fn packs(&self) -> Vec<PathBuf> {
+        self.index_files_named("pack.", ".fzk")
     }
 
-    /// The one filter that has all these keys.
     #[track_caller]
-    pub fn filter_with(&self, keys: &[&str]) -> PathBuf {
-        let has = |filter: fuzzyset::Reader| keys.iter().all(|key| filter.contains(key).is_maybe());
-        let mut filters = self.filters();
-        filters.retain(|path| fuzzyset::Reader::open(path).is_ok_and(has));
-        let [filter] = filters.try_into().unwrap();
-        filter
+    pub fn pack(&self) -> PathBuf {
+        let [pack] = self.packs().try_into().unwrap();
+        pack
+    }
+
+    /// How many filters the packs of all the stores hold. It reads manifests by `spec/index.md`.
+    pub fn filters(&self) -> usize {
+        type Options = (Vec<(String, String)>, Vec<Vec<String>>, u64, f64, String, [bool; 3]);
+        type Band = (u8, Vec<([u8; 12], u64, u16)>);
+        type Pack = ([u8; 16], Option<[u8; 12]>, f64, String, Vec<Band>);
+        let bands = self.index_files_named("", ".fzp").into_iter().flat_map(|manifest| {
+            let bytes = fs::read(manifest).unwrap();
+            let (_, packs): (Options, Vec<Pack>) =
+                borsh::BorshDeserialize::deserialize(&mut &bytes[12..]).unwrap();
+            packs.into_iter().flat_map(|pack| pack.4)
+        });
+        bands.map(|(_, members)| members.len()).sum()
     }
 
     #[track_caller]

@@ -66,7 +66,7 @@ fn a_filter_serves_the_same_column_anywhere_and_no_other() {
     let sandbox = lake(&["events-snappy"]);
     let filters = || {
         sandbox.run("index data --field id").exits(0);
-        sandbox.filters().len()
+        sandbox.filters()
     };
     assert_eq!(filters(), 2);
     sandbox.write("moved.parquet", bytes_of("moved"));

@@ -59,7 +59,6 @@ fn an_index_skips_a_file_whose_broken_record_cannot_be_the_key() {
         dir.write(format!("{file:02}.jsonl"), format!("{{\"id\":1}}\n{{\"id\":\"A-{file}-x\"\n"));
     }
     dir.run("index data --field id --fpp 1e-7").exits(0);
-    assert_eq!(dir.index_files_named("catalog", "").len(), 1);
     let run = dir.run("find data A-42-x --field id --stats").exits(2).says("error");
     assert_eq!(run.says("42.jsonl: line 2: \"A-42-x\" is here").stat("scanned"), 1);
     assert_eq!(dir.run("find data A-99-x --field id --stats").prints("").stat("scanned"), 0);
@@ -125,7 +124,7 @@ fn a_reader_who_may_not_open_the_index_is_told_so() {
     dir.index();
     // Root may open any file, unless it gives up the capabilities that allow that.
     let find = r#"$([ "$(id -u)" = 0 ] && echo setpriv --bounding-set -all) "$0" find data 7"#;
-    for files in ["*.fzs", "*.fzp"] {
+    for files in ["*.fzk", "*.fzp"] {
         let run = dir.shell(&format!("chmod 0 data/.fuzzyset/*/{files} && {find}")).prints("a:7\n");
         assert!(!run.says("you may not read the index").err.contains("would speed"));
     }

@@ -12,7 +12,7 @@ fn run(dir: &Sandbox, script: &str) {
     dir.shell(&format!("{start}; {script}")).exits(0);
 }
 
-/// Enough files for a catalog, two of which share a filter.
+/// Files, two of which share a filter.
 fn public() -> Sandbox {
     let dir = Sandbox::numbered(70, 2);
     run(&dir, "mkdir sub; cp 0001 sub/copy; chmod -R u=rwX,go=rX . ..");
@@ -43,7 +43,7 @@ fn index_is_as_private_as_its_most_private_file() {
     ] {
         let dir = public();
         run(&dir, script);
-        assert_eq!(dir.index_files_named("", ".fzc").len(), 1);
+        assert_eq!(dir.packs().len(), 1);
         assert_modes(&dir, of_files, of_folders);
     }
 }
@@ -57,6 +57,17 @@ fn change_of_permissions_reaches_every_store_at_the_next_update() {
     assert_modes(&dir, 0o600, 0o700);
     run(&dir, "chmod 644 sub/copy; index --all");
     assert_modes(&dir, 0o644, 0o755);
+}
+
+#[test]
+fn filter_of_a_deleted_private_file_goes_before_the_store_is_opened() {
+    let dir = public();
+    // The pack is too large to be rewritten for so small a filter alone.
+    run(&dir, "seq 700000 > large; chmod 600 0007; index");
+    let before = dir.filters();
+    run(&dir, "rm 0007; index");
+    assert_modes(&dir, 0o644, 0o755);
+    assert_eq!(dir.filters(), before - 1);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::Path;
 
-use crate::common::{ADVICE, Run, Sandbox, flip_bit};
+use crate::common::{ADVICE, Run, Sandbox};
 
 fn fruit() -> Sandbox {
     Sandbox::with(&[
@@ -106,22 +106,19 @@ fn index_writes_only_what_is_needed() {
     let dir = fruit();
     dir.index();
     let first = dir.index_files();
-    assert_eq!(dir.filters().len(), 4);
+    assert_eq!(dir.filters(), 4);
     dir.index();
     assert_eq!(dir.index_files(), first);
 
     dir.append("b.txt", "kiwi\n");
-    flip_bit(&dir.filter_with(&["plum"]), 130 * 8);
     fs::remove_file(dir.path("a.txt")).unwrap();
-    dir.index();
+    dir.index().says("1 indexed, 2 up to date, 1 dropped");
+    assert_eq!((dir.index_files().len(), dir.filters()), (3, 3));
     let second = dir.index_files();
-    let filters = dir.filters();
-    let kept: Vec<_> = filters.iter().filter(|&path| first.get(path) == second.get(path)).collect();
-    assert_eq!((second.len(), kept), (5, vec![&dir.filter_with(&["pears"])]));
 
     dir.run("index data --fpp 0.00001").exits(0);
     let third = dir.index_files();
-    assert!(third.iter().all(|(path, state)| second[path] != *state));
+    assert!(third.iter().all(|(path, state)| second.get(path) != Some(state)));
     dir.run("find data kiwi --update").prints("b.txt:kiwi\n");
     dir.index();
     assert_eq!(dir.index_files(), third, "the index keeps its rate");
@@ -140,7 +137,7 @@ fn fields_are_indexed_side_by_side() {
     }
     fs::remove_file(dir.path("1.csv")).unwrap();
     dir.index();
-    assert_eq!(dir.filters().len(), 3, "a vanished file's filters go for every field");
+    assert_eq!(dir.filters(), 3, "a vanished file's filters go for every field");
 }
 
 #[test]

@@ -7,14 +7,6 @@ use crate::common::{Run, Sandbox};
 
 const TEMPORARY: &str = ".fuzzyset-tmp-";
 
-#[track_caller]
-fn assert_filters_are_whole(dir: &Sandbox) {
-    assert!(!dir.filters().is_empty());
-    for filter in dir.filters() {
-        fuzzyset::Reader::open(&filter).unwrap().verify().unwrap();
-    }
-}
-
 #[test]
 fn killed_index_leaves_whole_filters_and_the_next_run_cleans_up() {
     let dir = Sandbox::numbered(150, 1500);
@@ -26,7 +18,7 @@ fn killed_index_leaves_whole_filters_and_the_next_run_cleans_up() {
     for round in 0..25 {
         let line = format!("index data --fpp 0.00{}", round + 11);
         killed += usize::from(dir.kill_after(&line, whole_run.mul_f64(random.f64())));
-        assert_filters_are_whole(&dir);
+        dir.run("verify data").succeeds();
         let file = random.usize(..150);
         dir.run(&format!("find data {file}-7")).prints(&format!("{file:04}:{file}-7\n")).quiet();
     }
@@ -40,7 +32,7 @@ fn dead_temporaries_go_and_a_live_one_stays() {
     let dir = Sandbox::with(&[("a", "key\n")]);
     dir.index();
     let [dead, live] =
-        ["dead", "live"].map(|name| dir.filters()[0].with_file_name(format!("{TEMPORARY}{name}")));
+        ["dead", "live"].map(|name| dir.pack().with_file_name(format!("{TEMPORARY}{name}")));
     fs::write(&dead, "torn").unwrap();
     let writer = File::create(&live).unwrap();
     writer.lock().unwrap();
@@ -52,34 +44,27 @@ fn dead_temporaries_go_and_a_live_one_stays() {
 fn failed_write_is_an_error_and_keeps_the_old_filter() {
     let dir = Sandbox::numbered(2, 8000);
     dir.index();
-    let contents = || Vec::from_iter(dir.filters().into_iter().map(|path| fs::read(path).unwrap()));
+    let contents = || Vec::from_iter(dir.packs().into_iter().map(|path| fs::read(path).unwrap()));
     let before = contents();
     // A shell counts the limit in blocks of 512 or 1024 bytes. A filter takes more than 16 KiB.
     for blocks in 0..=16 {
         let run = dir.run_limited(&format!("-f {blocks}"), "index data --fpp 0.0001");
-        run.fails(".fzs: File too large");
+        run.fails(".fzk: File too large");
         assert_eq!(contents(), before);
         dir.run("find data 1-7").prints("0001:1-7\n").quiet();
     }
 }
 
 #[test]
-fn failed_write_of_a_catalog_is_an_error_and_hides_nothing() {
-    let dir = Sandbox::numbered(200, 500);
-    dir.run_limited("-f 64", "index data").exits(2).says(".fzc: File too large");
-    assert_eq!(dir.filters().len(), 200);
-    dir.run("find data 1-7").prints("0001:1-7\n");
-}
-
-#[test]
-fn blocked_filter_is_an_error_and_hides_nothing() {
+fn folder_in_the_place_of_a_pack_hides_nothing_and_is_cleared_away() {
     let dir = Sandbox::with(&[("a", "key\n")]);
     dir.index();
-    let filter = dir.filters()[0].clone();
-    fs::remove_file(&filter).unwrap();
-    fs::create_dir(&filter).unwrap();
-    dir.run("index data").exits(2).says("is a directory");
+    let pack = dir.pack();
+    fs::remove_file(&pack).unwrap();
+    fs::create_dir(&pack).unwrap();
     dir.run("find data key").prints("a:key\n");
+    dir.index().says("1 indexed");
+    assert!(!pack.exists());
 }
 
 #[test]
@@ -101,7 +86,7 @@ fn concurrent_runs_give_right_answers() {
         for run in runs {
             Run::wait_for(run).exits(0);
         }
-        assert_filters_are_whole(&dir);
+        dir.run("verify data").succeeds();
         dir.run("find data 5-5").prints("0005:5-5\n").quiet();
     }
 }

@@ -43,17 +43,18 @@ fn existing_or_named_folder_is_used() {
     dir.run("index data -w -g *.csv --index-dir elsewhere").exits(0);
     fs::create_dir(dir.path(".fuzzyset")).unwrap();
     dir.run("index data -w -g *.csv").exits(0);
-    assert!(dir.filters().len() == 1 && !dir.cache().exists());
+    assert!(dir.filters() == 1 && !dir.cache().exists());
 }
 
 #[test]
 fn url_is_never_a_local_path() {
     let dir = Sandbox::with(&[("a", "key\n")]);
     for line in [
-        "index data --index-dir s3://lake/idx",
-        "find data key --update --index-dir gs://lake",
-        "find s3://lake key",
-        "verify data --index-dir s3://lake",
+        "index data --index-dir hdfs://lake/idx",
+        "find data key --update --index-dir gs:/lake",
+        "find data --keys s3://lake/keys",
+        "find ftp://lake key",
+        "verify data --index-dir s3://",
         "build data/a -o az://lake/a.fzs",
         "dedup s3://lake/seen data/a",
     ] {
@@ -64,4 +65,12 @@ fn url_is_never_a_local_path() {
     assert!(directory.indexes().unwrap_err().to_string().contains("is a URL"));
     dir.run("find data s3://lake").prints("");
     dir.run("index data --index-dir ./s3://lake").exits(0);
+}
+
+#[test]
+#[cfg(not(feature = "remote"))]
+fn build_without_buckets_says_how_to_get_them() {
+    for line in ["find s3://lake key", "index data --index-dir gs://lake", "inspect az://lake"] {
+        Sandbox::new().run(line).fails("--features remote");
+    }
 }

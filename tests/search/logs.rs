@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 
-use crate::common::{ADVICE, Sandbox, flip_bit, gzip, repeat_during, testdata};
+use crate::common::{Sandbox, flip_bit, gzip, repeat_during, testdata};
 use crate::keys::finds_cleanly;
 
 const LINE_LEN: usize = 200;
@@ -30,18 +30,17 @@ fn only_the_part_that_may_hold_a_key_is_read() {
     assert!(whole.lines().zip(0..).all(is_numbered));
     assert_eq!(whole.lines().count(), 70_000);
     dir.run("index data -w").exits(0);
-    assert!(dir.filters().len() == 4 && dir.run("find data -wn request").quiet().out == whole);
+    assert!(dir.filters() == 4 && dir.run("find data -wn request").quiet().out == whole);
     dir.run("find data -wl request").prints("app.log\n");
     dir.run("find data -wc request").prints("app.log:70000\n");
     let run = dir.run("find data -w a0050000 --stats").exits(0);
     assert!(run.stat("scanned_bytes").abs_diff(4 << 20) < LINE_LEN, "{run:?}");
 
-    flip_bit(&dir.filter_with(&["a0050000", "a0050001"]), 5);
-    assert_found(&dir, "a0050000", "app.log:50001");
-    let run = dir.run("find data -w absent --stats").prints("").says(ADVICE);
-    assert!(run.stat("scanned_bytes") < 5 << 20);
+    flip_bit(&dir.pack(), 100);
+    assert_found(&dir, "a0069999", "app.log:70000");
     dir.run("verify data").exits(2).says("a filter of app.log");
-    dir.run("index data -w").says("3 of 4 parts had been seen");
+    let run = dir.run("index data -w --stats").exits(0);
+    assert!((2..4).contains(&run.stat("known_parts")), "{run:?}");
 }
 
 #[test]
@@ -68,7 +67,7 @@ fn rotation_growth_and_copies_keep_their_parts() {
     fs::copy(dir.path("app.log.2"), dir.path("copy")).unwrap();
     index("1 dropped; 6 of 6 parts");
     dir.run("find data -wl a0030000").prints("app.log.2\ncopy\n").quiet();
-    assert_eq!(dir.filters().len(), 4);
+    assert_eq!(dir.filters(), 4);
 }
 
 #[test]

@@ -3,7 +3,6 @@
 
 mod absent;
 mod access;
-mod catalog;
 #[path = "../common/mod.rs"]
 mod common;
 mod contract;
@@ -19,7 +18,9 @@ mod location;
 mod logs;
 mod misses;
 mod model;
+mod packs;
 mod sound;
 mod spellings;
 mod stale;
+mod tables;
 mod words;

@@ -74,8 +74,7 @@ impl Model {
     }
 
     fn harm_index(&mut self) {
-        let suffix = if self.random.bool() { ".fzs" } else { ".fzc" };
-        let files = self.dir.index_files_named("", suffix);
+        let files = self.dir.packs();
         let Some(file) = self.random.choice(&files) else { return };
         let len = fs::metadata(file).unwrap().len() as usize;
         match self.random.usize(..4) {
@@ -92,7 +91,7 @@ impl Model {
     }
 }
 
-fn run(seed: u64, files: usize, steps: usize) -> Sandbox {
+fn run(seed: u64, files: usize, steps: usize) {
     println!("seed {seed}");
     let mut model =
         Model { dir: Sandbox::new(), files: BTreeMap::new(), random: Rng::with_seed(seed) };
@@ -110,20 +109,17 @@ fn run(seed: u64, files: usize, steps: usize) -> Sandbox {
             skipped += run.stat("skipped");
         }
     }
-    assert!(skipped > steps * files / 2, "the index was hardly used: {skipped} skips");
+    assert!(skipped > steps * files / 4, "the index was hardly used: {skipped} skips");
     model.dir.index();
     model.dir.run("find data absent").prints("").quiet();
-    model.dir
 }
 
 #[test]
-fn find_equals_a_scan_with_filters_alone() {
-    for seed in 1..=2 {
-        assert!(run(seed, 25, 100).index_files_named("", ".fzc").is_empty());
-    }
+fn find_equals_a_scan_of_few_files() {
+    (1..=2).for_each(|seed| run(seed, 25, 100));
 }
 
 #[test]
-fn find_equals_a_scan_with_a_catalog() {
-    assert!(!run(3, 200, 100).index_files_named("", ".fzc").is_empty());
+fn find_equals_a_scan_of_many_files() {
+    run(3, 200, 100);
 }

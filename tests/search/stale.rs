@@ -12,16 +12,15 @@ use crate::common::{ADVICE, Run, Sandbox, flip_bit};
 #[test]
 fn every_change_is_noticed_and_repaired() {
     type Change = fn(&Sandbox);
-    let changes: [(Change, &str, usize); 12] = [
+    let changes: [(Change, &str, usize); 11] = [
         (|dir| dir.append("b", "key\n"), "a:key\nb:key\n", 1),
         (|dir| dir.rewrite_in_disguise("b", "key\n"), "a:key\nb:key\n", 1),
         (|dir| fs::rename(dir.path("a"), dir.path("d")).unwrap(), "d:key\n", 1),
         (|dir| fs::rename(dir.path("a"), dir.path("b")).unwrap(), "b:key\n", 1),
         (|dir| dir.swap(&dir.path("a"), &dir.path("b")), "b:key\n", 2),
         (|dir| dir.write("sub/d", "key"), "a:key\nsub/d:key\n", 1),
-        (|dir| fs::remove_file(dir.filter_with(&["key"])).unwrap(), "a:key\n", 1),
-        (|dir| dir.swap(&dir.filter_with(&["key"]), &dir.filter_with(&["bbb"])), "a:key\n", 2),
-        (|dir| fs::write(dir.filter_with(&["key"]), "").unwrap(), "a:key\n", 1),
+        (|dir| fs::remove_file(dir.pack()).unwrap(), "a:key\n", 3),
+        (|dir| fs::write(dir.pack(), "").unwrap(), "a:key\n", 3),
         (|dir| fs::remove_file(dir.manifest()).unwrap(), "a:key\n", 3),
         (|dir| flip_bit(&dir.manifest(), 999), "a:key\n", 3),
         (|dir| fs::remove_dir_all(dir.path(".fuzzyset")).unwrap(), "a:key\n", 3),
@@ -51,7 +50,7 @@ fn filter_for_another_field_is_not_trusted() {
     let dir = Sandbox::with(&[("t.csv", "id,city\n1,Oslo\n")]);
     dir.run("index data --field id").exits(0);
     dir.run("index data --field city").exits(0);
-    for ending in [".fzs", ".fzp"] {
+    for ending in [".fzk", ".fzp"] {
         let files = dir.index_files_named("", ending);
         dir.swap(&files[0], &files[1]);
         dir.run("find data Oslo --field city").prints("t.csv:1,Oslo\n").says(ADVICE);
@@ -63,7 +62,7 @@ fn filter_for_another_field_is_not_trusted() {
 fn damaged_filter_only_costs_a_scan() {
     let dir = Sandbox::with(&[("a", "key\n")]);
     dir.index();
-    let filter = dir.filter_with(&["key"]);
+    let filter = dir.pack();
     let sound = fs::read(&filter).unwrap();
     for at in 0..sound.len() {
         fs::write(&filter, &sound[..at]).unwrap();
@@ -73,7 +72,7 @@ fn damaged_filter_only_costs_a_scan() {
         dir.run("find data key").prints("a:key\n").says(ADVICE);
     }
     dir.index();
-    assert_eq!(fs::read(&filter).unwrap(), sound);
+    dir.run("find data key").prints("a:key\n").quiet();
 }
 
 #[test]
@@ -91,14 +90,14 @@ fn damaged_manifest_only_costs_a_scan() {
     dir.run("verify data").exits(2).says("parts.fzp: the manifest fails its checksum");
     dir.index();
     dir.run("find data key").prints("a:key\n").quiet();
-    assert_eq!(dir.filters().len(), 1);
+    assert_eq!(dir.filters(), 1);
 }
 
 #[test]
 fn zeroed_page_of_a_large_filter_only_costs_a_scan() {
     let dir = Sandbox::numbered(1, 60_000);
     dir.index();
-    let filter = File::options().write(true).open(&dir.filters()[0]).unwrap();
+    let filter = File::options().write(true).open(dir.pack()).unwrap();
     filter.write_all_at(&[0; 20 * 4096], 4096).unwrap();
     let scanned_for_damage = (0..20).filter(|line| {
         let run = dir.run(&format!("find data 0-{line}")).prints(&format!("0000:0-{line}\n"));
@@ -135,7 +134,7 @@ fn filter_is_written_only_after_its_files_clock_tick() {
     let dir = Sandbox::with(&[("a", "key\n")]);
     dir.index();
     let modified = |path| fs::metadata(path).unwrap().modified().unwrap();
-    let gap = modified(dir.filter_with(&["key"])).duration_since(modified(dir.path("a"))).unwrap();
+    let gap = modified(dir.pack()).duration_since(modified(dir.path("a"))).unwrap();
     assert!(gap.as_millis() >= 15, "{gap:?}");
 }
 
@@ -160,7 +159,7 @@ fn odd_files_neither_hang_nor_stop_the_rest() {
     dir.index();
     assert_eq!(dir.run("find data key --stats").prints(&expected).stat("unindexed"), 0);
 
-    let filter = dir.filter_with(&["key"]);
+    let filter = dir.pack();
     fs::remove_file(&filter).unwrap();
     assert!(Command::new("mkfifo").arg(&filter).status().unwrap().success());
     dir.run("find data key").prints(&expected).says(ADVICE);
@@ -185,7 +184,7 @@ fn unreadable_file_is_an_error_after_the_other_matches() {
         assert_eq!(run.out, "a:key\ne:key\n");
         run.says("data/b: Permission denied").says("data/c: Permission denied");
     }
-    assert_eq!(dir.filters().len(), 1);
+    assert_eq!(dir.filters(), 1);
     run_unprivileged(&dir, "index data").exits(2).says("data/b: Permission denied");
     fs::set_permissions(dir.path("c"), Permissions::from_mode(0o755)).unwrap();
 }

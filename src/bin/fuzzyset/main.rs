@@ -76,11 +76,20 @@ fn main() -> ExitCode {
     })
 }
 
-/// Checks every path that a command is given, so that none takes a URL for a local path.
+/// Checks every path that a command is given, so that none takes a URL for a local path. A
+/// directory and its index may be in a bucket.
 fn refuse_urls(matches: &ArgMatches) -> Result<()> {
-    let Some((_, arguments)) = matches.subcommand() else { return Ok(()) };
-    let paths =
-        arguments.ids().filter_map(|id| arguments.try_get_many::<PathBuf>(id.as_str()).ok()?);
+    let Some((command, arguments)) = matches.subcommand() else { return Ok(()) };
+    let ids = arguments.ids().map(|id| id.as_str()).filter(|&id| {
+        !matches!(
+            (command, id),
+            (_, "index_dir")
+                | ("index" | "find", "dir")
+                | ("inspect", "file")
+                | ("verify", "paths")
+        )
+    });
+    let paths = ids.filter_map(|id| arguments.try_get_many::<PathBuf>(id).ok()?);
     Ok(paths.flatten().try_for_each(|path| fuzzyset::fs::require_local(path))?)
 }
 

@@ -1,20 +1,24 @@
 //! What `index` and `find` share: the flags that pick files and their index, and the summary of
 //! what stood in the way.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::fmt::Write;
 use std::ops::ControlFlow;
+use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use fuzzyset::records::{Problem, Rules};
+use fuzzyset::records::{Chunk, Problem, Rules};
 use fuzzyset::search::{Directory, Update, UpdateOptions};
 
+use crate::keys::{self, Reading};
 use crate::{stdout, ui};
 
 #[derive(clap::Args)]
 pub struct PlaceArgs {
-    /// The directory, or one file
+    /// The directory, or one file. It may be an s3://, gs:// or az:// URL
     pub dir: PathBuf,
 
     /// Keys are words inside lines, or inside the fields, as for grep -wF
@@ -41,7 +45,16 @@ pub struct PlaceArgs {
     #[arg(short = 'L', long, short_alias = 'R')]
     follow: bool,
 
-    /// Where the index is [default: DIR/.fuzzyset, or your cache folder if DIR holds Parquet]
+    /// Only the files in LIST, such as the live files of a table: a path or URL a line, or - for stdin
+    #[arg(long, value_name = "LIST")]
+    pub files_from: Option<PathBuf>,
+
+    /// Every data file of a Delta, Iceberg or Hudi table, even those whose rows it has deleted
+    #[arg(long, conflicts_with = "files_from")]
+    all_files: bool,
+
+    /// Where the index is, as a path or a URL [default: DIR/.fuzzyset, or your cache folder if DIR
+    /// holds Parquet or is a URL]
     #[arg(long, value_name = "D")]
     pub index_dir: Option<PathBuf>,
 }
@@ -51,22 +64,47 @@ impl PlaceArgs {
         self.words && !self.line_regexp
     }
 
-    pub fn directory(&self, rules: Rules) -> Directory {
+    pub fn directory(&self, rules: Rules) -> Result<Directory> {
         let directory = Directory::new(&self.dir).rules(rules).words(self.words());
-        let directory = directory.globs(&self.glob).follow_links(self.follow);
+        let directory =
+            directory.globs(&self.glob).follow_links(self.follow).all_files(self.all_files);
+        let directory = self.listed_files()?.into_iter().fold(directory, Directory::files);
         let directory = self.index_dir.iter().fold(directory, Directory::index_dir);
-        stdout::file().cloned().into_iter().fold(directory, Directory::output)
+        Ok(stdout::file().cloned().into_iter().fold(directory, Directory::output))
+    }
+
+    fn listed_files(&self) -> Result<Option<Vec<PathBuf>>> {
+        let Some(list) = &self.files_from else { return Ok(None) };
+        let inputs = keys::inputs(&Rules::default(), std::slice::from_ref(list))?;
+        let copy = |chunk: &mut Chunk| {
+            let lines = chunk.keys().filter(|line| !line.trim_ascii().is_empty());
+            Vec::from_iter(lines.map(|line| PathBuf::from(OsStr::from_bytes(line))))
+        };
+        let lists: Vec<_> =
+            Reading::start(inputs.keys_only(), None, [copy])?.collect::<Result<_>>()?;
+        Ok(Some(lists.concat()))
     }
 }
 
 /// Updates an index under a progress bar.
 pub fn update(directory: &Directory, options: &UpdateOptions) -> Result<Update> {
-    let bar = ui::progress("indexing", Some(0));
+    let (mut listing, bar) =
+        (Some(ui::busy("listing")), LazyCell::new(|| ui::progress("indexing", Some(0))));
     Ok(directory.update_with_progress(options, &mut |done, total| {
+        drop(listing.take());
         bar.set_length(total);
         bar.set_position(done);
         ControlFlow::Continue(())
     })?)
+}
+
+/// The figures of `--stats` for work that has used a bucket, after a space.
+pub fn traffic(requests: u64, fetched_bytes: u64) -> String {
+    if requests == 0 {
+        String::new()
+    } else {
+        format!(" requests={requests} fetched_bytes={fetched_bytes}")
+    }
 }
 
 /// One warning for all the problems: how many there are, and the first `most`.

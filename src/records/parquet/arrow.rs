@@ -171,7 +171,7 @@ mod tests {
     fn open(name: &str) -> (Footer, Vec<u8>) {
         let path = format!("{}/testdata/parquet/{name}.parquet", env!("CARGO_MANIFEST_DIR"));
         let bytes = std::fs::read(&path).unwrap();
-        let (path, storage) = (path.as_ref(), crate::storage::at(path.as_ref()).unwrap());
+        let (path, storage) = (path.as_ref(), crate::storage::Local);
         (Footer::read(&*storage.open_path(path).unwrap()).unwrap(), bytes)
     }
 

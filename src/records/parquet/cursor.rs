@@ -6,7 +6,7 @@
 use parquet::basic::Encoding;
 
 use super::encodings::{Dictionary, Values, too_few_values};
-use super::pages::{ByteCount, PackedPage, Pages};
+use super::pages::{PackedPage, PageSource, Pages};
 use super::runs::Runs;
 use super::schema::{Levels, PlainSize};
 use super::{ParquetFile, damaged};
@@ -51,11 +51,11 @@ impl ColumnCursor {
         file: &ParquetFile,
         group: u64,
         column: usize,
-        tally: &ByteCount,
+        from: &PageSource,
     ) -> Result<Self> {
         let of = &file.schema.columns[column];
         Ok(Self {
-            pages: Pages::open(file, group, column, tally)?,
+            pages: Pages::open(file, group, column, from)?,
             most: of.most,
             storage: of.storage,
             packed_dictionary: None,

@@ -23,6 +23,13 @@ pub(super) struct KeyColumn {
     pub(super) object: Option<u8>,
 }
 
+impl KeyColumn {
+    /// The columns that are read for it.
+    pub(super) fn columns(&self) -> impl Iterator<Item = usize> {
+        self.lookups.iter().map(|lookup| lookup.column).chain([self.column])
+    }
+}
+
 /// A map lookup: only the values under `key` belong to the field.
 #[derive(Clone)]
 pub(super) struct FieldLookup {
@@ -62,6 +69,7 @@ impl Projection {
     fn take_all(&mut self, node: &Node, name: &str) {
         let column = node.columns.start;
         match &node.nesting {
+            _ if node.is_dropped => {}
             Nesting::Value => {
                 self.chosen.push(KeyColumn { field: 0, column, lookups: Vec::new(), object: None });
             }
@@ -77,8 +85,7 @@ impl Projection {
     }
 
     pub(super) fn columns(&self) -> impl Iterator<Item = usize> {
-        let chosen = self.chosen.iter();
-        chosen.flat_map(|pick| pick.lookups.iter().map(|lookup| lookup.column).chain([pick.column]))
+        self.chosen.iter().flat_map(KeyColumn::columns)
     }
 
     /// Serializes everything that decides how [`Projection::columns`] are read, except their positions.
@@ -104,6 +111,7 @@ impl PathWalk<'_> {
     fn descend(&mut self, node: &Node, path: Option<&str>) -> Result<()> {
         let column = node.columns.start;
         match (&node.nesting, path) {
+            _ if node.is_dropped => {}
             (Nesting::List(_, element), _) => self.descend(element, path)?,
             (Nesting::Variant(_), _) => {
                 return Err(Error::unsupported(format!("the field \"{}\" {VARIANT}", self.name)));
@@ -144,7 +152,7 @@ impl PathWalk<'_> {
 fn list_names(node: &Node, path: &str, names: &mut Vec<String>) {
     let below = |name: &str| if path.is_empty() { name.into() } else { format!("{path}.{name}") };
     match &node.nesting {
-        _ if names.len() > MAX_NAMES => {}
+        _ if names.len() > MAX_NAMES || node.is_dropped => {}
         Nesting::Value | Nesting::Variant(_) => note(names, path),
         Nesting::Struct(members) => members.iter().for_each(|(name, member)| {
             list_names(member, &below(&printable(name.as_bytes())), names);

@@ -2,7 +2,7 @@
 
 use super::ParquetFile;
 use super::cursor::{ColumnCursor, rows_disagree};
-use super::pages::ByteCount;
+use super::pages::PageSource;
 use super::schema::{LeafColumn, Nesting, Node};
 use crate::error::Result;
 use crate::records::json_output::write_string;
@@ -13,10 +13,11 @@ use crate::records::values::partitions::Partition;
 pub(super) struct Assembler(Vec<ColumnCursor>);
 
 impl Assembler {
-    pub(super) fn open(file: &ParquetFile, group: u64, tally: &ByteCount) -> Result<Self> {
+    pub(super) fn open(file: &ParquetFile, group: u64, from: &PageSource) -> Result<Self> {
         let columns = 0..file.schema.columns.len();
+        let from = &from.prefetched(file.places(group, columns.clone()));
         columns
-            .map(|column| ColumnCursor::open(file, group, column, tally))
+            .map(|column| ColumnCursor::open(file, group, column, from))
             .collect::<Result<_>>()
             .map(Self)
     }
@@ -46,19 +47,18 @@ impl Assembler {
     }
 }
 
-/// Adds the values in the file's path to the object that `out` ends with, unless a column has the
-/// same name. A path does not say what type a value has, so each is a string.
+/// Adds the partitions' values to the object that `out` ends with, unless a column has the same name.
 fn add_partitions(file: &ParquetFile, out: &mut Vec<u8>) {
-    let Nesting::Struct(columns) = &file.schema.root.nesting else { return };
     let partitions = &file.rules.partitions;
-    for (at, Partition { name, value, .. }) in partitions.iter().enumerate() {
-        let is_taken = columns.iter().any(|(column, _)| column.as_bytes() == name)
-            || partitions[at + 1..].iter().any(|inner| inner.name == *name);
+    for (at, Partition { name, value, is_literal, .. }) in partitions.iter().enumerate() {
+        let is_taken =
+            file.schema.has(name) || partitions[at + 1..].iter().any(|inner| inner.name == *name);
         if !is_taken && out.pop_if(|brace| *brace == b'}').is_some() {
             out.push(b',');
             write_string(name, out);
             out.push(b':');
             match value {
+                Some(value) if *is_literal => out.extend_from_slice(value),
                 Some(value) => write_string(value, out),
                 None => out.extend_from_slice(b"null"),
             }
@@ -89,11 +89,18 @@ impl RowText<'_> {
             _ if definition < node.defined => self.nothing(node, "null"),
             Nesting::Value => self.value(node.columns.start),
             Nesting::Struct(members) | Nesting::Variant(members) => {
-                for (at, (name, member)) in members.iter().enumerate() {
-                    self.out.push(if at == 0 { b'{' } else { b',' });
+                self.out.push(b'{');
+                let first = self.out.len();
+                for (name, member) in members {
+                    let start = self.out.len();
+                    self.out.extend((start > first).then_some(b','));
                     write_string(name.as_bytes(), self.out);
                     self.out.push(b':');
                     self.node(member)?;
+                    // A dropped column is written too, which keeps its cursors in step.
+                    if member.is_dropped && !self.is_too_long() {
+                        self.out.truncate(start);
+                    }
                 }
                 self.out.push(b'}');
                 Ok(())

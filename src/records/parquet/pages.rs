@@ -1,6 +1,7 @@
 //! The pages of one column of one row group, which are decompressed only on demand.
 
 use std::io::{BufRead, BufReader};
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
@@ -18,7 +19,7 @@ use super::thrift::page_len;
 use super::{ParquetFile, damaged, unwrapped};
 use crate::error::{Error, Result};
 use crate::records::reader::FileRange;
-use crate::storage::Blob;
+use crate::storage::{Blob, prefetched};
 
 /// The longest page, stored or decompressed. Writers aim at 1 MiB, and DuckDB at 100.
 const MAX_PAGE_LEN: usize = 1 << 30;
@@ -26,8 +27,20 @@ const MAX_PAGE_LEN: usize = 1 << 30;
 /// Enough for a page's header with its statistics.
 const HEADER_READ_LEN: usize = 512;
 
-/// How many stored bytes of pages have been read.
-pub(super) type ByteCount = Arc<AtomicU64>;
+/// The file that pages are read from.
+#[derive(Clone)]
+pub(super) struct PageSource {
+    pub(super) file: Arc<dyn Blob>,
+    /// How many stored bytes of pages have been read.
+    pub(super) tally: Arc<AtomicU64>,
+}
+
+impl PageSource {
+    /// The source through which to read the columns at these places.
+    pub(super) fn prefetched(&self, places: impl Iterator<Item = Range<u64>>) -> Self {
+        Self { file: prefetched(&self.file, places), tally: self.tally.clone() }
+    }
+}
 
 pub(super) struct Pages {
     reader: SerializedPageReader<StoredPage>,
@@ -42,10 +55,10 @@ impl Pages {
         of: &ParquetFile,
         group: u64,
         column: usize,
-        tally: &ByteCount,
+        from: &PageSource,
     ) -> Result<Self> {
         let (range, codec) = of.footer.place(group, column)?;
-        let (file, tally) = (of.file.clone(), tally.clone());
+        let PageSource { file, tally } = from.clone();
         let stored = Arc::new(StoredPage { file, end: range.end, page_len: 0.into(), tally });
         // With no codec named, the crate hands the pages over as they are stored.
         let reader = ColumnChunkMetaData::builder(of.footer.columns().column(column))
@@ -159,7 +172,7 @@ struct StoredPage {
     end: u64,
     /// The decompressed length that the last header claims.
     page_len: AtomicUsize,
-    tally: ByteCount,
+    tally: Arc<AtomicU64>,
 }
 
 fn wrapped(error: impl Into<Error>) -> ParquetError {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::object::Assembler;
-use super::pages::ByteCount;
+use super::pages::PageSource;
 use super::source::KeySource;
 use super::{ParquetFile, damaged};
 use crate::error::{Error, Result};
@@ -14,6 +14,7 @@ use crate::records::{
     Chunk, Extent, FoundFields, KeySieve, MAX_RECORD_LEN, Needed, Problem, ProblemKind,
     RecordReader, Sink,
 };
+use crate::storage::Blob;
 
 /// The most rows that are taken apart for one chunk.
 const CHUNK_ROWS: u64 = 4096;
@@ -27,7 +28,7 @@ pub(super) struct RowReader {
     lines: u64,
     found: u64,
     has_begun: bool,
-    tally: ByteCount,
+    pages: PageSource,
     text: Vec<u8>,
     /// The error that ended the last chunk early. It is returned after that chunk's rows.
     failure: Option<Error>,
@@ -38,13 +39,14 @@ struct OpenGroup {
     rows: u64,
     row: u64,
     lines_before: u64,
+    pages: PageSource,
     sources: Vec<KeySource>,
     /// Opened for the first row whose text is wanted.
     assembler: Option<Assembler>,
 }
 
 impl RowReader {
-    pub(super) fn new(file: Arc<ParquetFile>, groups: Range<u64>) -> Self {
+    pub(super) fn new(file: Arc<ParquetFile>, blob: Arc<dyn Blob>, groups: Range<u64>) -> Self {
         Self {
             found: file.projection.found,
             file,
@@ -52,19 +54,19 @@ impl RowReader {
             group: None,
             lines: 0,
             has_begun: false,
-            tally: ByteCount::default(),
+            pages: PageSource { file: blob, tally: Arc::default() },
             text: Vec::new(),
             failure: None,
         }
     }
 
     fn fill(&mut self, want: Needed<'_>, sink: &mut Sink) -> Result<()> {
-        let (file, tally) = (&*self.file, &self.tally);
+        let (file, pages) = (&*self.file, &self.pages);
         let group = match &mut self.group {
             Some(group) => group,
-            none => none.insert(OpenGroup::open(file, self.groups.start, self.lines, want, tally)?),
+            none => none.insert(OpenGroup::open(file, self.groups.start, self.lines, want, pages)?),
         };
-        let outcome = group.fill(file, want, tally, sink, &mut self.text);
+        let outcome = group.fill(file, want, sink, &mut self.text);
         self.found = group.sources.iter().fold(self.found, |found, source| found | source.found);
         outcome?;
         if group.row >= group.rows {
@@ -100,7 +102,7 @@ impl RecordReader for RowReader {
             chunk.len = self.text.len();
             self.text.clear();
         }
-        chunk.input_bytes = self.tally.swap(0, Relaxed);
+        chunk.input_bytes = self.pages.tally.swap(0, Relaxed);
         Ok(true)
     }
 
@@ -122,7 +124,7 @@ impl OpenGroup {
         position: u64,
         lines_before: u64,
         want: Needed<'_>,
-        tally: &ByteCount,
+        pages: &PageSource,
     ) -> Result<Self> {
         let rows = file.footer.rows(position);
         if rows > 0 && file.schema.columns.is_empty() {
@@ -136,9 +138,12 @@ impl OpenGroup {
             }
             _ => true,
         });
-        let sources = chosen.map(|pick| KeySource::open(file, position, pick, tally));
+        let chosen = Vec::from_iter(chosen);
+        let pages =
+            pages.prefetched(file.places(position, chosen.iter().flat_map(|is| is.columns())));
+        let sources = chosen.iter().map(|pick| KeySource::open(file, position, pick, &pages));
         let sources = sources.collect::<Result<_, _>>()?;
-        Ok(Self { position, rows, row: 0, lines_before, sources, assembler: None })
+        Ok(Self { position, rows, row: 0, lines_before, pages, sources, assembler: None })
     }
 
     /// Advances to a row that may be wanted. A column whose cursor is past that row has either
@@ -159,7 +164,6 @@ impl OpenGroup {
         &mut self,
         file: &ParquetFile,
         want: Needed<'_>,
-        tally: &ByteCount,
         sink: &mut Sink,
         text: &mut Vec<u8>,
     ) -> Result<()> {
@@ -202,7 +206,7 @@ impl OpenGroup {
                 _ => {
                     let assembler = match &mut self.assembler {
                         Some(assembler) => assembler,
-                        none => none.insert(Assembler::open(file, self.position, tally)?),
+                        none => none.insert(Assembler::open(file, self.position, &self.pages)?),
                     };
                     if !assembler.write(file, row, text)? {
                         return Err(too_long());

@@ -9,7 +9,8 @@ use parquet::schema::types::{ColumnDescriptor, Type};
 use super::arrow::ArrowType;
 use super::footer::Footer;
 use super::kind::ValueKind;
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::records::Column;
 
 /// The place of an entry of a column in its row.
 #[derive(Clone, Copy, Default, BorshSerialize)]
@@ -72,6 +73,32 @@ pub(super) struct Node {
     /// The columns below it. There is at least one, unless it is the root.
     pub(super) columns: Range<usize>,
     pub(super) nesting: Nesting,
+    id: Option<i32>,
+    /// Whether the file's table no longer has this member. It gives no key, and is not printed.
+    pub(super) is_dropped: bool,
+}
+
+impl Node {
+    fn new(defined: u8, columns: Range<usize>, nesting: Nesting) -> Self {
+        Self { defined, columns, nesting, id: None, is_dropped: false }
+    }
+
+    /// Gives the members of the nearest struct the names that `columns` have now.
+    fn rename(&mut self, columns: &[Column]) {
+        match &mut self.nesting {
+            Nesting::Struct(members) if !columns.is_empty() => {
+                for (name, member) in members {
+                    let column = Column::stored_as(columns, name, member.id);
+                    // No field has an empty name.
+                    *name = column.map(|column| column.name.clone()).unwrap_or_default();
+                    member.is_dropped = column.is_none();
+                    member.rename(column.map_or(&[], |column| &column.members));
+                }
+            }
+            Nesting::List(_, inner) | Nesting::Map(_, inner) => inner.rename(columns),
+            _ => {}
+        }
+    }
 }
 
 pub(super) enum Nesting {
@@ -98,9 +125,23 @@ impl Schema {
         let columns = columns.map(|(at, column)| LeafColumn::of(column, footer.arrow_type(at)));
         let columns: Vec<_> = columns.collect::<Result<_>>()?;
         let members = SchemaTree::default().members(schema.root_schema(), Levels::default());
-        let root =
-            Node { defined: 0, columns: 0..columns.len(), nesting: Nesting::Struct(members) };
-        Ok(Self { root, columns })
+        Ok(Self { root: Node::new(0, 0..columns.len(), Nesting::Struct(members)), columns })
+    }
+
+    /// Gives the columns the names that they have in the file's table.
+    pub(super) fn rename(&mut self, columns: &[Column]) -> Result<()> {
+        if Column::are_mapped(columns) {
+            self.root.rename(columns);
+            if !columns.iter().any(|column| self.has(column.name.as_bytes())) {
+                return Err(Error::unsupported("none of its columns is in its table's schema"));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn has(&self, name: &[u8]) -> bool {
+        let Nesting::Struct(members) = &self.root.nesting else { return false };
+        members.iter().any(|(member, _)| member.as_bytes() == name)
     }
 }
 
@@ -113,7 +154,11 @@ struct SchemaTree {
 impl SchemaTree {
     fn members(&mut self, group: &Type, levels: Levels) -> Vec<(String, Node)> {
         let members = group.get_fields().iter();
-        let members = members.map(|member| (member.name().to_owned(), self.node(member, levels)));
+        let members = members.map(|member| {
+            let info = member.get_basic_info();
+            let id = info.has_id().then(|| info.id());
+            (member.name().to_owned(), Node { id, ..self.node(member, levels) })
+        });
         members.filter(|(_, node)| !node.columns.is_empty()).collect()
     }
 
@@ -129,7 +174,7 @@ impl SchemaTree {
                 let element = self.content(of, inside);
                 let columns = element.columns.clone();
                 let nesting = Nesting::List(inside.repetition, element.into());
-                Node { defined: above.definition, columns, nesting }
+                Node::new(above.definition, columns, nesting)
             }
         }
     }
@@ -149,7 +194,7 @@ impl SchemaTree {
         } else {
             Nesting::Struct(self.members(of, levels))
         };
-        Node { defined: levels.definition, columns: first..self.columns, nesting }
+        Node::new(levels.definition, first..self.columns, nesting)
     }
 
     /// A list or a map, by the rules of the format's `LogicalTypes.md`, which cover older writers.

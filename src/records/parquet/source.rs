@@ -6,7 +6,7 @@ use super::ParquetFile;
 use super::cursor::{ColumnCursor, PageTest};
 use super::fields::KeyColumn;
 use super::kind::{SpellBuffer, ValueKind};
-use super::pages::ByteCount;
+use super::pages::PageSource;
 use super::schema::PlainSize;
 use crate::error::{Error, Result};
 use crate::records::values::{Kind, caseless_piece, is_uuid};
@@ -80,13 +80,13 @@ impl KeySource {
         file: &ParquetFile,
         group: u64,
         pick: &KeyColumn,
-        tally: &ByteCount,
+        from: &PageSource,
     ) -> Result<Self> {
         let mut maps = Vec::new();
         for lookup in &pick.lookups {
             let keys = &file.schema.columns[lookup.column];
             maps.push(MapKeys {
-                cursor: ColumnCursor::open(file, group, lookup.column, tally)?,
+                cursor: ColumnCursor::open(file, group, lookup.column, from)?,
                 kind: keys.kind,
                 level: keys.most.repetition,
                 wanted: lookup.key.clone().into(),
@@ -95,7 +95,7 @@ impl KeySource {
         }
         let column = &file.schema.columns[pick.column];
         Ok(Self {
-            cursor: ColumnCursor::open(file, group, pick.column, tally)?,
+            cursor: ColumnCursor::open(file, group, pick.column, from)?,
             maps,
             object: pick.object,
             storage: column.storage,

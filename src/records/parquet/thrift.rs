@@ -54,7 +54,7 @@ type Fields = fn(i16) -> Option<Shape>;
 
 fn schema_element_fields(id: i16) -> Option<Shape> {
     match id {
-        1..=3 | 5..=8 => Some(Shape::Integer),
+        1..=3 | 5..=9 => Some(Shape::Integer),
         4 => Some(Shape::Whole(BINARY)),
         10 => Some(Shape::Whole(STRUCT)),
         _ => None,

@@ -144,10 +144,6 @@ impl Kinds {
         Self(self.0 | other.0)
     }
 
-    pub(crate) fn without(self, other: Self) -> Self {
-        Self(self.0 & !other.0)
-    }
-
     pub(crate) fn is_empty(self) -> bool {
         self.0 == 0
     }

@@ -1,19 +1,18 @@
 //! What a directory's index holds, whatever the keys: listing, verifying and removing it.
 
-use std::collections::HashMap;
-use std::ffi::OsStr;
+use std::collections::{HashMap, HashSet};
 use std::io;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::store_update::layout_named;
 use crate::Layout;
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::records::Rules;
 use crate::search::directory::Directory;
+use crate::search::location::Location;
 use crate::search::manifest::StoreManifest;
-use crate::search::store::{FieldStore, IndexFolder, MANIFEST, OPTIONS, filter_name, settings_of};
-use crate::storage::Entry;
+use crate::search::pack::Pack;
+use crate::search::store::{FieldStore, IndexFolder, MANIFEST, OPTIONS, layout_named, settings_of};
+use crate::storage::path_named;
 
 /// The index of one field, or of lines or words, under one set of rules.
 #[derive(Debug)]
@@ -31,13 +30,18 @@ pub struct IndexInfo {
     pub scopes: Vec<Vec<String>>,
     /// Whether it was updated with [`Directory::follow_links`].
     pub follows_links: bool,
+    /// Whether it was updated with [`Directory::all_files`].
+    pub all_files: bool,
+    /// If it was updated with [`Directory::files`], those of its files that still exist and that no
+    /// scope covers.
+    pub listed_files: Vec<PathBuf>,
     /// The total size of the index's files.
     pub bytes: u64,
     /// The number of indexed parts. A part is a run of records with one filter.
     pub parts: usize,
-    /// The number of files within `scopes` whose index is up to date.
+    /// The number of files within `scopes` and `listed_files` whose index is up to date.
     pub current: usize,
-    /// The number of files within `scopes` that are new or have changed. Every file counts if the
+    /// The number of such files that are new or have changed. Every file counts if the
     /// manifest is damaged, or if the index was made under earlier rules for keys.
     pub stale: usize,
     store: FieldStore,
@@ -77,42 +81,64 @@ impl IndexInfo {
         let (store, mut errors) = (&self.store, Vec::new());
         let options = StoreManifest::options_in(store, OPTIONS);
         let manifest = StoreManifest::load(store).or_else(|error| {
-            // A manifest of earlier rules is not used, but it is not damaged.
+            // An outdated manifest is not used, but it is not damaged.
             let options = StoreManifest::options_in(store, MANIFEST)?;
-            if store.is_current_for(&options.settings) { Err(error) } else { Ok(options) }
+            let is_current = store.is_current_for(&options.settings);
+            if is_current && error.kind() != ErrorKind::Unsupported {
+                Err(error)
+            } else {
+                Ok(options)
+            }
         });
-        let manifest = manifest.map_err(|error| errors.push(error)).unwrap_or_default();
-        let has_filters = store.files().is_ok_and(|files| !files.filters.is_empty());
-        if options.is_ok() && has_filters && store.storage.entry(&store.dir.join(MANIFEST)).is_err()
-        {
-            errors
-                .push(Error::corrupt("the manifest is missing").in_file(store.dir.join(MANIFEST)));
+        let has_packs =
+            || store.files().is_ok_and(|is| is.keys().any(|name| name.ends_with(".fzk")));
+        let manifest = manifest.unwrap_or_else(|error| {
+            errors.extend(match is_missing(&error) {
+                false => Some(error),
+                true => (options.is_ok() && has_packs()).then(|| {
+                    Error::corrupt("the manifest is missing").in_file(store.dir.join(MANIFEST))
+                }),
+            });
+            StoreManifest::default()
+        });
+        errors.extend(options.err().filter(|error| !is_missing(error)));
+        for pack in &manifest.packs {
+            let is_still_named = |now: StoreManifest| now.packs.iter().any(|is| is.id == pack.id);
+            errors.extend(match pack.read(store, |_| false) {
+                Ok(read) if read.damaged.is_empty() => None,
+                Ok(read) => Some(damage(store, &manifest, pack, HashSet::from_iter(read.damaged))),
+                Err(error) if !is_missing(&error) => Some(error),
+                Err(_) => StoreManifest::load(store).is_ok_and(is_still_named).then(|| {
+                    Error::corrupt("the pack is missing").in_file(store.dir.join(pack.name()))
+                }),
+            });
         }
-        errors.extend(options.err());
-        let files = store.files().map_err(|error| errors.push(error)).unwrap_or_default();
-        let parts =
-            manifest.files.iter().flat_map(|file| file.parts.iter().map(move |part| (part, file)));
-        let owners: HashMap<_, _> =
-            parts.map(|(part, file)| (filter_name(&part.digest), &file.name)).collect();
-        let mut filters = Vec::from_iter(files.filters);
-        filters.sort_unstable();
-        for name in filters {
-            let checked = store.open_filter(&name, None, 0).and_then(|is| is.verify());
-            errors.extend(checked.err().map(|error| match owners.get(&name) {
-                Some(owner) => {
-                    error.about(format_args!("a filter of {}", OsStr::from_bytes(owner).display()))
-                }
-                None => error,
-            }));
-        }
-        for name in &files.catalogs {
-            let checked = store.open_catalog(name).and_then(|catalog| catalog.verify());
-            errors.extend(checked.err().map(|error| error.in_file(store.dir.join(name))));
-        }
-        errors
-            .retain(|error| error.io_error().is_none_or(|is| is.kind() != io::ErrorKind::NotFound));
         errors
     }
+}
+
+fn is_missing(error: &Error) -> bool {
+    error.io_error().is_some_and(|cause| cause.kind() == io::ErrorKind::NotFound)
+}
+
+/// The error for a pack whose members with these digests are damaged.
+fn damage(
+    store: &FieldStore,
+    manifest: &StoreManifest,
+    pack: &Pack,
+    digests: HashSet<[u8; 12]>,
+) -> Error {
+    let mut files = manifest
+        .files
+        .iter()
+        .filter(|file| file.parts.iter().any(|is| digests.contains(&is.digest)));
+    let first = files.next().map(|file| path_named(&file.name).display());
+    let owners = match (first, files.count()) {
+        (None, _) => String::new(),
+        (Some(first), 0) => format!(", in a filter of {first}"),
+        (Some(first), others) => format!(", in filters of {first} and {others} more"),
+    };
+    Error::corrupt(format!("a page is damaged{owners}")).in_file(store.dir.join(pack.name()))
 }
 
 impl Directory {
@@ -120,29 +146,36 @@ impl Directory {
     ///
     /// # Errors
     ///
-    /// If there is no folder for its index, or that cannot be listed.
+    /// If there is no folder for its index, or that folder or the directory cannot be listed.
     pub fn indexes(&self) -> Result<Vec<IndexInfo>> {
-        let folder = self.index_folder()?;
-        let stores = folder.stores().map_err(|cause| {
+        let location = Location::of(self)?;
+        let folder = location.index_folder()?;
+        let stores = folder.stores().and_then(|stores| match stores[..] {
+            // A bucket has no empty folders.
+            [] if folder.storage.is_bucket() => Err(io::ErrorKind::NotFound.into()),
+            _ => Ok(stores),
+        });
+        let stores = stores.map_err(|cause| {
             Error::from(cause)
                 .about(format_args!("has no index: {}", folder.path.display()))
                 .in_file(&self.path)
         })?;
-        let mut indexes: Vec<_> =
-            stores.into_iter().map(|store| self.describe(folder.clone(), store)).collect();
+        let indexes =
+            stores.into_iter().map(|store| self.describe(&location, folder.clone(), store));
+        let mut indexes: Vec<_> = indexes.collect::<Result<_>>()?;
         indexes.sort_by_cached_key(|index| {
             (index.rules.is_none(), index.rules.as_ref().map(Rules::settings), index.words)
         });
         Ok(indexes)
     }
 
-    fn describe(&self, folder: IndexFolder, store: FieldStore) -> IndexInfo {
-        let files = store.files().unwrap_or_default();
-        let len = |name| match store.storage.entry(&store.dir.join(name)) {
-            Ok(Entry::File { len }) => len,
-            _ => 0,
-        };
-        let bytes = files.all().map(len).sum();
+    fn describe(
+        &self,
+        location: &Location,
+        folder: IndexFolder,
+        store: FieldStore,
+    ) -> Result<IndexInfo> {
+        let bytes = store.files().unwrap_or_default().values().filter_map(|file| file.len).sum();
         let manifest =
             StoreManifest::load(&store).ok().or_else(|| StoreManifest::options_of(&store));
         let (words, settings): (Vec<_>, Vec<_>) =
@@ -151,20 +184,37 @@ impl Directory {
             let mut rules = Rules::default();
             settings.iter().try_for_each(|(name, value)| rules.set(name, value)).map(|()| rules)
         });
-        let mut is_current = HashMap::new();
+        let (mut is_current, mut listed_files) = (HashMap::new(), Vec::new());
         if let Some((manifest, rules)) = manifest.as_ref().zip(rules.as_ref()) {
-            let directory = self.clone().follow_links(manifest.follows_links);
-            for scope in &manifest.scopes {
-                let listing = directory.clone().globs(scope).list(rules);
-                for segment in listing.map(|listing| listing.segments).unwrap_or_default() {
-                    let position = manifest.current(segment.key(), segment.stamp);
-                    is_current.insert(segment.object.name, position.is_some());
+            let whole = Self { files: None, globs: Vec::new(), ..self.clone() };
+            let whole = whole.follow_links(manifest.follows_links).all_files(manifest.all_files);
+            let names = manifest.files.iter().map(|file| path_named(&file.name));
+            let listed = manifest.has_listed_files.then(|| whole.clone().files(names));
+            for chosen in manifest.scopes.iter().map(|is| whole.clone().globs(is)).chain(listed) {
+                let segments =
+                    match location.list(&chosen, rules, &|file| manifest.is_parquet(file)) {
+                        Ok(listing) => listing.segments,
+                        Err(error) if error.kind() == ErrorKind::Io && !is_missing(&error) => {
+                            return Err(error);
+                        }
+                        Err(_) => continue,
+                    };
+                for segment in segments {
+                    let (position, name) =
+                        (manifest.current(segment.key(), segment.stamp(0)), segment.object.name);
+                    if is_current.insert(name.clone(), position.is_some()).is_none()
+                        && chosen.files.is_some()
+                    {
+                        listed_files.push(name);
+                    }
                 }
             }
         }
         let current = is_current.values().filter(|&&is| is).count();
-        IndexInfo {
+        Ok(IndexInfo {
             rules,
+            listed_files,
+            all_files: manifest.as_ref().is_some_and(|manifest| manifest.all_files),
             words: !words.is_empty(),
             fpp: manifest.as_ref().map(|manifest| manifest.fpp),
             layout: manifest.as_ref().and_then(|manifest| layout_named(&manifest.layout)),
@@ -177,6 +227,6 @@ impl Directory {
             store,
             folder,
             is_in_named_folder: self.index_dir.is_some(),
-        }
+        })
     }
 }

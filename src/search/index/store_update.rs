@@ -1,18 +1,18 @@
 //! One store, while it is brought up to date.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::io;
+use std::sync::Arc;
 
-use super::catalogs::{self, LineFilter};
+use super::merge::merge;
+use super::shelf::Shelf;
 use super::writer::StoreWriter;
-use crate::error::Result;
-use crate::machine::threads::fan_out;
+use crate::error::{Error, Result};
 use crate::records::Digest;
-use crate::search::directory::Directory;
 use crate::search::manifest::{IndexedFile, Part, StoreManifest};
-use crate::search::store::{
-    FieldStore, IndexFolder, KeySettings, MANIFEST, OPTIONS, filter_id, filter_name,
-};
-use crate::storage::Audience;
+use crate::search::pack::Pack;
+use crate::search::store::{FieldStore, IndexFolder, KeySettings, MANIFEST, OPTIONS, layout_named};
+use crate::storage::{Audience, Revision, read_each};
 use crate::{Builder, Layout, Options};
 
 pub(super) const DEFAULT_FPP: f64 = 0.001;
@@ -26,7 +26,7 @@ pub struct UpdateOptions {
 }
 
 impl UpdateOptions {
-    /// A new index gets a rate of 0.001, and the layout `line`, or `ribbon` for words.
+    /// A new index gets a rate of 0.001, and the layout `line`, or `ribbon` for words on a disk.
     pub fn new() -> Self {
         Self::default()
     }
@@ -36,143 +36,248 @@ impl UpdateOptions {
         Self { fpp: Some(fpp), ..self }
     }
 
-    /// Sets the layout. Only `line` gets a catalog, which speeds a search of thousands of parts.
+    /// Sets the layout. `ribbon` is the smallest, and a search reads the least of `line`.
     pub fn layout(self, layout: Layout) -> Self {
         Self { layout: Some(layout), ..self }
     }
 }
 
-/// The default layout. An index of words is large, so it gets the smallest layout.
-pub(super) fn usual_layout(directory: &Directory) -> Layout {
-    if directory.words { Layout::Ribbon } else { Layout::Line }
-}
-
-pub(super) fn layout_named(name: &str) -> Option<Layout> {
-    [Layout::Line, Layout::Page, Layout::Ribbon].into_iter().find(|is| is.to_string() == name)
+/// The default layout. An index of words is large, so it gets the smallest layout, unless a search
+/// would have to fetch a page of each of its filters from a bucket.
+pub(super) fn usual_layout(words: bool, folder: &IndexFolder) -> Layout {
+    if words && !folder.storage.is_bucket() { Layout::Ribbon } else { Layout::Line }
 }
 
 pub(super) struct StoreUpdate {
     pub(super) store: FieldStore,
     pub(super) is_new: bool,
-    /// The manifest that is on the disk.
+    /// The manifest that is in the store, if it is sound.
     pub(super) saved: Option<StoreManifest>,
+    revision: Option<Revision>,
     saved_options: Option<StoreManifest>,
     /// The next manifest. Its list of files is kept in `files` until it is saved.
     pub(super) manifest: StoreManifest,
-    layout: Layout,
     pub(super) files: BTreeMap<Vec<u8>, IndexedFile>,
-    /// The parts that have a sound filter of the right rate and layout, each with the filter's
-    /// length.
-    pub(super) sound: HashMap<Digest, (Part, u64)>,
+    /// The parts that have a sound filter of the right rate and layout.
+    pub(super) sound: HashMap<Digest, Part>,
+    pub(super) shelf: Arc<Shelf>,
+    /// The packs that this update has written or seen in a manifest. No other update is about to
+    /// name them for the first time.
+    known_packs: HashSet<String>,
 }
 
 impl StoreUpdate {
-    /// Opens or creates a store, and closes it to all but `audience`. If its contents are not
-    /// trusted, it starts empty, with the options that it or its predecessor had.
+    /// Opens or creates one of `stores` stores, and closes it to all but `audience`. If its contents
+    /// are not trusted, it starts empty, with the options that it or its predecessor had.
     pub(super) fn open(
-        directory: &Directory,
+        folder: &IndexFolder,
         settings: KeySettings,
         options: &UpdateOptions,
         audience: Audience,
+        stores: usize,
     ) -> Result<Self> {
-        let folder = directory.index_folder()?;
         let store = folder.store(&settings);
         let is_new = !store.exists();
         store
             .storage
             .create_folder(&store.dir, false)
             .map_err(|cause| folder.cannot_keep(cause))?;
-        folder
-            .versions(&settings)
-            .filter(FieldStore::exists)
-            .try_for_each(|is| is.narrow(audience))?;
+        let versions = Vec::from_iter(folder.versions(&settings).filter(FieldStore::exists));
+        versions.iter().try_for_each(|is| is.narrow(audience))?;
         store.storage.tidy(&store.dir)?;
-        let saved = StoreManifest::load(&store).ok();
-        let saved_options = StoreManifest::options_in(&store, OPTIONS).ok();
-        let before = saved
-            .clone()
-            .or_else(|| folder.versions(&settings).find_map(|is| StoreManifest::options_of(&is)));
+        let (revision, saved) = StoreManifest::load_revision(&store);
+        let saved = saved.ok();
+        let before = saved.clone().or_else(|| versions.iter().find_map(StoreManifest::options_of));
         let had = before.as_ref().map(|before| before.fpp);
+        let words = settings.iter().any(|(name, _)| name == "words");
         let mut manifest = StoreManifest { settings, ..before.unwrap_or_default() };
         let layout = options.layout.or(layout_named(&manifest.layout));
-        let layout = layout.unwrap_or(usual_layout(directory));
+        let layout = layout.unwrap_or(usual_layout(words, folder));
         let is_valid = |&fpp: &f64| Builder::new(&Options::new().fpp(fpp).layout(layout)).is_ok();
         manifest.fpp = options.fpp.or(had.filter(is_valid)).unwrap_or(DEFAULT_FPP);
         manifest.layout = layout.to_string();
-        let files = std::mem::take(&mut manifest.files);
-        let sound = sound_parts(&store, &files, manifest.fpp, layout);
-        let files = files.into_iter().map(|file| (file.name.clone(), file)).collect();
-        Ok(Self { store, is_new, saved, saved_options, manifest, layout, files, sound })
+        let mut update = Self { is_new, saved, ..Self::of(store, manifest, revision, stores) };
+        update.saved_options = StoreManifest::options_in(&update.store, OPTIONS).ok();
+        update.check_packs().map(|()| update)
     }
 
-    pub(super) fn writer(&self) -> StoreWriter {
-        let (store, fpp) = (self.store.clone(), self.manifest.fpp);
-        let options = Options::new().fpp(fpp).layout(self.layout).key_schema(store.schema);
-        StoreWriter { store, fpp, options, known: self.sound.clone() }
+    /// Opens the store of other settings, so that it can forget files.
+    pub(super) fn of_other_keys(store: FieldStore) -> Option<Self> {
+        let (revision, manifest) = StoreManifest::load_revision(&store);
+        let manifest = manifest.ok()?;
+        let (saved_options, saved) = (Some(manifest.options()), Some(manifest.clone()));
+        Some(Self { saved, saved_options, ..Self::of(store, manifest, revision, 1) })
     }
 
-    pub(super) fn save(&mut self) -> Result<()> {
-        let options = self.manifest.options();
-        if self.saved_options.as_ref() != Some(&options) {
-            options.save(&self.store, OPTIONS)?;
-            self.saved_options = Some(options);
+    fn of(
+        store: FieldStore,
+        mut manifest: StoreManifest,
+        revision: Option<Revision>,
+        stores: usize,
+    ) -> Self {
+        let layout = layout_named(&manifest.layout).unwrap_or_default();
+        Self {
+            shelf: Arc::new(Shelf::new(store.clone(), manifest.fpp, layout, stores)),
+            files: manifest.files.drain(..).map(|file| (file.name.clone(), file)).collect(),
+            known_packs: manifest.packs.iter().map(Pack::name).collect(),
+            is_new: false,
+            saved: None,
+            saved_options: None,
+            sound: HashMap::new(),
+            store,
+            revision,
+            manifest,
         }
-        let manifest = StoreManifest {
-            files: self.files.values().cloned().collect(),
-            ..self.manifest.clone()
+    }
+
+    /// Checks every byte of the packs, except those that their storage guards. Each damaged pack is
+    /// replaced by one of its sound members.
+    fn check_packs(&mut self) -> Result<()> {
+        let (store, packs) = (&self.store, std::mem::take(&mut self.manifest.packs));
+        let files = if packs.is_empty() { BTreeMap::new() } else { store.files()? };
+        let version_of =
+            |pack: &Pack| files.get(&pack.name()).and_then(|file| file.guarded_version);
+        let is_sound = |pack: &Pack| {
+            pack.version.is_some() && pack.version == version_of(pack)
+                || pack.read(store, |_| false).is_ok_and(|read| read.damaged.is_empty())
         };
-        if self.saved.as_ref() != Some(&manifest) {
-            manifest.save(&self.store, MANIFEST)?;
-            self.saved = Some(manifest);
+        let verdicts = read_each(&*store.storage, u64::MAX, packs.iter().collect(), is_sound);
+        for (mut pack, is_sound) in packs.into_iter().zip(verdicts) {
+            if is_sound {
+                pack.version = version_of(&pack);
+                self.manifest.packs.push(pack);
+            } else if let Some(read) =
+                pack.read(store, |_| true).ok().filter(|is| !is.filters.is_empty())
+            {
+                let mended =
+                    Pack::write(store, pack.fpp, pack.layout(), read.filters.iter().collect())?;
+                self.known_packs.insert(mended.name());
+                self.manifest.packs.push(mended);
+            }
         }
+        let StoreManifest { packs, fpp, layout, .. } = &self.manifest;
+        let current = packs.iter().filter(|pack| (&pack.fpp, &pack.layout) == (fpp, layout));
+        let digests: HashSet<_> = current.flat_map(Pack::members).map(|is| is.digest).collect();
+        let parts = self.files.values().flat_map(|file| &file.parts);
+        let parts = parts.filter(|part| digests.contains(&part.digest));
+        self.sound = parts.map(|part| (part.digest, part.clone())).collect();
         Ok(())
     }
 
-    /// Saves the manifest, rebuilds catalogs as needed, and removes unused files and outdated
-    /// stores.
-    pub(super) fn conclude(&mut self, folder: &IndexFolder) -> Result<()> {
-        self.save()?;
-        let digests = self.files.values().flat_map(|file| &file.parts).map(|part| &part.digest);
-        let filter = |digest| {
-            Some(LineFilter {
-                id: filter_id(digest, self.manifest.fpp),
-                len: self.sound.get(digest)?.1,
-            })
-        };
-        let filters: Vec<_> =
-            digests.filter(|_| self.layout == Layout::Line).filter_map(filter).collect();
-        self.manifest.catalogs = catalogs::maintain(&self.store, &filters)?;
-        self.save()?;
-        self.saved.iter().try_for_each(|manifest| remove_unused_files(&self.store, manifest))?;
-        let mut outdated = folder.versions(&self.manifest.settings).skip(1);
-        outdated.try_for_each(|store| store.discard())
+    pub(super) fn writer(&self) -> StoreWriter {
+        StoreWriter { shelf: self.shelf.clone(), known: self.sound.clone() }
     }
-}
 
-/// Checks every byte of the filters of `files`.
-fn sound_parts(
-    store: &FieldStore,
-    files: &[IndexedFile],
-    fpp: f64,
-    layout: Layout,
-) -> HashMap<Digest, (Part, u64)> {
-    let parts: HashMap<_, _> =
-        files.iter().flat_map(|file| &file.parts).map(|part| (part.digest, part)).collect();
-    let check = |(digest, part): (Digest, &Part)| {
-        let filter =
-            store.open_filter(&filter_name(&digest), Some(filter_id(&digest, fpp)), 0).ok()?;
-        let is_sound = filter.header().layout() == layout && filter.verify().is_ok();
-        is_sound.then(|| (digest, (part.clone(), filter.header().file_len())))
-    };
-    fan_out(store.storage.reads_in_flight(), Vec::from_iter(parts), check)
-        .into_iter()
-        .flatten()
-        .collect()
-}
+    fn set_packs(&mut self, packs: Vec<Pack>) {
+        self.known_packs.extend(packs.iter().map(Pack::name));
+        self.manifest.packs = packs;
+    }
 
-pub(super) fn remove_unused_files(store: &FieldStore, manifest: &StoreManifest) -> Result<()> {
-    let used = manifest.parts().map(|part| filter_name(&part.digest)).collect();
-    let files = store.files()?;
-    let catalogs = files.catalogs.iter().filter(|name| !manifest.catalogs.contains(name));
-    files.filters.difference(&used).chain(catalogs).try_for_each(|name| store.remove(name))
+    /// Saves the work so far.
+    pub(super) fn save(&mut self) -> Result<()> {
+        self.set_packs([self.manifest.packs.clone(), self.shelf.flush()?].concat());
+        while !self.commit()? {}
+        Ok(())
+    }
+
+    /// Replaces the manifest. If another update came first, takes in its work and returns `false`.
+    fn commit(&mut self) -> Result<bool> {
+        let options = self.manifest.options();
+        if self.saved_options.as_ref() != Some(&options) {
+            self.store.publish(OPTIONS, |out| Ok(out.write_all(&options.encode()?)?))?;
+            self.saved_options = Some(options);
+        }
+        let files = self.files.values().cloned().collect();
+        let manifest = StoreManifest { files, ..self.manifest.clone() };
+        if self.saved.as_ref() == Some(&manifest) {
+            return Ok(true);
+        }
+        if let Some(revision) =
+            self.store.swap_manifest(&manifest.encode()?, self.revision.as_ref())?
+        {
+            (self.saved, self.revision) = (Some(manifest), Some(revision));
+            return Ok(true);
+        }
+        let refusal = || Error::from(io::Error::other("the store refuses to replace it"));
+        self.catch_up()?
+            .then_some(false)
+            .ok_or_else(|| refusal().in_file(self.store.dir.join(MANIFEST)))
+    }
+
+    /// Applies this update's unsaved changes to the manifest that another update has saved since.
+    /// Returns whether there is such a manifest.
+    fn catch_up(&mut self) -> Result<bool> {
+        let (revision, theirs) = match StoreManifest::load_revision(&self.store) {
+            (_, Err(error))
+                if error.io_error().is_some_and(|is| is.kind() != io::ErrorKind::NotFound) =>
+            {
+                return Err(error);
+            }
+            (revision, _) if revision == self.revision => return Ok(false),
+            (revision, theirs) => (revision, theirs.ok()),
+        };
+        let base = std::mem::replace(&mut self.saved, theirs.clone()).unwrap_or_default();
+        self.revision = revision;
+        let Some(theirs) = theirs else { return Ok(true) };
+
+        let has = |packs: &[Pack], pack: &Pack| packs.iter().any(|is| is.id == pack.id);
+        let ours = &self.manifest.packs;
+        let kept = theirs.packs.iter().filter(|is| has(ours, is) || !has(&base.packs, is));
+        let added = ours.iter().filter(|is| !has(&base.packs, is) && !has(&theirs.packs, is));
+        self.set_packs(kept.chain(added).cloned().collect());
+
+        let in_base = |file: &IndexedFile| {
+            base.position(&file.name).is_some_and(|at| base.files[at] == *file)
+        };
+        self.files.retain(|name, file| !in_base(file) || theirs.position(name).is_some());
+        for file in theirs.files.into_iter().filter(|file| !in_base(file)) {
+            if self.files.get(&file.name).is_none_or(in_base) {
+                self.files.insert(file.name.clone(), file);
+            }
+        }
+        let manifest = &mut self.manifest;
+        let scopes = theirs.scopes.into_iter().filter(|is| !base.scopes.contains(is));
+        let scopes = Vec::from_iter(scopes.filter(|is| !manifest.scopes.contains(is)));
+        manifest.scopes.extend(scopes);
+        manifest.all_files |= theirs.all_files;
+        manifest.has_listed_files |= theirs.has_listed_files;
+        Ok(true)
+    }
+
+    /// Merges packs as needed, saves the manifest, and removes the files that it does not name. With
+    /// `purges`, no filter of a forgotten file is left.
+    pub(super) fn conclude(&mut self, purges: bool) -> Result<()> {
+        let (packs, mut fresh) = self.shelf.take()?;
+        self.set_packs([self.manifest.packs.clone(), packs].concat());
+        loop {
+            let used = self.files.values().flat_map(|file| &file.parts).map(|part| part.digest);
+            match merge(&self.shelf, &self.manifest.packs, &fresh, used.collect(), purges) {
+                Ok(packs) => self.set_packs(packs),
+                // Another update may have merged the same packs, and removed them.
+                Err(_) if self.catch_up().unwrap_or(false) => continue,
+                Err(error) => return Err(error),
+            }
+            fresh.clear();
+            if self.commit()? {
+                return self.remove_unused_files();
+            }
+        }
+    }
+
+    /// A search that misses a pack reads the manifest again, so a pack that was replaced goes at
+    /// once. A recent pack that no manifest has named may be another update's, and stays.
+    fn remove_unused_files(&mut self) -> Result<()> {
+        let mut files = self.store.files()?;
+        files.retain(|name, file| !file.is_recent || self.known_packs.contains(name));
+        let mut retain_unused = |update: &Self| {
+            let used = update.saved.iter().flat_map(|is| &is.packs).map(Pack::name);
+            used.chain([MANIFEST, OPTIONS].map(String::from))
+                .for_each(|is| drop(files.remove(&is)));
+            files.keys().any(|name| !update.known_packs.contains(name))
+        };
+        if retain_unused(self) && self.catch_up()? {
+            retain_unused(self);
+        }
+        files.keys().try_for_each(|name| self.store.remove(name))
+    }
 }

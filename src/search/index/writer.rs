@@ -6,36 +6,21 @@ use std::sync::Arc;
 use xxhash_rust::xxh3::xxh3_128_with_seed;
 
 use super::filter_input::FilterInput;
+use super::shelf::Shelf;
 use crate::error::Result;
 use crate::records::{
     Chunk, DataFile, Digest, Extent, Needed, Problem, Problems, ReadSummary, Rules,
 };
 use crate::search::manifest::Part;
+use crate::search::pack::Filter;
 use crate::search::pass::{Job, PartReader, Scratch};
-use crate::search::store::{FieldStore, filter_id, filter_name};
 use crate::storage::Storage;
 use crate::{Builder, Options};
 
-/// The memory in which one worker keeps a part's hashes; the rest go to the disk.
-const BUILDER_BUDGET: usize = 64 << 20;
-
-/// One field's store, and the parts that have a sound filter in it, with that filter's length.
+/// One field's store, and the parts that have a sound filter in it.
 pub(super) struct StoreWriter {
-    pub(super) store: FieldStore,
-    pub(super) fpp: f64,
-    pub(super) options: Options,
-    pub(super) known: HashMap<Digest, (Part, u64)>,
-}
-
-impl StoreWriter {
-    /// Writes a part's filter, and returns its length.
-    fn publish(&self, builder: Builder, digest: &Digest) -> Result<u64> {
-        let builder = builder.with_segment_id(filter_id(digest, self.fpp));
-        let mut len = 0;
-        let write =
-            |out: &mut dyn std::io::Write| builder.flush(out).map(|stats| len = stats.file_len);
-        self.store.publish(&filter_name(digest), write).map(|()| len)
-    }
+    pub(super) shelf: Arc<Shelf>,
+    pub(super) known: HashMap<Digest, Part>,
 }
 
 pub(super) struct PartWriter {
@@ -44,15 +29,17 @@ pub(super) struct PartWriter {
     pub(super) words: bool,
     pub(super) seed: u64,
     pub(super) storage: Arc<dyn Storage>,
+    /// The memory in which one worker keeps a part's hashes; the rest go to the disk.
+    pub(super) budget: usize,
 }
 
 /// Either progress, or a whole part.
 #[derive(Default)]
 pub(super) struct WrittenPart {
     pub(super) stored_bytes: u64,
-    /// For each field, the part and the length of its filter. `None` defers the field to a pass of
+    /// For each field, its part. `None` defers the field to a pass of
     /// its own, because a table that lacks the field in this header may have it in a later one.
-    pub(super) parts: Vec<Option<(Part, u64)>>,
+    pub(super) parts: Vec<Option<Part>>,
     pub(super) was_known: bool,
     pub(super) file_has_changed: bool,
 }
@@ -68,13 +55,13 @@ impl PartReader for PartWriter {
         Scratch { chunk, bytes: copy }: &mut Scratch,
         send: &mut dyn FnMut(WrittenPart) -> bool,
     ) -> Result<Extent> {
-        let (segment, span, data) = (job.segment(), &job.span, job.open()?);
+        let (segment, span, mut data) = (job.segment(), &job.span, job.open()?);
         self.storage.settle(&segment.object);
         let digest = data.digest(span, self.seed, copy)?;
         let known = self.writers.iter().map(|writer| writer.known.get(&digest).cloned());
         let mut written =
             WrittenPart { parts: known.collect(), was_known: true, ..WrittenPart::default() };
-        if let Some(Some((part, _))) =
+        if let Some(Some(part)) =
             written.parts.first().filter(|_| written.parts.iter().all(Option::is_some))
         {
             let extent = Extent { end: span.start.saturating_add(part.len), lines: part.lines };
@@ -84,10 +71,11 @@ impl PartReader for PartWriter {
         }
 
         let mut inputs = Vec::new();
-        for writer in &self.writers {
-            let builder = Builder::new(&writer.options)?;
+        for Shelf { store, fpp, layout, .. } in self.writers.iter().map(|writer| &*writer.shelf) {
+            let builder = Builder::new(&Options::new().fpp(*fpp).layout(*layout))?;
+            let scratch = store.storage.scratch_folder(&store.dir);
             inputs.push(FilterInput::new(
-                builder.spill_to(&writer.store.dir, BUILDER_BUDGET / self.writers.len()),
+                builder.spill_to(scratch, self.budget / self.writers.len()),
                 self.words,
             ));
         }
@@ -130,10 +118,10 @@ impl PartReader for PartWriter {
                 && summary.found_fields.found != 0
                 && part.summary.found_fields.found == 0;
             if !(is_reusable && written.parts[field].is_some()) {
-                written.parts[field] = (!is_deferred)
-                    .then(|| writer.publish(input.builder, &digest))
-                    .transpose()?
-                    .map(|len| (part, len));
+                if !is_deferred {
+                    writer.shelf.put(Filter::build(input.builder, digest)?);
+                }
+                written.parts[field] = (!is_deferred).then_some(part);
             }
         }
         send(WrittenPart { was_known: false, ..written });
@@ -177,7 +165,7 @@ impl PartWriter {
     /// it.
     fn digest_of_this_state(&self, job: &Job, digest: &Digest) -> Digest {
         let state =
-            borsh::to_vec(&(job.segment().stamp, job.span.start, digest, &self.rules.fields));
+            borsh::to_vec(&(job.segment().stamp(0), job.span.start, digest, &self.rules.fields));
         let hash = xxh3_128_with_seed(&state.unwrap_or_default(), self.seed).to_le_bytes();
         std::array::from_fn(|at| hash[at])
     }

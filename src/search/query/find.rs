@@ -3,19 +3,21 @@
 use std::collections::HashSet;
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::found::{Batch, Hits};
 use super::scan::{Depth, Scanner};
-use super::skip::Skipper;
+use super::skip::{FieldIndex, Skipper};
 use super::wanted::{Query, Wanted};
 use crate::error::Result;
 use crate::records::{FieldCensus, ProblemKind, Problems, ReadSummary};
 use crate::search::listing::Listing;
+use crate::search::location::Location;
 use crate::search::manifest::recall;
 use crate::search::pass::{FileSet, Pass, Step, Task};
 use crate::search::store::settings_of;
 use crate::search::{Diagnostics, Directory};
+use crate::storage::Connections;
 
 /// When this many false positives are expected for each part, 95% of the parts are read.
 const HOPELESS_FALSE_POSITIVES: f64 = 3.0;
@@ -71,6 +73,7 @@ impl Directory {
 pub struct Search {
     segments: Arc<FileSet>,
     pass: Pass<Scanner>,
+    connections: Arc<Connections>,
     files: Vec<FileState>,
     /// Whether each key has been met.
     met: Vec<bool>,
@@ -105,6 +108,10 @@ pub struct SearchOutcome {
     pub bytes: u64,
     /// How many of those bytes were read.
     pub scanned_bytes: u64,
+    /// The number of requests that were sent to buckets, retries included.
+    pub requests: u64,
+    /// The bytes of the replies to those requests: listings, the index and data.
+    pub fetched_bytes: u64,
     /// Whether an update would make the next search faster.
     pub index_is_behind: bool,
     /// Why the index could not be used, if the system refused to open one of its files.
@@ -118,13 +125,21 @@ pub struct SearchOutcome {
 impl Search {
     fn start(directory: &Directory, query: Query, depth: Depth) -> Result<Self> {
         let rules = Arc::new(directory.checked_rules()?);
-        let folder = directory.index_folder()?;
-        let Listing { storage, segments: list, diagnostics, .. } = directory.list(&rules)?;
+        let (location, index) = (Location::of(directory)?, OnceLock::new());
+        let load = || {
+            let (folder, settings) =
+                (location.index_folder()?, settings_of(&rules, directory.words));
+            FieldIndex::load_all(settings.iter().map(|is| folder.store(is)).collect())
+        };
+        let recall = |file: &_| index.get_or_init(load).as_ref().ok()?[0].manifest.is_parquet(file);
+        let Listing { storage, segments: list, diagnostics, .. } = location.alongside(
+            || _ = index.get_or_init(load),
+            || location.list(directory, &rules, &recall),
+        )?;
         let thorough = query.thorough;
         let wanted = Arc::new(Wanted::new(query, &rules, directory.words)?);
-        let stores =
-            settings_of(&rules, directory.words).iter().map(|is| folder.store(is)).collect();
-        let skipper = Skipper::new(stores, &list, wanted.clone(), storage.open_cost());
+        let index = index.into_inner().unwrap_or_else(load);
+        let skipper = Skipper::new(index, &list, wanted.clone(), storage.open_cost());
 
         let (mut tasks, mut files) = (Vec::new(), vec![FileState::default(); list.len()]);
         for (segment, file) in files.iter_mut().enumerate() {
@@ -142,6 +157,7 @@ impl Search {
         Ok(Self {
             segments,
             pass,
+            connections: location.connections,
             files,
             met,
             has_found: false,
@@ -182,7 +198,7 @@ impl Search {
             if !segment.lacks_format {
                 *(if file.is_scanned { &mut scanned } else { &mut skipped }) += 1;
                 unindexed += usize::from(skipper.indexed(at).is_none() || file.has_damaged_filter);
-                unstamped += usize::from(segment.stamp.is_none());
+                unstamped += usize::from(!segment.can_be_indexed());
                 bytes += segment.object.len;
             }
         }
@@ -202,15 +218,18 @@ impl Search {
         let is_hopeless = skipper.fpp().is_some_and(|fpp| keys * fpp >= HOPELESS_FALSE_POSITIVES);
         let read_most = scanned > skipped && (self.scanned_bytes > bytes / 2 || skipped == 0);
         let better_fpp = 1.0 / 10f64.powf((keys / USEFUL_FALSE_POSITIVES).log10().ceil());
+        let (requests, fetched_bytes) = self.connections.traffic();
         SearchOutcome {
             diagnostics,
+            requests,
+            fetched_bytes,
             skipped,
             scanned,
             unindexed,
             bytes,
             scanned_bytes: self.scanned_bytes.min(bytes),
-            index_is_behind: unindexed > unstamped || skipper.met_damaged_catalog,
-            index_refusal: skipper.refusal.get().cloned(),
+            index_is_behind: unindexed > unstamped,
+            index_refusal: skipper.refusal.clone(),
             wordless_key: skipper.wordless_key().map(|key| wanted.keys[key as usize].clone()),
             better_fpp: (is_hopeless && read_most).then_some(better_fpp),
         }

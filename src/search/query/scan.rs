@@ -63,19 +63,13 @@ impl PartReader for Scanner {
         send: &mut dyn FnMut(ScanOutput) -> bool,
     ) -> Result<Extent> {
         let mut next = ScanOutput::default();
-        let possible =
-            match job.part.map(|part| self.skipper.ask(job.position(), job.segment(), part)) {
-                Some(Verdict::Possible(none)) if none.is_empty() => return Ok(Extent::default()),
-                Some(Verdict::Possible(some)) => Some(some),
-                verdict => {
-                    next.has_damaged_filter = matches!(verdict, Some(Verdict::Damaged));
-                    None
-                }
-            };
+        let verdict = job.part.and_then(|part| self.skipper.verdict(job.position(), part));
+        next.has_damaged_filter = matches!(verdict, Some(Verdict::Damaged));
+        let possible = if let Some(Verdict::Possible(keys)) = verdict { Some(keys) } else { None };
         let outcome = match self.depth {
             // A file that has no fields is a candidate only if it does hold a key's text.
             Depth::Candidates if !job.segment().lacks_format => Ok(Extent::default()),
-            _ => self.scan(job, possible.as_ref(), scratch, &mut next, send),
+            _ => self.scan(job, possible, scratch, &mut next, send),
         };
         let outcome = outcome.or_else(|error| {
             next.summary.problems.0.push(Problem::of_refusal(error)?);
@@ -88,9 +82,9 @@ impl PartReader for Scanner {
 }
 
 impl Scanner {
-    /// Whether the value in a folder's name matches a key.
-    fn is_wanted(&self, matcher: &Matcher, text: &[u8]) -> bool {
-        self.rules.key(text).is_ok_and(|key| matcher.wants(Kind::Partition, &key))
+    /// Whether a partition's value matches a key.
+    fn is_wanted(&self, matcher: &Matcher, text: &[u8], kind: Kind) -> bool {
+        self.rules.key(text).is_ok_and(|key| matcher.wants(kind, &key))
     }
 
     fn scan(
@@ -103,7 +97,10 @@ impl Scanner {
     ) -> Result<Extent> {
         let (data, format) = (job.open()?, job.segment().format);
         let matcher = Matcher::new(&self.wanted, possible, format)?;
-        let want = if data.rules().partition_keys().any(|(text, _)| self.is_wanted(&matcher, text))
+        let want = if data
+            .rules()
+            .partition_keys()
+            .any(|(text, kind, _)| self.is_wanted(&matcher, text, kind))
         {
             Needed::Records
         } else if self.thorough && job.part.is_none() {

@@ -1,34 +1,34 @@
-//! Asks an index which of the wanted keys a part may hold, wherever asking is cheaper than reading.
+//! Decides which parts a search must read, by asking the index wherever that is cheaper than reading.
 
 use std::cmp::Reverse;
 use std::io;
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
+use foldhash::HashMap;
+
+use super::ask::{Asker, Place};
 use super::narrowing::MAX_NEEDLES;
 use super::wanted::{KeySet, Wanted};
-use crate::error::Error;
-use crate::records::values::{Kind, Kinds, case};
-use crate::records::{Compression, Digest, Format, NOT_ASCII, each_token};
+use crate::error::{Error, Result};
+use crate::records::values::{Kind, Kinds};
+use crate::records::{Compression, Digest, Format};
 use crate::search::listing::ListedFile;
 use crate::search::manifest::{IndexedFile, Part, StoreManifest};
+use crate::search::pack::Sieve;
 use crate::search::pass::Task;
-use crate::search::store::{FieldStore, digest_in, filter_name};
-use crate::{HashBatch, Hasher, Reader};
-
-/// How many keys are asked for before looking whether the rest could change anything.
-const BATCH_LEN: usize = 4096;
-
-/// How many of a key's tokens are asked for, from the longest.
-const MAX_TOKENS: usize = 8;
+use crate::search::store::FieldStore;
+use crate::storage::read_each;
 
 // Rough costs in nanoseconds, which only decide whether to ask.
 const LOOKUP_COST: u64 = 8;
-const CATALOG_LOOKUP_COST: u64 = 100;
 const FIRST_ALLOWANCE: u64 = 2_000_000;
 
 /// Lookups may take a scan's time divided by this, plus the time that they have saved.
 const SCAN_PER_ALLOWANCE: u64 = 10;
+
+/// How often a search turns to a newer manifest because an update has removed a pack.
+const MAX_RELOADS: usize = 3;
 
 pub(super) enum Verdict {
     /// The only keys that the part may hold. The list stops once it exceeds [`MAX_NEEDLES`].
@@ -37,69 +37,78 @@ pub(super) enum Verdict {
     Damaged,
 }
 
-/// One field's store, as a search finds it.
-struct FieldIndex {
-    store: FieldStore,
-    manifest: StoreManifest,
-    /// For each part in a catalog, the kinds of value under which the catalog ruled out every key.
-    cleared: foldhash::HashMap<Digest, Kinds>,
+impl Verdict {
+    fn rules_out(&self) -> bool {
+        matches!(self, Self::Possible(keys) if keys.is_empty())
+    }
 }
 
-/// What the filters are asked about the values of one kind.
-struct Questions {
-    /// The hash of each spelling's longest token.
-    hashes: Vec<HashBatch>,
-    /// A key that has no token, so that no filter can rule it out.
-    tokenless: Option<u32>,
+/// One field's store, as a search finds it.
+pub(super) struct FieldIndex {
+    store: FieldStore,
+    pub(super) manifest: StoreManifest,
+}
+
+impl FieldIndex {
+    /// Reads the manifest of each store. A search needs them all.
+    pub(super) fn load_all(stores: Vec<FieldStore>) -> Result<Vec<Self>> {
+        let Some(storage) = stores.first().map(|is| is.storage.clone()) else {
+            return Ok(Vec::new());
+        };
+        let load = |store| Ok(Self { manifest: StoreManifest::load(&store)?, store });
+        read_each(&*storage, 0, stores, load).into_iter().collect()
+    }
+}
+
+/// An indexed part whose filters can be asked.
+struct Candidate {
+    segment: usize,
+    part: usize,
+    scan_cost: u64,
 }
 
 pub(super) struct Skipper {
     wanted: Arc<Wanted>,
-    open_cost: u64,
+    asker: Asker,
     /// One for each field, or none if any lacks its manifest.
     sources: Vec<FieldIndex>,
     /// For each segment that is indexed, its position in each manifest.
     known: Vec<Option<Vec<usize>>>,
-    questions: [OnceLock<Questions>; Kind::ALL.len()],
-    /// What may still be spent on asking.
-    allowance: AtomicI64,
+    /// The indexed parts that must be read, by the positions of their segments and their own.
+    verdicts: HashMap<(usize, usize), Verdict>,
     /// The first refusal to open a file of the index.
-    pub(super) refusal: OnceLock<String>,
-    pub(super) met_damaged_catalog: bool,
+    pub(super) refusal: Option<String>,
 }
 
 impl Skipper {
     pub(super) fn new(
-        stores: Vec<FieldStore>,
+        mut sources: Result<Vec<FieldIndex>>,
         segments: &[ListedFile],
         wanted: Arc<Wanted>,
         open_cost: u64,
     ) -> Self {
-        let refusal = OnceLock::new();
-        let load = |store| {
-            Some(FieldIndex {
-                manifest: StoreManifest::load(&store)
-                    .map_err(|error| note_refusal(&refusal, &error))
-                    .ok()?,
-                store,
-                cleared: Default::default(),
-            })
-        };
-        let sources: Vec<_> =
-            stores.into_iter().map(load).collect::<Option<_>>().unwrap_or_default();
-        let mut skipper = Self {
-            wanted,
-            open_cost,
-            refusal,
-            sources,
-            known: Vec::new(),
-            questions: Default::default(),
-            allowance: AtomicI64::new(FIRST_ALLOWANCE as i64),
-            met_damaged_catalog: false,
-        };
-        skipper.known = segments.iter().map(|segment| skipper.look_up(segment)).collect();
-        let scans: u64 = segments.iter().map(|segment| skipper.scan_cost(segment, 1)).sum();
-        skipper.ask_catalogs(FIRST_ALLOWANCE + scans / SCAN_PER_ALLOWANCE);
+        let (asker, (known, verdicts)) = (Asker::new(wanted.clone()), Default::default());
+        let mut skipper =
+            Self { wanted, asker, sources: Vec::new(), known, verdicts, refusal: None };
+        for reloads in 0.. {
+            let mut errors = Vec::new();
+            skipper.sources = sources.map_err(|error| errors.push(error)).unwrap_or_default();
+            skipper.known = segments.iter().map(|segment| skipper.look_up(segment)).collect();
+            skipper.verdicts = skipper.judge(segments, open_cost, &mut errors);
+            let first =
+                |kind| errors.iter().find(|is| is.io_error().is_some_and(|is| is.kind() == kind));
+            skipper.refusal = first(io::ErrorKind::PermissionDenied).map(Error::to_string);
+            if first(io::ErrorKind::NotFound).is_none() || reloads == MAX_RELOADS {
+                break;
+            }
+            sources =
+                FieldIndex::load_all(skipper.sources.iter().map(|is| is.store.clone()).collect());
+            let is_other =
+                |(new, old): (&FieldIndex, &FieldIndex)| new.manifest.packs != old.manifest.packs;
+            if !sources.as_ref().is_ok_and(|new| new.iter().zip(&skipper.sources).any(is_other)) {
+                break;
+            }
+        }
         skipper
     }
 
@@ -109,7 +118,8 @@ impl Skipper {
         let positions: Vec<_> = self
             .sources
             .iter()
-            .map(|is| is.manifest.current(segment.key(), segment.stamp))
+            .enumerate()
+            .map(|(field, is)| is.manifest.current(segment.key(), segment.stamp(field)))
             .collect::<Option<_>>()?;
         let mut cuts =
             self.with_keys(&positions).map(|(_, file)| file.parts.iter().map(|part| part.len));
@@ -136,7 +146,7 @@ impl Skipper {
     /// A key with no word in it, because of which a search for words skips nothing.
     pub(super) fn wordless_key(&self) -> Option<u32> {
         let kind = if self.wanted.speller.has_fields { Kind::Text } else { Kind::Line };
-        self.wanted.speller.words.then(|| self.questions(kind).tokenless)?
+        self.wanted.speller.words.then(|| self.asker.tokenless(kind))?
     }
 
     /// What each store knows of the segment at this position, if it is indexed.
@@ -148,158 +158,126 @@ impl Skipper {
         self.sources.iter().map(|source| source.manifest.fpp).reduce(f64::max)
     }
 
-    /// Adds the tasks of a segment: the whole of it, or its parts that no catalog has cleared.
+    /// What the index says of a part that has a task.
+    pub(super) fn verdict(&self, segment: usize, part: usize) -> Option<&Verdict> {
+        self.verdicts.get(&(segment, part))
+    }
+
+    /// The parts of an indexed segment, unless it has no keys.
+    fn parts(&self, segment: usize) -> &[Part] {
+        let file =
+            self.known[segment].as_ref().and_then(|positions| self.with_keys(positions).next());
+        file.map_or(&[], |(_, file)| &file.parts)
+    }
+
+    /// Adds the tasks of a segment: the whole of it, or its parts that the index has not ruled out.
     pub(super) fn plan(&self, segment: usize, tasks: &mut Vec<(usize, Task)>) {
-        let Some(positions) = &self.known[segment] else {
-            return tasks.push((segment, Task::Whole));
-        };
-        let Some((_, file)) = self.with_keys(positions).next() else { return };
+        tasks.extend(self.known[segment].is_none().then_some((segment, Task::Whole)));
         let (mut start, mut lines_before) = (0u64, 0u64);
-        for (part, Part { len, lines, .. }) in file.parts.iter().enumerate() {
+        for (part, Part { len, lines, .. }) in self.parts(segment).iter().enumerate() {
             let span = start..start.saturating_add(*len);
             start = span.end;
-            if self.uncleared(positions, part).next().is_some() {
+            if self.verdict(segment, part).is_some() {
                 tasks.push((segment, Task::Part { part, span, lines_before }));
             }
             lines_before = lines_before.saturating_add(*lines);
         }
     }
 
-    /// The filters of a part that must still be asked, each with the kinds to ask it about.
-    fn uncleared<'a>(
-        &'a self,
-        positions: &'a [usize],
+    /// The filters of a part that may hold a key: each one's field, its digest, and the kinds to ask
+    /// it about.
+    fn filters(
+        &self,
+        segment: usize,
         part: usize,
-    ) -> impl Iterator<Item = (&'a FieldStore, &'a Digest, Kinds)> {
-        self.files(positions).filter_map(move |(source, file)| {
+    ) -> impl Iterator<Item = (usize, &Digest, Kinds)> {
+        let files = self.indexed(segment).into_iter().flatten().enumerate();
+        files.filter_map(move |(field, file)| {
             let Part { digest, kinds, .. } = file.parts.get(part)?;
-            let cleared = source.cleared.get(digest).copied().unwrap_or_default();
-            let kinds = self.askable(*kinds).without(cleared);
-            (!kinds.is_empty()).then_some((&source.store, digest, kinds))
+            let classes = kinds.iter().map(|kind| self.wanted.speller.class_of(kind));
+            let kinds: Kinds =
+                classes.filter(|&kind| !self.wanted.spellings(kind).is_empty()).collect();
+            (!kinds.is_empty()).then_some((field, digest, kinds))
         })
     }
 
-    /// The classes of `kinds` under which at least one key has a spelling.
-    fn askable(&self, kinds: Kinds) -> Kinds {
-        let classes = kinds.iter().map(|kind| self.wanted.speller.class_of(kind));
-        classes.filter(|&kind| !self.wanted.spellings(kind).is_empty()).collect()
-    }
-
-    /// Rules out parts by the catalogs. Members are known by digest, so a renamed file still
-    /// counts.
-    fn ask_catalogs(&mut self, mut allowance: u64) {
-        for at in 0..self.sources.len() {
-            let FieldIndex { store, manifest, .. } = &self.sources[at];
-            let mut cleared = foldhash::HashMap::<_, Kinds>::default();
-            let all = manifest.parts().fold(Kinds::default(), |all, part| all.union(part.kinds));
-            for name in &manifest.catalogs {
-                let Ok(catalog) = store.open_catalog(name) else {
-                    self.met_damaged_catalog = true;
-                    continue;
-                };
-                let members = catalog.segment_ids().len();
-                let keys = self.wanted.keys.len() as u64;
-                let cost = keys.saturating_mul(CATALOG_LOOKUP_COST + members as u64 / 2);
-                for kind in self.askable(all).iter() {
-                    let Some(left) = allowance.checked_sub(cost) else { break };
-                    let Questions { hashes, tokenless: None } = self.questions(kind) else {
-                        continue;
-                    };
-                    let mut is_candidate = vec![false; members];
-                    for hash in hashes.iter().flat_map(HashBatch::iter) {
-                        catalog
-                            .candidates_for_hash(hash)
-                            .into_iter()
-                            .for_each(|at| is_candidate[at] = true);
-                    }
-                    cleared.reserve(members);
-                    for (id, _) in catalog.segment_ids().zip(is_candidate).filter(|(_, is)| !is) {
-                        cleared.entry(digest_in(id)).or_default().insert(kind);
-                    }
-                    allowance = left;
+    /// Returns the verdict on each indexed part that is not ruled out.
+    fn judge(
+        &self,
+        segments: &[ListedFile],
+        open_cost: u64,
+        errors: &mut Vec<Error>,
+    ) -> HashMap<(usize, usize), Verdict> {
+        let (mut verdicts, mut candidates) = (HashMap::default(), Vec::new());
+        for (segment, file) in segments.iter().enumerate() {
+            let parts = self.parts(segment).len();
+            for part in 0..parts {
+                let kinds =
+                    self.filters(segment, part).fold(Kinds::default(), |all, is| all.union(is.2));
+                if kinds.iter().any(|kind| self.asker.tokenless(kind).is_some()) {
+                    verdicts.insert((segment, part), Verdict::NotAsked);
+                } else if !kinds.is_empty() {
+                    let scan_cost = open_cost + self.scan_cost(file) / parts as u64;
+                    candidates.push(Candidate { segment, part, scan_cost });
                 }
-                self.met_damaged_catalog |= !catalog.damage().is_empty();
-            }
-            self.sources[at].cleared = cleared;
-        }
-    }
-
-    pub(super) fn ask(&self, position: usize, segment: &ListedFile, part: usize) -> Verdict {
-        let Some(positions) = self.known[position].as_ref() else { return Verdict::NotAsked };
-        let parts = self.files(positions).map(|(_, file)| file.parts.len()).max().unwrap_or(1);
-        let (scan, keys) = (self.scan_cost(segment, parts) as i64, self.wanted.keys.len());
-        let cost = ((self.sources[0].store.storage.open_cost() + keys as u64 * LOOKUP_COST)
-            * positions.len() as u64) as i64;
-        let earned = scan / SCAN_PER_ALLOWANCE as i64;
-        if self.allowance.fetch_add(earned, Relaxed) + earned < cost {
-            return Verdict::NotAsked;
-        }
-        let mut possible = KeySet::default();
-        for (store, digest, kinds) in self.uncleared(positions, part) {
-            if kinds.iter().any(|kind| self.questions(kind).tokenless.is_some()) {
-                return Verdict::NotAsked;
-            }
-            let filter = store.open_filter(&filter_name(digest), None, keys);
-            let filter = filter.map_err(|error| note_refusal(&self.refusal, &error)).ok();
-            let Some(filter) = filter.filter(|is| digest_in(is.header().segment_id()) == *digest)
-            else {
-                return Verdict::Damaged;
-            };
-            kinds.iter().for_each(|kind| self.ask_filter(&filter, kind, &mut possible));
-            if !filter.damage().is_empty() {
-                return Verdict::Damaged;
             }
         }
-        self.allowance.fetch_add(if possible.is_empty() { scan } else { 0 } - cost, Relaxed);
-        Verdict::Possible(possible)
-    }
-
-    /// Adds the keys that have a spelling under `kind` which gets MAYBE.
-    fn ask_filter(&self, filter: &Reader, kind: Kind, possible: &mut KeySet) {
-        let (spellings, is_inside) =
-            (self.wanted.spellings(kind), self.wanted.speller.looks_inside(kind));
-        let has_other_tokens = |spelling| {
-            let others = || tokens(spelling, true).into_iter().skip(1);
-            !is_inside || others().all(|token| filter.contains(token).is_maybe())
-        };
-        let answers =
-            self.questions(kind).hashes.iter().flat_map(|hashes| filter.contains_hashes(hashes));
-        let maybe = answers
-            .zip(0..)
-            .filter(|(answer, _)| answer.is_maybe())
-            .map(|(_, at)| spellings.get(at));
-        for (_, keys) in maybe.filter(|(spelling, _)| has_other_tokens(spelling)) {
-            possible.extend(keys);
-            if possible.len() > MAX_NEEDLES {
-                break;
+        // If the allowance does not cover every part, it goes to the longest ones first.
+        candidates.sort_by_key(|candidate| Reverse(candidate.scan_cost));
+        let scans: u64 = candidates.iter().map(|candidate| candidate.scan_cost).sum();
+        let mut allowance = FIRST_ALLOWANCE + scans / SCAN_PER_ALLOWANCE;
+        let cost = (self.wanted.keys.len() * self.sources.len()).max(1) as u64 * LOOKUP_COST;
+        let (mut packs, mut unasked) = (Packs::of(&self.sources), &candidates[..]);
+        while let count @ 1.. = (allowance / cost).min(unasked.len() as u64) {
+            let asked;
+            (asked, unasked) = unasked.split_at(count as usize);
+            allowance -= count * cost;
+            for (candidate, verdict) in asked.iter().zip(self.ask(&mut packs, asked, errors)) {
+                match verdict.rules_out() {
+                    true => allowance += candidate.scan_cost,
+                    false => drop(verdicts.insert((candidate.segment, candidate.part), verdict)),
+                }
             }
         }
+        verdicts.extend(unasked.iter().map(|is| ((is.segment, is.part), Verdict::NotAsked)));
+        verdicts
     }
 
-    fn questions(&self, kind: Kind) -> &Questions {
-        self.questions[kind as usize].get_or_init(|| {
-            let (spellings, is_inside) =
-                (self.wanted.spellings(kind), self.wanted.speller.looks_inside(kind));
-            let mut tokenless = None;
-            let mut firsts = spellings.iter().enumerate().map(|(at, spelling)| {
-                // A filter has nothing of text that is only in another encoding.
-                let first = tokens(spelling, is_inside)
-                    .into_iter()
-                    .next()
-                    .filter(|_| kind != Kind::Undecoded);
-                tokenless = tokenless.or(first.is_none().then(|| spellings.get(at).1[0]));
-                first.unwrap_or_default()
-            });
-            let batches = 0..spellings.len().div_ceil(BATCH_LEN);
-            let hashes = batches
-                .map(|_| Hasher::default().hash_all(firsts.by_ref().take(BATCH_LEN)))
-                .collect();
-            Questions { hashes, tokenless }
-        })
+    fn ask(
+        &self,
+        packs: &mut Packs,
+        candidates: &[Candidate],
+        errors: &mut Vec<Error>,
+    ) -> Vec<Verdict> {
+        let (mut verdicts, mut filters, mut owners) = (Vec::new(), Vec::new(), Vec::new());
+        for (at, candidate) in candidates.iter().enumerate() {
+            verdicts.push(Verdict::Possible(KeySet::default()));
+            for (field, digest, kinds) in self.filters(candidate.segment, candidate.part) {
+                match packs.places[field].get(digest) {
+                    Some(&place) => {
+                        filters.push((place, kinds));
+                        owners.push(at);
+                    }
+                    None => verdicts[at] = Verdict::Damaged,
+                }
+            }
+        }
+        let mut answers = self.asker.ask(&mut packs.sieves, &filters);
+        errors.append(&mut answers.errors);
+        for ((place @ (sieve, member), _), owner) in filters.into_iter().zip(owners) {
+            if packs.sieves[sieve].damaged[member / 64].load(Relaxed) >> (member % 64) & 1 == 1 {
+                verdicts[owner] = Verdict::Damaged;
+            } else if let Some(keys) = answers.possible.get(&place)
+                && let Verdict::Possible(possible) = &mut verdicts[owner]
+            {
+                possible.extend(keys);
+            }
+        }
+        verdicts
     }
 
-    /// What it takes to open and scan one of a segment's `parts`.
-    fn scan_cost(&self, segment: &ListedFile, parts: usize) -> u64 {
+    /// What it takes to scan a segment once it is open.
+    fn scan_cost(&self, segment: &ListedFile) -> u64 {
         let is_packed = segment.format == Format::Parquet
             || Compression::of_path(&segment.object.name) != Compression::None;
         let per_kib = match self.wanted.keys.len() {
@@ -307,31 +285,30 @@ impl Skipper {
             ..=MAX_NEEDLES => 250,
             _ => 1000,
         };
-        self.open_cost + segment.object.len / 1024 / parts as u64 * per_kib
+        segment.object.len / 1024 * per_kib
     }
 }
 
-fn note_refusal(refusal: &OnceLock<String>, error: &Error) {
-    if error.io_error().is_some_and(|cause| cause.kind() == io::ErrorKind::PermissionDenied) {
-        refusal.get_or_init(|| error.to_string());
-    }
+/// The packs of all the fields.
+struct Packs<'a> {
+    sieves: Vec<Sieve<'a>>,
+    /// For each field, where each part's filter is. A renamed file's parts have the same digests.
+    places: Vec<HashMap<Digest, Place>>,
 }
 
-/// What a filter must hold if its part holds a spelling, from the longest. Filters hold these with
-/// their letter case folded, so that one filter serves a search in either case.
-fn tokens(spelling: &[u8], words: bool) -> Vec<Vec<u8>> {
-    if !words {
-        let mut folded = Vec::new();
-        case::fold(spelling, &mut folded);
-        return vec![folded];
+impl<'a> Packs<'a> {
+    fn of(sources: &'a [FieldIndex]) -> Self {
+        let mut packs = Self { sieves: Vec::new(), places: Vec::new() };
+        for FieldIndex { store, manifest } in sources {
+            let mut places = HashMap::default();
+            for sieve in manifest.packs.iter().flat_map(|pack| Sieve::of(store, pack)) {
+                let members = sieve.band().members.iter().enumerate();
+                places
+                    .extend(members.map(|(at, member)| (member.digest, (packs.sieves.len(), at))));
+                packs.sieves.push(sieve);
+            }
+            packs.places.push(places);
+        }
+        packs
     }
-    let key = spelling.to_ascii_lowercase();
-    let mut tokens = Vec::new();
-    each_token(&key, |token| tokens.push(token.to_vec()));
-    // Among tokens of equal length, the last is the likeliest to differ from key to key.
-    tokens.reverse();
-    tokens.sort_by_key(|token| Reverse(token.len()));
-    tokens.truncate(MAX_TOKENS);
-    tokens.extend((!key.is_ascii()).then(|| NOT_ASCII.to_vec()));
-    tokens
 }

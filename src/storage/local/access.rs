@@ -65,7 +65,7 @@ pub(super) fn audiences(selection: &Selection, objects: &[&Object]) -> Result<Ve
         index_dir: selection.index_dir.as_deref().map(real).transpose()?.unwrap_or_default(),
         known: HashMap::new(),
     };
-    let may_be_links = selection.follows_links || matches!(selection.scope, Scope::File(_));
+    let may_be_links = selection.follows_links || matches!(selection.scope, Scope::Files(_));
     let audience = |&Object { name, path, .. }: &&Object| {
         let own =
             fs::metadata(path).map_or(Audience::Nobody, |file| Audience::of(path, &file, READ));
@@ -120,10 +120,14 @@ pub(super) fn narrow(store: &Path, own: fn(&str) -> bool, audience: Audience) ->
     if wanted == present && !is_leaky { Ok(()) } else { apply(store, own, folder.mode(), wanted) }
 }
 
+pub(super) fn is_closed_to(store: &Metadata, audience: Audience) -> bool {
+    Audience::of_store(store).and(audience) != audience
+}
+
 /// A store is opened only as far as the umask allows.
 pub(super) fn widen(store: &Path, own: fn(&str) -> bool, audience: Audience) -> io::Result<()> {
     let folder = fs::metadata(store)?;
-    if Audience::of_store(&folder).and(audience) == audience {
+    if !is_closed_to(&folder, audience) {
         return Ok(());
     }
     // A new file shows the umask. The system's own call would change it for all threads.

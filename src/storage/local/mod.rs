@@ -1,13 +1,15 @@
 //! Files on a Unix file system. Only this module knows of inodes, locks, permissions and clocks.
 
 mod access;
+mod names;
 pub mod overwrite;
 mod version;
 mod walk;
 
-use std::ffi::OsString;
-use std::fs::{self, DirBuilder, File, Permissions};
+use std::ffi::OsStr;
+use std::fs::{self, DirBuilder, File, Metadata, Permissions};
 use std::io::{self, Read};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -19,22 +21,93 @@ use rustix::process::{Resource, getrlimit};
 use walkdir::WalkDir;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{Audience, Blob, Contents, Entry, Object, Objects, Selection, Storage, Version};
-use crate::error::Result;
+use super::{
+    Audience, Blob, Child, Contents, Entry, Object, Objects, Revision, Selection, Storage, Version,
+    replaced,
+};
+use crate::error::{Error, Result};
 use crate::machine::threads::cores;
-use crate::{Catalog, OpenOptions, Reader};
 
-/// For up to this many keys, reading a page for each is faster than mapping the filter.
-const MAX_UNMAPPED_LOOKUPS: usize = 8;
-
-/// A reader may hold a data file, a filter and a file of spilled hashes open.
+/// A reader may hold a data file, a pack and a file of spilled hashes open.
 const FILES_PER_READER: u64 = 8;
 
 /// Enough for the longest record, its keys, a builder's budget and the allocator's own reserve.
 const MEMORY_PER_READER: u64 = 384 << 20;
 
 #[derive(Debug)]
-pub(super) struct Local;
+pub(crate) struct Local;
+
+impl Local {
+    /// Returns this storage, unless `path` is a URL.
+    pub(crate) fn at(path: &Path) -> Result<Self> {
+        crate::fs::require_local(path).map(|()| Self)
+    }
+
+    /// Opens the regular file that is at `path` now.
+    pub(crate) fn open_path(&self, path: &Path) -> io::Result<Arc<dyn Blob>> {
+        let (file, len) = crate::fs::open_regular(path)?;
+        Ok(Arc::new(OpenFile { version: version::of(&file.metadata()?), file, len }))
+    }
+
+    /// Opens any file to be read from its start, even a pipe.
+    pub(crate) fn stream(&self, path: &Path) -> io::Result<Box<dyn Read + Send>> {
+        Ok(Box::new(File::open(path)?))
+    }
+}
+
+pub(super) struct Handle {
+    device: u64,
+    settles_at: Instant,
+}
+
+impl Handle {
+    fn of(object: &Object) -> Option<&Self> {
+        match &object.handle {
+            super::Handle::Local(handle) => Some(handle),
+            #[cfg(feature = "remote")]
+            super::Handle::Remote(_) => None,
+        }
+    }
+}
+
+/// The local file that results are written to.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct OutputFile {
+    identity: (u64, u64),
+    had_bytes: bool,
+}
+
+impl From<Metadata> for OutputFile {
+    fn from(file: Metadata) -> Self {
+        Self { identity: walk::identity(&file), had_bytes: file.len() > 0 }
+    }
+}
+
+/// The path whose bytes an index has stored.
+pub(crate) fn path_named(name: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(name))
+}
+
+/// Returns `wanted`, or as many readers as the process's limits leave room for.
+pub(super) fn affordable_readers(wanted: usize) -> usize {
+    let limits = [
+        (Resource::As, MEMORY_PER_READER),
+        (Resource::Data, MEMORY_PER_READER),
+        (Resource::Nofile, FILES_PER_READER),
+    ];
+    let rooms =
+        limits.into_iter().filter_map(|(limit, each)| Some(getrlimit(limit).current? / each));
+    rooms.fold(wanted as u64, u64::min).max(1) as usize
+}
+
+/// A folder in the user's cache for the index of the directory `root`, which `identity` tells from
+/// any other.
+pub(super) fn cache_folder(root: &Path, identity: &[u8]) -> io::Result<PathBuf> {
+    let cache = etcetera::choose_base_strategy().map_err(io::Error::other)?.cache_dir();
+    let name = root.file_name().unwrap_or_default().to_string_lossy();
+    let label: String = name.chars().filter(char::is_ascii_alphanumeric).take(40).collect();
+    Ok(cache.join("fuzzyset").join(format!("{label}.{:016x}", xxh3_64(identity))))
+}
 
 struct OpenFile {
     file: File,
@@ -67,6 +140,10 @@ impl Blob for OpenFile {
 }
 
 impl Storage for Local {
+    fn is_bucket(&self) -> bool {
+        false
+    }
+
     fn entry(&self, path: &Path) -> io::Result<Entry> {
         fs::metadata(path).map(|metadata| match metadata.file_type() {
             kind if kind.is_file() => Entry::File { len: metadata.len() },
@@ -75,8 +152,20 @@ impl Storage for Local {
         })
     }
 
+    fn is_file(&self, path: &Path) -> bool {
+        path.is_file()
+    }
+
+    fn is_folder(&self, path: &Path) -> bool {
+        path.is_dir()
+    }
+
     fn list(&self, selection: &Selection) -> Result<Objects> {
         walk::list(selection)
+    }
+
+    fn name_of(&self, root: &Path, given: &Path) -> Result<PathBuf> {
+        names::name_of(root, given)
     }
 
     fn sample(&self, folder: &Path, most: usize) -> Vec<PathBuf> {
@@ -85,80 +174,61 @@ impl Storage for Local {
         entries.flatten().take(most).map(|entry| entry.into_path()).collect()
     }
 
-    fn names(&self, folder: &Path) -> io::Result<Vec<OsString>> {
-        fs::read_dir(folder)?.map(|entry| Ok(entry?.file_name())).collect()
+    fn children(&self, folder: &Path) -> io::Result<Vec<Child>> {
+        let child = |entry: fs::DirEntry| {
+            let len = entry.metadata().ok().filter(Metadata::is_file).map(|file| file.len());
+            // Updates take turns here, under a lock.
+            Child { name: entry.file_name(), len, guarded_version: None, is_recent: false }
+        };
+        fs::read_dir(folder)?.map(|entry| entry.map(child)).collect()
     }
 
     fn open(&self, object: &Object) -> io::Result<Arc<dyn Blob>> {
         // Without the flag, a FIFO put in the file's place would wait for a writer.
         let no_wait = OFlags::NONBLOCK.bits() as i32;
-        let is_listed =
-            |now: fs::Metadata| (now.dev(), now.ino()) == (object.device, object.lineage);
+        let listed = Handle::of(object).map(|handle| (handle.device, object.lineage));
+        let is_listed = |now: Metadata| Some(walk::identity(&now)) == listed;
         match File::options().read(true).custom_flags(no_wait).open(&object.path) {
             Ok(file) if is_listed(file.metadata()?) => {
                 Ok(Arc::new(OpenFile { file, len: object.len, version: object.version }))
             }
             Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
-            _ => Err(io::Error::new(
-                io::ErrorKind::NotFound,
-                "it was renamed, replaced or deleted before it could be read; try again",
-            )),
+            _ => Err(replaced()),
         }
     }
 
-    fn open_path(&self, path: &Path) -> io::Result<Arc<dyn Blob>> {
+    fn open_published(&self, path: &Path, _: u64) -> io::Result<Arc<dyn Blob>> {
+        self.open_path(path)
+    }
+
+    fn read(&self, path: &Path) -> io::Result<(Vec<u8>, Revision)> {
         let (file, len) = crate::fs::open_regular(path)?;
-        Ok(Arc::new(OpenFile { version: version::of(&file.metadata()?), file, len }))
-    }
-
-    fn stream(&self, path: &Path) -> io::Result<Box<dyn Read + Send>> {
-        Ok(Box::new(File::open(path)?))
-    }
-
-    fn open_filter(
-        &self,
-        path: &Path,
-        demands: &OpenOptions,
-        lookups: usize,
-    ) -> Result<Reader<'static>> {
-        if lookups <= MAX_UNMAPPED_LOOKUPS {
-            demands.open_unmapped(path)
-        } else {
-            demands.open(path)
-        }
-    }
-
-    fn open_catalog(&self, path: &Path) -> Result<Catalog<'static>> {
-        Catalog::open(path)
+        let mut bytes = Vec::new();
+        bytes.try_reserve_exact(len as usize)?;
+        file.take(len).read_to_end(&mut bytes).map(|_| (bytes, Revision::default()))
     }
 
     fn settle(&self, object: &Object) {
-        std::thread::sleep(object.settles_at.saturating_duration_since(Instant::now()));
+        if let Some(Handle { settles_at, .. }) = Handle::of(object) {
+            std::thread::sleep(settles_at.saturating_duration_since(Instant::now()));
+        }
     }
 
     fn open_cost(&self) -> u64 {
         10_000
     }
 
-    /// One read for each core, or as many as the process's limits leave room for.
-    fn reads_in_flight(&self) -> usize {
-        let limits = [
-            (Resource::As, MEMORY_PER_READER),
-            (Resource::Data, MEMORY_PER_READER),
-            (Resource::Nofile, FILES_PER_READER),
-        ];
-        let rooms =
-            limits.into_iter().filter_map(|(limit, each)| Some(getrlimit(limit).current? / each));
-        rooms.fold(cores() as u64, u64::min).max(1) as usize
+    fn reads_in_flight(&self, _: u64) -> usize {
+        affordable_readers(cores())
     }
 
     fn cache_folder(&self, root: &Path) -> io::Result<PathBuf> {
-        let cache = etcetera::choose_base_strategy().map_err(io::Error::other)?.cache_dir();
         let root = fs::canonicalize(Path::new(".").join(root))?;
-        let name = root.file_name().unwrap_or_default().to_string_lossy();
-        let label: String = name.chars().filter(char::is_ascii_alphanumeric).take(40).collect();
-        let hash = xxh3_64(root.as_os_str().as_encoded_bytes());
-        Ok(cache.join("fuzzyset").join(format!("{label}.{hash:016x}")))
+        cache_folder(&root, root.as_os_str().as_bytes())
+    }
+
+    fn scratch_folder(&self, folder: &Path) -> PathBuf {
+        folder.to_owned()
     }
 
     fn create_folder(&self, folder: &Path, is_private: bool) -> io::Result<()> {
@@ -168,15 +238,25 @@ impl Storage for Local {
             .create(folder)
     }
 
-    fn lock(&self, path: &Path) -> io::Result<Box<dyn Send>> {
-        let file = File::options().append(true).create(true).open(path)?;
-        file.lock().map(|()| Box::new(file) as _)
+    fn remove_folder(&self, folder: &Path) {
+        let _ = fs::remove_dir(folder);
     }
 
-    fn publish(&self, path: &Path, is_durable: bool, write: Contents) -> Result<()> {
+    fn lock(&self, path: &Path) -> Option<Box<dyn Send>> {
+        let file = File::options().append(true).create(true).open(path).ok()?;
+        file.lock().ok().map(|()| Box::new(file) as _)
+    }
+
+    fn publish(&self, path: &Path, is_durable: bool, write: Contents) -> Result<Option<Version>> {
         let folder = fs::metadata(path.parent().unwrap_or(path))?;
         let permissions = Permissions::from_mode(folder.mode() & 0o666);
-        crate::fs::replace(path, is_durable, Some(permissions), write)
+        crate::fs::replace(path, is_durable, Some(permissions), write).map(|()| None)
+    }
+
+    /// The writer holds the lock, so no other can have come first.
+    fn swap(&self, path: &Path, bytes: &[u8], _: Option<&Revision>) -> Result<Option<Revision>> {
+        self.publish(path, false, Box::new(|out| out.write_all(bytes).map_err(Error::from)))?;
+        Ok(Some(Revision::default()))
     }
 
     fn remove(&self, path: &Path) -> io::Result<()> {
@@ -193,6 +273,10 @@ impl Storage for Local {
 
     fn audiences(&self, selection: &Selection, objects: &[&Object]) -> Result<Vec<Audience>> {
         access::audiences(selection, objects)
+    }
+
+    fn is_closed_to(&self, folder: &Path, audience: Audience) -> bool {
+        fs::metadata(folder).is_ok_and(|folder| access::is_closed_to(&folder, audience))
     }
 
     fn narrow(&self, folder: &Path, own: fn(&str) -> bool, audience: Audience) -> io::Result<()> {

@@ -5,9 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use xxhash_rust::xxh3::xxh3_128;
-
-use crate::storage::Version;
+use crate::storage::{Version, version_of};
 
 /// Twice the slowest Linux timer tick, and more than exFAT's step of 10 ms on top of one.
 const FINE_TICK: Duration = Duration::from_millis(25);
@@ -26,8 +24,7 @@ pub(super) fn of(file: &Metadata) -> Version {
 
 fn hash(size: u64, [a, b, c, d]: [i64; 4], inode: u64) -> Version {
     let fields = [size as i64, a, b, c, d, inode as i64].map(i64::to_le_bytes);
-    let hash = xxh3_128(fields.as_flattened()).to_le_bytes();
-    std::array::from_fn(|at| hash[at])
+    version_of(fields.as_flattened())
 }
 
 /// How long to wait until any change to `file` is sure to alter its version. A second change within

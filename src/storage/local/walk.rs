@@ -1,6 +1,6 @@
 //! Lists a directory, even while its files are being renamed.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::{self, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -9,9 +9,9 @@ use std::time::Instant;
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::version;
+use super::{Handle, path_named, version};
 use crate::error::{Error, Result};
-use crate::storage::{Object, Objects, Omission, Scope, Selection};
+use crate::storage::{self, Object, Objects, Omission, Scope, Selection};
 
 /// How often a directory is walked while its files keep moving.
 const ATTEMPTS: usize = 5;
@@ -52,17 +52,19 @@ struct Walk {
 impl Walk {
     fn over(selection: &Selection) -> Result<Self> {
         let (mut walk, Selection { path, follows_links, .. }) = (Self::default(), selection);
-        if let Scope::File(name) = &selection.scope {
-            let metadata = fs::metadata(path).map_err(|cause| Error::from(cause).in_file(path))?;
-            walk.add_file(selection, name.clone(), path.clone(), &metadata);
+        if let Scope::Files(names) = &selection.scope {
+            walk.add_named_files(selection, names);
             return Ok(walk);
         }
         let index_dir = selection.index_dir.as_ref().and_then(|path| fs::metadata(path).ok());
+        let mut marks = Vec::new();
         let is_wanted = |entry: &DirEntry| {
+            let name = name_of(entry, path);
+            marks.extend((selection.is_mark)(name).then(|| name.to_owned()));
             // Globs treat a link to a folder as a folder, since files that they match may be in it.
             let kind = entry.file_type();
             let is_dir = kind.is_dir() || kind.is_symlink() && entry.path().is_dir();
-            entry.depth() == 0 || selection.admits(entry.relative_path(), is_dir)
+            entry.depth() == 0 || selection.admits(name, is_dir)
         };
         let mut index_folder = None;
         let entries = WalkDir::new(path).follow_links(*follows_links).max_open(4);
@@ -76,7 +78,7 @@ impl Walk {
             } else if metadata.is_symlink() {
                 walk.links.push(entry.into_path());
             } else if !metadata.is_dir() {
-                let name = entry.relative_path().to_owned();
+                let name = name_of(&entry, path).to_owned();
                 walk.add_file(selection, name, entry.into_path(), &metadata);
             } else if entry.depth() > 0
                 && index_dir.as_ref().map(identity) == Some(identity(&metadata))
@@ -87,7 +89,26 @@ impl Walk {
             }
         }
         walk.omit_links(selection);
+        walk.found.marks = marks;
         Ok(walk)
+    }
+
+    fn add_named_files(&mut self, selection: &Selection, names: &BTreeSet<PathBuf>) {
+        for name in names {
+            let path = selection.path_of(name);
+            match fs::metadata(&path) {
+                Ok(folder) if folder.is_dir() => {
+                    self.found
+                        .errors
+                        .push(Error::invalid("is a directory, not a file").in_file(path));
+                }
+                Ok(file) => self.add_file(selection, name.clone(), path, &file),
+                Err(cause) if cause.kind() == io::ErrorKind::NotFound => {
+                    self.found.missing.push(name.clone());
+                }
+                Err(cause) => self.found.errors.push(Error::from(cause).in_file(path)),
+            }
+        }
     }
 
     /// Returns an entry with its metadata, or notes why it has none.
@@ -138,27 +159,18 @@ impl Walk {
         if !file.is_file() {
             return self.found.omitted.push((path, Omission::Special));
         } else if let Some(output) =
-            selection.output.iter().find(|is| identity(is) == identity(file))
+            selection.output.iter().find(|is| is.identity == identity(file))
         {
             let error = || Error::invalid("this input is also the output").in_file(&path);
-            return self.found.errors.extend((output.len() > 0).then(error));
+            return self.found.errors.extend(output.had_bytes.then(error));
         }
         let (device, lineage) = identity(file);
         let is_versioned =
             !*self.devices.entry(device).or_insert_with(|| version::can_repeat_at(&path, file));
         let (version, settles_at) =
             (version::of(file), Instant::now() + version::settling_time(file));
-        let len = file.len();
-        self.found.files.push(Object {
-            name,
-            path,
-            len,
-            version,
-            is_versioned,
-            lineage,
-            device,
-            settles_at,
-        });
+        let (len, handle) = (file.len(), storage::Handle::Local(Handle { device, settles_at }));
+        self.found.files.push(Object { name, path, len, version, is_versioned, lineage, handle });
     }
 
     /// Notes each link that was not followed, unless its target is listed under another name.
@@ -169,7 +181,11 @@ impl Walk {
         // A glob with a slash may match a file below a link, and not match the file's own path.
         let by_path = matches!(selection.scope, Scope::Globs { name_folders: true, .. });
         let folders = self.folders.iter().filter(|_| !by_path).map(|(_, folder)| identity(folder));
-        let files = self.found.files.iter().map(|file| (file.device, file.lineage));
+        let files = self
+            .found
+            .files
+            .iter()
+            .filter_map(|file| Some((Handle::of(file)?.device, file.lineage)));
         let listed: HashSet<_> = files.chain(folders).collect();
         for path in self.links.drain(..) {
             let omission = match fs::metadata(&path) {
@@ -193,6 +209,12 @@ impl Walk {
     }
 }
 
-fn identity(file: &Metadata) -> (u64, u64) {
+/// An entry's path below `root`, where its walk began. This is faster than comparing components.
+fn name_of<'a>(entry: &'a DirEntry, root: &Path) -> &'a Path {
+    let rest = &entry.path().as_os_str().as_encoded_bytes()[root.as_os_str().len()..];
+    path_named(rest.strip_prefix(b"/").unwrap_or(rest))
+}
+
+pub(super) fn identity(file: &Metadata) -> (u64, u64) {
     (file.dev(), file.ino())
 }

@@ -10,7 +10,7 @@ use fuzzyset::search::{Directory, Update, UpdateOptions};
 
 use crate::keys::KeyArgs;
 use crate::place::{self, PlaceArgs};
-use crate::{flags, ui};
+use crate::{flags, stored, ui};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -37,22 +37,26 @@ pub struct Args {
     #[arg(long, value_name = "P", allow_negative_numbers = true)]
     fpp: Option<f64>,
 
-    /// The filters' layout: ribbon is the smallest, and only line has a catalog for thousands of
-    /// files [default: the index's own, or line; ribbon with -w]
+    /// The filters' layout: ribbon is the smallest, and a search reads the least of line
+    /// [default: the index's own, or line; ribbon with -w, unless the index is in a bucket]
     #[arg(long, value_parser = flags::layout(), ignore_case = true)]
     layout: Option<Layout>,
 
     /// Update every index that DIR has, each with its own options
-    #[arg(long, conflicts_with_all = ["words", "glob"])]
+    #[arg(long, conflicts_with_all = ["words", "glob", "files_from"])]
     all: bool,
 
     /// Remove the index of these options, or with --all every one
-    #[arg(long, conflicts_with_all = ["fpp", "layout", "glob"])]
+    #[arg(long, conflicts_with_all = ["fpp", "layout", "glob", "files_from"])]
     drop: bool,
 
     /// Print nothing but errors
     #[arg(short, long)]
     quiet: bool,
+
+    /// End stderr with the parts that were read, and any requests to buckets
+    #[arg(long, conflicts_with = "drop")]
+    stats: bool,
 
     #[command(flatten)]
     key: KeyArgs,
@@ -64,7 +68,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         !args.all || rules == Rules::default(),
         "--all takes each index's own options; give no others"
     );
-    let (directory, name) = (args.place.directory(rules), args.place.dir.display());
+    let (directory, name) = (args.place.directory(rules)?, args.place.dir.display());
     let mut complete = true;
     if args.drop {
         let mut indexes = directory.indexes()?;
@@ -88,7 +92,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             let label = format!("{name}, {}", ui::options_of(&index));
             let Some(rules) = &index.rules else {
                 // An index that was rebuilt above may have replaced this one.
-                if index.path().exists() {
+                if directory.indexes()?.iter().any(|is| is.path() == index.path()) {
                     ui::error(format_args!(
                         "{}: the options of this index cannot be read, so it is neither used nor \
                          refreshed; index the directory again with them, and delete this folder \
@@ -103,8 +107,18 @@ pub fn run(args: Args) -> Result<ExitCode> {
             if index.follows_links {
                 directory = directory.follow_links(true);
             }
+            if index.all_files {
+                directory = directory.all_files(true);
+            }
             for globs in &index.scopes {
                 complete &= args.update(&directory.clone().globs(globs), &label)?;
+            }
+            if !index.listed_files.is_empty() {
+                complete &= args.update(&directory.files(&index.listed_files), &label)?;
+            } else if index.scopes.is_empty() {
+                ui::warning(format_args!(
+                    "{label}: not refreshed; give it the list of files or the table again"
+                ));
             }
         }
     } else {
@@ -156,10 +170,11 @@ impl Args {
         let Update { index_dir, .. } = &update;
         if self.place.index_dir.is_none() && !index_dir.ends_with(".fuzzyset") && index_dir.exists()
         {
-            self.note(format_args!(
-                "{label}: the index is in {}, where readers of Parquet do not meet it",
-                index_dir.display()
-            ));
+            let reason = match stored::is_url(&self.place.dir) {
+                true => "; --index-dir with a URL would share it",
+                false => ", where readers of Parquet do not meet it",
+            };
+            self.note(format_args!("{label}: the index is in {}{reason}", index_dir.display()));
         }
         self.note(format_args!(
             "{label}: {}: {} indexed, {} up to date, {} dropped{seen}",
@@ -170,6 +185,13 @@ impl Args {
         ));
         if is_strict_failure {
             ui::error(ui::STRICT_FAILURE);
+        }
+        if self.stats {
+            let traffic = place::traffic(update.requests, update.fetched_bytes);
+            ui::line(format_args!(
+                "parts={} known_parts={}{traffic}",
+                update.parts, update.known_parts
+            ));
         }
         Ok(update.diagnostics.errors.is_empty() && !is_strict_failure)
     }

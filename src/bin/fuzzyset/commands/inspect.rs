@@ -30,7 +30,7 @@ const EXAMPLES: &str = "Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// A filter, a catalog, an indexed directory, a dedup state, or Lucene's set, .blm file, .cfs
+    /// A filter, a catalog, an indexed directory or its URL, a dedup state, or Lucene's set, .blm file, .cfs
     /// file or index directory
     file: PathBuf,
 
@@ -50,13 +50,16 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let (busy, picked) = (ui::busy("inspecting"), args.lucene.field());
     let mut damage = Vec::new();
     let is_lucenes = args.lucene.version.is_some() || picked.is_some();
-    let is_indexed = args.index_dir.is_some() || stored::is_indexed(&args.file) && !is_lucenes;
+    let is_indexed = args.index_dir.is_some()
+        || stored::is_url(&args.file)
+        || stored::is_indexed(&args.file) && !is_lucenes;
     let report = if is_indexed {
         let directory =
             args.index_dir.iter().fold(Directory::new(&args.file), Directory::index_dir);
+        let indexes = directory.indexes()?;
         kind("directory")
             .plain("index_dir", directory.index_path().display().to_string())
-            .parts("indexes", directory.indexes()?.iter().map(index))
+            .parts("indexes", indexes.iter().map(index))
     } else {
         stored_report(&args, picked, &mut damage)?
     };
@@ -111,6 +114,7 @@ fn index(index: &IndexInfo) -> Report {
     report
         .shown("globs", index.scopes.clone(), globs.join("; "))
         .shown("follow", index.follows_links, if index.follows_links { "yes" } else { "" })
+        .shown("all_files", index.all_files, if index.all_files { "yes" } else { "" })
         .plain("layout", layout.to_string())
         .shown("fpp", fpp, ui::rate(fpp))
         .bytes(index.bytes, None)

@@ -23,7 +23,7 @@ const EXAMPLES: &str = "Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Args {
-    /// Filters, catalogs, indexed directories, dedup states, or Lucene's files or index directories
+    /// Filters, catalogs, indexed directories or their URLs, dedup states, or Lucene's files or index directories
     #[arg(value_name = "PATH", required = true)]
     paths: Vec<PathBuf>,
 
@@ -59,7 +59,10 @@ impl Args {
     /// Whether `path` is sound. A directory may have several errors, so they are printed here.
     fn verify(&self, path: &Path) -> Result<bool> {
         let _busy = ui::busy("verifying");
-        if path.is_dir() && (self.index_dir.is_some() || stored::is_indexed(path)) {
+        if stored::is_url(path)
+            || path.is_dir() && self.index_dir.is_some()
+            || stored::is_indexed(path)
+        {
             let indexes =
                 self.index_dir.iter().fold(Directory::new(path), Directory::index_dir).indexes()?;
             if indexes.iter().all(|index| index.rules.is_some() && index.parts == 0) {

@@ -176,6 +176,11 @@ pub fn open_filter(path: &Path) -> Result<Reader<'static>> {
     })
 }
 
+/// Whether `path` is a URL, which can name only a directory that is searched.
+pub fn is_url(path: &Path) -> bool {
+    fuzzyset::fs::require_local(path).is_err()
+}
+
 /// Whether a directory has an index in the usual place.
 pub fn is_indexed(path: &Path) -> bool {
     path.is_dir() && Directory::new(path).is_indexed()

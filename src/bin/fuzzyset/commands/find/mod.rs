@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use fuzzyset::search::{Query, SearchOutcome, UpdateOptions};
 
 use crate::keys::KeyArgs;
@@ -24,6 +24,7 @@ Examples:
   fuzzyset find logs -w 10.251.43.115               Lines that hold that address, as for grep -wF
   fuzzyset find orders A-1042 --field order_id      Rows and JSON records with that order_id
   fuzzyset find lake --keys ids.txt --any-field -l  The files with any of the keys, in any field
+  fuzzyset find s3://lake/events 42 --field user    The rows of one user, in a bucket
   fuzzyset find lists ann --update                  Index, then print the lines that are exactly ann
 
 Exit status: 0 if a record was found, and 1 if the keys are absent. It is 2 after an error, or if a
@@ -47,7 +48,7 @@ pub struct Args {
     #[arg(long)]
     update: bool,
 
-    /// End stderr with the bytes and the segments that were scanned
+    /// End stderr with the bytes and the segments that were scanned, and any requests to buckets
     #[arg(long)]
     stats: bool,
 
@@ -61,20 +62,30 @@ pub struct Args {
 pub fn run(args: Args) -> Result<ExitCode> {
     let (rules, strict) = (args.key.rules()?, args.key.strict);
     args.wanted.refuse_paths(&args.place.dir)?;
+    ensure!(
+        !args.wanted.reads_stdin() || args.place.files_from != Some("-".into()),
+        "--keys and --files-from cannot both read stdin"
+    );
     let (typed, listed) = (args.wanted.typed(&rules)?, args.wanted.listed(&rules, strict)?);
-    let directory = args.place.directory(rules.clone());
+    let directory = args.place.directory(rules.clone())?;
+    let mut traffic = (0, 0);
     // An index that cannot be written is an error, but no reason to withhold the records.
     let mut errors: Vec<_> =
         match args.update.then(|| place::update(&directory, &UpdateOptions::new())) {
             None => Vec::new(),
-            Some(Ok(update)) => update.diagnostics.errors.iter().map(ui::explain).collect(),
+            Some(Ok(update)) => {
+                traffic = (update.requests, update.fetched_bytes);
+                update.diagnostics.errors.iter().map(ui::explain).collect()
+            }
             Some(Err(error)) => vec![ui::describe(&error)],
         };
 
     let query = Query::new(listed).verbatim(typed);
     let query = query.ignore_case(args.place.ignore_case).json(args.output.json);
+    let listing = ui::busy("listing");
     let mut search = directory
         .find(query.first_only(args.output.needs_one_match() && !strict).thorough(strict))?;
+    drop(listing);
     let (progress, mut printer) =
         (ui::progress("scanning", None), Printer::new(&args.output, rules.hex));
     for batch in &mut search {
@@ -89,7 +100,9 @@ pub fn run(args: Args) -> Result<ExitCode> {
     drop(progress);
     let found = printer.finish(&search)?;
 
-    let outcome = search.finish();
+    let mut outcome = search.finish();
+    outcome.requests += traffic.0;
+    outcome.fetched_bytes += traffic.1;
     errors.extend(outcome.diagnostics.errors.iter().map(ui::explain));
     place::summarize(&outcome.diagnostics.problems, PROBLEMS_SHOWN);
     if strict && errors.is_empty() && !outcome.diagnostics.is_complete() {
@@ -121,12 +134,8 @@ impl Args {
         } else if let Some(refusal) = &outcome.index_refusal {
             ui::note(format_args!("you may not read the index, so files are scanned: {refusal}"));
         } else if outcome.index_is_behind && !self.update {
-            let cause = match unindexed {
-                0 => "the index is damaged".to_owned(),
-                _ => format!(
-                    "{unindexed} of {segments} files have no current filter for these options"
-                ),
-            };
+            let cause =
+                format!("{unindexed} of {segments} files have no current filter for these options");
             let words = if self.place.words() { ", given -w" } else { "" };
             ui::note(format_args!("{cause}; `fuzzyset index` would speed this up{words}"));
         } else if let Some(fpp) = outcome.better_fpp {
@@ -137,7 +146,8 @@ impl Args {
             ));
         }
         if self.stats {
-            ui::line(format_args!("bytes={bytes} scanned_bytes={scanned_bytes}"));
+            let traffic = place::traffic(outcome.requests, outcome.fetched_bytes);
+            ui::line(format_args!("bytes={bytes} scanned_bytes={scanned_bytes}{traffic}"));
             ui::line(format_args!(
                 "segments={segments} skipped={skipped} scanned={scanned} unindexed={unindexed}"
             ));

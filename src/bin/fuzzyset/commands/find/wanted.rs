@@ -49,7 +49,9 @@ impl WantedArgs {
     /// arguments or after the shell has expanded `*.log`.
     pub fn refuse_paths(&self, dir: &Path) -> Result<()> {
         let (mut paths, name) = (self.keys.iter().map(Path::new), dir.display());
-        if dir.try_exists().is_ok_and(|exists| !exists) {
+        if crate::stored::is_url(dir) {
+            return Ok(());
+        } else if dir.try_exists().is_ok_and(|exists| !exists) {
             let Some(path) = paths.rfind(|path| path.exists()) else { return Ok(()) };
             let path = path.display();
             bail!(
@@ -80,6 +82,10 @@ impl WantedArgs {
              '*.log'`; if it is a key, put -e before it",
             path.display()
         );
+    }
+
+    pub fn reads_stdin(&self) -> bool {
+        self.key_files.iter().any(|path| path == Path::new("-"))
     }
 
     /// The keys in the arguments. `data` are the rules of the search.
