@@ -4,9 +4,10 @@ use std::ffi::OsString;
 use std::ops::ControlFlow;
 use std::path::PathBuf;
 
-use fuzzyset::records::{Problem, Rules};
+use fuzzyset::records::{Column, Constant, Problem, Rules};
 use fuzzyset::search::{Diagnostics, Match, Query, SearchOutcome, UpdateOptions};
 use pyo3::prelude::*;
+use pyo3::types::PyDict;
 
 use crate::calls::{Local, detached, interruptible};
 use crate::errors::{Result, invalid, with_argument};
@@ -30,6 +31,30 @@ enum Names {
     One(String),
     #[pyo3(annotation = "Sequence[str]")]
     Many(Vec<String>),
+}
+
+/// A column's name, id, stored names and members.
+#[derive(FromPyObject)]
+struct TableColumn(String, Option<i32>, Vec<String>, Vec<TableColumn>);
+
+impl From<TableColumn> for Column {
+    fn from(TableColumn(name, id, stored_names, members): TableColumn) -> Self {
+        let mut column = Self::new(name);
+        (column.id, column.stored_names) = (id, stored_names);
+        column.members = members.into_iter().map(Self::from).collect();
+        column
+    }
+}
+
+/// A file's path, and for each constant its column, its kind and its text.
+type TableFile = (PathBuf, Vec<(String, String, String)>);
+
+fn constant((name, kind, text): (String, String, String)) -> (String, Constant) {
+    match &*kind {
+        "number" => (name, Constant::Number(text)),
+        "boolean" => (name, Constant::Boolean(text == "true")),
+        _ => (name, Constant::Text(text)),
+    }
 }
 
 fn listed(names: Option<Names>) -> Vec<String> {
@@ -92,7 +117,8 @@ impl Directory {
     #[pyo3(signature = (
         path, *, field=None, any_field=false, words=false, ignore_case=false, follow=false, glob=None,
         index_dir=None, format=None, records=None, encoding=None, hex=false, header_line=None,
-        no_header=false, separator=None, escape=None, no_quotes=false,
+        no_header=false, separator=None, escape=None, no_quotes=false, files=None, all_files=false,
+        storage_options=None, table=None,
     ))]
     #[expect(clippy::too_many_arguments, reason = "they are keywords")]
     fn new(
@@ -113,6 +139,10 @@ impl Directory {
         separator: Option<&str>,
         escape: Option<&str>,
         no_quotes: bool,
+        files: Option<Vec<PathBuf>>,
+        all_files: bool,
+        storage_options: Option<Bound<'_, PyDict>>,
+        table: Option<(Vec<TableColumn>, Vec<TableFile>)>,
     ) -> Result<Self> {
         let mut rules = Rules::default();
         (rules.fields, rules.any_field) = (listed(field), any_field);
@@ -125,6 +155,20 @@ impl Directory {
         let directory = fuzzyset::search::Directory::new(path).rules(rules.clone());
         let directory = directory.words(words).follow_links(follow).globs(listed(glob));
         let directory = index_dir.into_iter().fold(directory, |new, place| new.index_dir(place));
+        if all_files && files.is_some() {
+            return Err(invalid("give files= or all_files=, not both"));
+        }
+        let mut directory =
+            files.into_iter().fold(directory.all_files(all_files), |new, files| new.files(files));
+        if let Some((columns, files)) = table {
+            let files = files
+                .into_iter()
+                .map(|(path, all)| (path, all.into_iter().map(constant).collect()));
+            directory = directory.table(columns.into_iter().map(Column::from), files);
+        }
+        // Of two names for one setting the later counts, so the dictionary's order is kept.
+        let options = storage_options.map(|is| is.items().extract::<Vec<(String, String)>>());
+        let directory = directory.storage_options(options.transpose()?.unwrap_or_default());
         Ok(Self { directory, rules, ignore_case })
     }
 

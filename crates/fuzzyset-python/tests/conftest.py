@@ -15,6 +15,11 @@ def _in_scratch(
     tmp_path: Path, tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+    # If a table's own settings were lost, these would still keep every request on this machine.
+    monkeypatch.setenv("AWS_ENDPOINT", os.environ.get("FUZZYSET_S3_ENDPOINT", "http://127.0.0.1:9"))
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "wrong-key")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong-secret")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.chdir(tmp_path)
 
 

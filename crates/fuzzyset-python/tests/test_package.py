@@ -43,7 +43,7 @@ def test_the_stubs_are_the_modules() -> None:
     ],
 )
 def test_the_types_of_options_have_every_keyword(native: Any, typed: Any) -> None:
-    assert set(inspect.signature(native).parameters) - {"path"} == typed.__optional_keys__
+    assert set(inspect.signature(native).parameters) - {"path", "table"} == typed.__optional_keys__
 
 
 def test_every_public_name_has_a_docstring() -> None:
@@ -62,7 +62,13 @@ def test_nothing_else_is_required_or_imported() -> None:
     assert not {"numpy", "pandas", "pyarrow", "pyspark", "typing_extensions"} & set(loaded)
 
 
-PAGES = ["README.md", "docs/python.md", "docs/spark.md", "crates/fuzzyset-python/README.md"]
+PAGES = [
+    "README.md",
+    "docs/python.md",
+    "docs/spark.md",
+    "docs/tables.md",
+    "crates/fuzzyset-python/README.md",
+]
 
 
 @pytest.mark.parametrize("page", [pytest.param(page, id=page.replace("/", "-")) for page in PAGES])

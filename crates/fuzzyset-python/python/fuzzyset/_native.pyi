@@ -10,6 +10,8 @@ from typing_extensions import Buffer, Self, Unpack
 from fuzzyset._types import (
     Bound,
     BuilderOptions,
+    Column,
+    Constant,
     DirectoryOptions,
     Hash,
     Key,
@@ -195,7 +197,13 @@ class Index:
 
 @final
 class Directory:
-    def __new__(cls, path: Path, **options: Unpack[DirectoryOptions]) -> Self: ...
+    def __new__(
+        cls,
+        path: Path,
+        *,
+        table: tuple[list[Column], list[tuple[str, list[Constant]]]] | None = None,
+        **options: Unpack[DirectoryOptions],
+    ) -> Self: ...
     def update(
         self, fpp: float | None, layout: str | None
     ) -> tuple[tuple[int, int, int], _Messages]: ...

@@ -4,20 +4,25 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import warnings
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from fuzzyset._native import Directory, IncompleteError, InputWarning, Search
+from fuzzyset._tables import Snapshot, snapshot_of
 
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterator
 
     from typing_extensions import Unpack
 
-    from fuzzyset._types import DirectoryOptions, Layout, Path, WantedKeys
+    from fuzzyset._types import DirectoryOptions, Layout, Path, Searchable, WantedKeys
 
 _SHOWN = 5
+
+# `pathlib` turns `s3://bucket` into `s3:/bucket`, which must be refused and not taken for a folder.
+_URL = re.compile(r"\w+://|(s3a?|gs|az|abfss?):/")
 
 
 class IndexReport(SimpleNamespace):
@@ -29,7 +34,7 @@ class IndexReport(SimpleNamespace):
 
 
 def index(
-    path: Path,
+    path: Searchable,
     *,
     fpp: float | None = None,
     layout: Layout | None = None,
@@ -43,30 +48,39 @@ def index(
     format, records, encoding, hex, header_line, no_header, separator, escape and no_quotes. `fpp`
     and `layout` default to those of the existing index. A new index gets a rate of 0.001.
 
+    `path` and `index_dir` may be `s3://`, `gs://` or `az://` URLs. `storage_options` then adds to
+    the settings in the environment. `path` may also be a `deltalake.DeltaTable` or a pyiceberg
+    `Table`, whose live rows are searched. A table's bare folder needs `files`, a list of the files
+    to take, or else `all_files=True`, which takes deleted rows too.
+
     Records that may have been misread give an `InputWarning`. A file that cannot be read, or with
     `strict=True` such a record, gives an `IncompleteError` once all the others are indexed.
     """
-    (written, kept, dropped), messages = _anchored(path, options).update(fpp, layout)
+    directory, _ = _open(path, options, anchored=True)
+    (written, kept, dropped), messages = directory.update(fpp, layout)
     _report(messages, strict)
     return IndexReport(written=written, kept=kept, dropped=dropped)
 
 
 def candidates(
-    path: Path, keys: WantedKeys, *, strict: bool = False, **options: Unpack[DirectoryOptions]
+    path: Searchable, keys: WantedKeys, *, strict: bool = False, **options: Unpack[DirectoryOptions]
 ) -> list[str]:
-    """The paths of the files that may hold any of `keys`, by the index alone.
+    """The paths or URLs of the files that may hold any of `keys`, by the index alone.
 
     A file that is not indexed under these options, or has changed since, is always among them.
     So is a file that cannot be searched, or has an unreadable record that may hold a key.
     Options and problems are as for `index`; `ignore_case=True` lets letters match in either case.
     """
-    paths, messages = Directory(path, **options).candidates(keys)
+    directory, snapshot = _open(path, options, anchored=False)
+    paths, messages = directory.candidates(keys)
     _report(messages, strict)
+    if snapshot:
+        snapshot.require_whole(paths)
     return paths
 
 
 def find(
-    path: Path,
+    path: Searchable,
     keys: WantedKeys,
     *,
     strict: bool = False,
@@ -82,26 +96,42 @@ def find(
 
     A number with a fraction goes through `parse_float`: `decimal.Decimal` keeps all its digits.
     """
-    return _records(_anchored(path, options).find(keys, strict), strict, parse_float)
+    directory, snapshot = _open(path, options, anchored=True)
+    return _records(directory.find(keys, strict), snapshot, strict, parse_float)
 
 
-def _anchored(path: Path, options: DirectoryOptions) -> Directory:
-    """Makes the paths absolute, since the work may go on after a later `os.chdir`."""
+def _open(
+    path: Searchable, options: DirectoryOptions, *, anchored: bool
+) -> tuple[Directory, Snapshot | None]:
+    """`anchored` makes local paths absolute, for work that may go on after a later `os.chdir`."""
 
     def anchor(path: Path) -> Path:
-        return path if os.path.isabs(path) or not path else os.path.join(os.getcwd(), path)
+        is_whole = not path or os.path.isabs(path) or _URL.match(os.fsdecode(path))
+        return path if is_whole or not anchored else os.path.join(os.getcwd(), path)
 
     if index_dir := options.get("index_dir"):
         options["index_dir"] = anchor(index_dir)
-    return Directory(anchor(path), **options)
+    if (files := options.get("files")) is not None:
+        if isinstance(files, (str, os.PathLike)):
+            raise TypeError("files is a list of paths or URLs, not one")
+        options["files"] = list(files)
+    given = dict(options.get("storage_options") or {})
+    options["storage_options"] = given
+    if isinstance(path, (str, os.PathLike)):
+        return Directory(anchor(path), **options), None
+    snapshot = snapshot_of(path)
+    if files is not None or options.get("all_files"):
+        raise ValueError("a table lists its own files; for files= or all_files=, give its path")
+    options["storage_options"] = snapshot.storage_options | given
+    return Directory(snapshot.root, table=(snapshot.columns, snapshot.files), **options), snapshot
 
 
 def _records(
-    search: Search, strict: bool, parse_float: Callable[[str], Any]
+    search: Search, snapshot: Snapshot | None, strict: bool, parse_float: Callable[[str], Any]
 ) -> Iterator[dict[str, Any]]:
     decode = json.JSONDecoder(parse_float=parse_float).decode
-    while objects := search.take():
-        yield from (decode(text.decode()) for text in objects)
+    found = (decode(text.decode()) for objects in iter(search.take, []) for text in objects)
+    yield from snapshot.live(found) if snapshot else found
     _report(search.finish(), strict)
 
 

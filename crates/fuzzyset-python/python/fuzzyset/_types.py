@@ -1,6 +1,6 @@
 """The types of arguments, for annotations."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, time
 from decimal import Decimal
 from os import PathLike
@@ -16,11 +16,24 @@ class ArrowStream(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
 
 
+class DeltaTable(Protocol):
+    def get_add_actions(self) -> Any: ...
+
+
+class IcebergTable(Protocol):
+    def specs(self) -> Any: ...
+
+
 Key: TypeAlias = str | bytes | bytearray | memoryview | SupportsIndex | date | Decimal | UUID | None
 Bound: TypeAlias = str | bytes | bytearray | memoryview | date | UUID | None
 Keys: TypeAlias = Iterable[Key] | ArrowArray | ArrowStream
 WantedKeys: TypeAlias = Iterable[Key | float | time] | ArrowArray | ArrowStream
 Path: TypeAlias = str | PathLike[str]
+Searchable: TypeAlias = Path | DeltaTable | IcebergTable
+# A table's column: its name, its field id, its names in files, and its members.
+Column: TypeAlias = tuple[str, int | None, list[str], list["Column"]]
+# The value that a column has in all of a file: the column's name, the value's kind, and its text.
+Constant: TypeAlias = tuple[str, Literal["text", "number", "boolean"], str]
 Layout: TypeAlias = Literal["line", "page", "ribbon"]
 Hash: TypeAlias = Literal["xxh3", "murmur3"]
 
@@ -64,3 +77,6 @@ class DirectoryOptions(TypedDict, total=False):
     escape: str | None
     no_quotes: bool
     follow: bool
+    files: Iterable[Path] | None
+    all_files: bool
+    storage_options: Mapping[str, str] | None
