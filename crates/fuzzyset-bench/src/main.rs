@@ -3,6 +3,7 @@
 mod accuracy;
 mod arena;
 mod billion;
+mod bucket;
 mod catalog;
 mod chart;
 mod commands;
@@ -65,6 +66,8 @@ enum Command {
     },
     /// Measure the memory of `index -w` on a log of 10 GB
     HugeLog,
+    /// Search a bucket beside Polars and pyarrow, which python3 must have; run it through .ci/s3
+    Bucket,
     #[command(hide = true)]
     Launch { output: PathBuf, program: PathBuf, arguments: Vec<OsString> },
     #[command(hide = true)]
@@ -108,6 +111,7 @@ fn main() -> Result<()> {
         }
         Some(Command::Accuracy { max_lookups }) => accuracy::run(*max_lookups, &mut report)?,
         Some(Command::HugeLog) => logs::huge(&programs::fuzzyset()?, &mut report)?,
+        Some(Command::Bucket) => bucket::run(&programs::fuzzyset()?, &mut report)?,
         Some(Command::Launch { output, program, arguments }) => {
             return process::launch(output, program, arguments);
         }

@@ -23,9 +23,24 @@ pub fn scratch() -> Result<tempfile::TempDir> {
     tempfile::tempdir_in(&target).with_context(|| format!("cannot write in {}", target.display()))
 }
 
-fn build(package: &Path, name: &str, target: &Path, flags: &str) -> Result<PathBuf> {
+fn build(
+    package: &Path,
+    name: &str,
+    features: &str,
+    target: &Path,
+    flags: &str,
+) -> Result<PathBuf> {
     let status = Command::new(env!("CARGO"))
-        .args(["build", "--release", "--locked", "--bin", name, "--target-dir"])
+        .args([
+            "build",
+            "--release",
+            "--locked",
+            "--bin",
+            name,
+            "--features",
+            features,
+            "--target-dir",
+        ])
         .arg(target)
         .current_dir(package)
         .env("RUSTFLAGS", flags)
@@ -35,15 +50,15 @@ fn build(package: &Path, name: &str, target: &Path, flags: &str) -> Result<PathB
     Ok(target.join("release").join(name))
 }
 
-/// The `fuzzyset` binary, in a default release build.
+/// The `fuzzyset` binary, as the README installs it.
 pub fn fuzzyset() -> Result<PathBuf> {
-    build(&Path::new(PACKAGE).join("../.."), "fuzzyset", &target()?, "")
+    build(&Path::new(PACKAGE).join("../.."), "fuzzyset", "remote", &target()?, "")
 }
 
 /// The peers' program, built for this very CPU.
 pub fn peers() -> Result<PathBuf> {
     let (package, target) = (Path::new(PACKAGE).join("peers"), target()?.join("peers"));
-    build(&package, "fuzzyset-bench-peers", &target, "-C target-cpu=native")
+    build(&package, "fuzzyset-bench-peers", "", &target, "-C target-cpu=native")
         .context("cannot build the peers, which need a C++20 compiler")
 }
 
