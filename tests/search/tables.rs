@@ -61,7 +61,7 @@ fn list_names_files_in_any_usual_way() {
     let root = dir.root().canonicalize().unwrap();
     let root = root.display();
     let list = format!(
-        "\u{feff}a.csv\r\n\r\n./data/b.csv\r\nfile://{root}/data/c%20d.csv\r\n{root}/data/x=1/.e.csv\r\n \
+        "\u{feff}a.csv\r\n\r\n./data/b.csv \rfile://{root}/data/c%20d.csv\r\n{root}/data/x=1/.e.csv\r\n \
          \r\ndata/../far.csv\r\n./a.csv"
     );
     let expected = format!("{root}/far.csv\na.csv\nb.csv\nc d.csv\nx=1/.e.csv\n");
@@ -70,6 +70,8 @@ fn list_names_files_in_any_usual_way() {
             .prints(&expected);
     }
     dir.run_on("find data 7 --field id -l --files-from - -g b*", &list).prints("b.csv\n").quiet();
+    dir.write("a.csv ", "8\n");
+    dir.run_on("find data 8 --files-from -", "a.csv \n").prints("a.csv :8\n");
     dir.run_on("find data 7 --files-from -", "").prints("").says("there is no file to search");
     let run = dir.run_on("find data 7 --files-from -", "a.csv\ngone.csv\nx=1\ns3://lake/a.csv\n");
     let run = run.says("gone.csv: there is no such file").says("x=1: is a directory");

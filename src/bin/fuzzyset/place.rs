@@ -7,7 +7,7 @@ use std::ffi::OsStr;
 use std::fmt::Write;
 use std::ops::ControlFlow;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use fuzzyset::records::{Chunk, Problem, Rules};
@@ -76,14 +76,23 @@ impl PlaceArgs {
     fn listed_files(&self) -> Result<Option<Vec<PathBuf>>> {
         let Some(list) = &self.files_from else { return Ok(None) };
         let inputs = keys::inputs(&Rules::default(), std::slice::from_ref(list))?;
-        let copy = |chunk: &mut Chunk| {
-            let lines = chunk.keys().filter(|line| !line.trim_ascii().is_empty());
-            Vec::from_iter(lines.map(|line| PathBuf::from(OsStr::from_bytes(line))))
+        let dir = self.dir.clone();
+        let copy = move |chunk: &mut Chunk| {
+            let lines = chunk.keys().flat_map(|line| line.split(|&byte| byte == b'\r'));
+            let lines = lines.filter(|line| !line.trim_ascii().is_empty());
+            Vec::from_iter(lines.map(|line| listed_path(line, &dir)))
         };
         let lists: Vec<_> =
             Reading::start(inputs.keys_only(), None, [copy])?.collect::<Result<_>>()?;
         Ok(Some(lists.concat()))
     }
+}
+
+/// The path on a line of a list. The spaces around it count only if a local file has them.
+fn listed_path(line: &[u8], dir: &Path) -> PathBuf {
+    let [whole, trimmed] = [line, line.trim_ascii()].map(|text| Path::new(OsStr::from_bytes(text)));
+    let has_spaces = whole != trimmed && (dir.join(whole).exists() || whole.exists());
+    if has_spaces { whole } else { trimmed }.to_owned()
 }
 
 /// Updates an index under a progress bar.
