@@ -58,10 +58,10 @@ pub struct Widths {
 impl Widths {
     pub fn note(&mut self, key: &[u8]) {
         let digits = key.strip_prefix(b"-").unwrap_or(key);
-        let mut parts = digits.splitn(2, |&byte| byte == b'.');
-        self.has_text = self.has_text || !parts.clone().flatten().all(u8::is_ascii_digit);
+        let parts = || digits.splitn(2, |&byte| byte == b'.');
+        self.has_text = self.has_text || !parts().flatten().all(u8::is_ascii_digit);
         if !self.has_text {
-            let width = parts.next().map_or(0, <[u8]>::len);
+            let width = parts().next().map_or(0, <[u8]>::len);
             self.differ |= self.last.replace(width).is_some_and(|last| last != width);
         }
     }
