@@ -51,13 +51,28 @@ pub enum Remedy {
 pub struct Error(Box<Details>);
 
 #[derive(Debug, thiserror::Error)]
-#[error("{}{message}", path.as_ref().map(|path| format!("{}: ", path.display())).unwrap_or_default())]
+#[error("{}{message}", path.as_ref().map(|path| format!("{}: ", shown(path))).unwrap_or_default())]
 struct Details {
     kind: ErrorKind,
     path: Option<PathBuf>,
     message: String,
     io: Option<io::Error>,
     remedy: Option<Remedy>,
+}
+
+/// A path as a message shows it. A URL loses its password and its query, which may be credentials.
+fn shown(path: &Path) -> String {
+    let text = path.display().to_string();
+    let Some((scheme, mut rest)) = text.split_once("://") else { return text };
+    if let Some((user, place)) = rest.rsplit_once('@')
+        && user.split('/').next().is_some_and(|first| first.contains(':'))
+    {
+        rest = place;
+    }
+    match rest.split_once('?') {
+        Some((place, query)) if query.contains('=') => format!("{scheme}://{place}?..."),
+        _ => format!("{scheme}://{rest}"),
+    }
 }
 
 // Some of these constructors are used only under certain features.

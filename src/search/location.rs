@@ -108,7 +108,7 @@ impl<'a> Location<'a> {
             (Entry::Folder, Some(files)) => {
                 for (given, values) in files.iter() {
                     match storage.name_of(&selection.root, given) {
-                        Ok(name) if !chosen.globs.is_empty() && !selection.covers(&name) => {}
+                        Ok(name) if selection.excludes(&name) => {}
                         Ok(name) => drop(constants.insert(name, values.clone())),
                         Err(error) => errors.push(error),
                     }

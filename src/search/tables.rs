@@ -91,19 +91,21 @@ fn is_iceberg(storage: &dyn Storage, folder: &Path) -> bool {
     children.iter().any(|child| child.name.to_str().is_some_and(is_iceberg_state))
 }
 
-/// Fails if `folder` is a partition of a table, or Iceberg's folder of data. Each partition of Hudi
-/// has a mark of its own.
+/// Fails if `folder` is a partition of a table, or is in Iceberg's folder of data. Each partition of
+/// Hudi has a mark of its own.
 pub(super) fn refuse_inside(storage: &dyn Storage, folder: &Path) -> Result<()> {
     let real = (!storage.is_bucket()).then(|| folder.canonicalize().ok()).flatten();
     let folders = real.as_deref().unwrap_or(folder).ancestors();
-    let Some((depth, top)) = folders.enumerate().find(|(_, is)| !last_name(is).contains('='))
-    else {
-        return Ok(());
-    };
-    let above = top.parent().filter(|_| last_name(top) == ICEBERG_DATA);
-    if depth > 0 && storage.is_folder(&top.join(DELTA_LOG)) {
+    // In place of partitions, Delta may spread its files over folders of two random characters.
+    let is_partition = |path: &&Path| last_name(path).contains('=') || last_name(path).len() == 2;
+    let mut above_partitions = folders.take_while(is_partition).filter_map(Path::parent);
+    let mut above_data =
+        folders.filter(|is| last_name(is) == ICEBERG_DATA).filter_map(Path::parent);
+    if above_partitions
+        .any(|is| !last_name(is).contains('=') && storage.is_folder(&is.join(DELTA_LOG)))
+    {
         Err(TableFormat::Delta.refusal("is part of", folder))
-    } else if above.is_some_and(|table| is_iceberg(storage, table)) {
+    } else if above_data.any(|table| is_iceberg(storage, table)) {
         Err(TableFormat::Iceberg.refusal("is part of", folder))
     } else {
         Ok(())

@@ -68,7 +68,17 @@ impl Selection {
 
     /// Whether a file of this name would have been listed.
     pub(crate) fn covers(&self, name: &Path) -> bool {
-        let mut folders = name.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty());
-        self.admits(name, false) && folders.all(|folder| self.admits(folder, true))
+        self.admits(name, false) && folders_of(name).all(|folder| self.admits(folder, true))
     }
+
+    /// Whether the globs leave out a file that the user has listed, which may be hidden.
+    pub(crate) fn excludes(&self, name: &Path) -> bool {
+        let Scope::Globs { globs: Some(globs), .. } = &self.scope else { return false };
+        globs.matched(name, false).is_ignore()
+            || folders_of(name).any(|folder| globs.matched(folder, true).is_ignore())
+    }
+}
+
+fn folders_of(name: &Path) -> impl Iterator<Item = &Path> {
+    name.ancestors().skip(1).filter(|folder| !folder.as_os_str().is_empty())
 }

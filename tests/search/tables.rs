@@ -11,6 +11,8 @@ fn tables_folder_is_refused_unless_all_files_are_asked_for() {
     for (format, marks, partition) in [
         ("a Delta", &["_delta_log/0.json", "deletion_vector_1.bin"][..], "day=1"),
         ("an Iceberg", &[STATE, "metadata/snap-1.avro"], "data/day=1"),
+        ("a Delta", &["_delta_log/0.json"], "Xy"),
+        ("an Iceberg", &[STATE], "data/1010/0110"),
         ("an Iceberg", &["metadata/v2.gz.metadata.json"], "data"),
         ("a Hudi", &[".hoodie/1.commit", "2026/.hoodie_partition_metadata"], "2026"),
     ] {
@@ -70,9 +72,15 @@ fn list_names_files_in_any_usual_way() {
             .prints(&expected);
     }
     dir.run_on("find data 7 --field id -l --files-from - -g b*", &list).prints("b.csv\n").quiet();
+    dir.run_on("find data 7 --field id -l --files-from - -g !*.gz", &list).prints(&expected);
     dir.write("a.csv ", "8\n");
     dir.run_on("find data 8 --files-from -", "a.csv \n").prints("a.csv :8\n");
-    dir.run_on("find data 7 --files-from -", "").prints("").says("there is no file to search");
+    dir.run_on("find data 7 --files-from -", "\n").fails("the list is empty");
+    dir.write("data/a.csv", "9\n");
+    dir.run_on("find data 7 --files-from -", "data/a.csv\n").fails("list it by its absolute path");
+    let urls = "https://host/a.csv?X-Amz-Signature=SECRET\ns3://ID:SEC/RET@lake/a.csv\n";
+    let run = dir.run_on("find data 7 --files-from -", urls).exits(2).says("s3://lake/a.csv: ");
+    assert!(!run.err.contains("SEC") && !run.err.contains("RET"), "{}", run.err);
     let run = dir.run_on("find data 7 --files-from -", "a.csv\ngone.csv\nx=1\ns3://lake/a.csv\n");
     let run = run.says("gone.csv: there is no such file").says("x=1: is a directory");
     assert_eq!(run.fails("s3://lake/a.csv: is a URL"), "a.csv:7\n");

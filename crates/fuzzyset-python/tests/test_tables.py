@@ -317,3 +317,11 @@ def test_wrong_places_are_refused() -> None:
         fuzzyset.find(".", [1], files="a.csv")
     with pytest.raises(ValueError, match="one slash"):
         fuzzyset.find(Path("s3://lake/events"), [1])
+
+
+def test_a_delta_partition_of_floats_or_bytes_is_found_by_its_value() -> None:
+    data = pa.table({"id": [1], "size": pa.array([0.1], pa.float32()), "tag": [b"abc"]})
+    write_deltalake("typed", data, partition_by=["size", "tag"])
+    for field, key in [("size", "0.1"), ("tag", "abc")]:
+        found = fuzzyset.find(DeltaTable("typed"), [key], field=field)
+        assert [each["record"] for each in found] == [{"id": 1, "size": 0.1, "tag": "abc"}]

@@ -84,7 +84,10 @@ impl PlaceArgs {
         };
         let lists: Vec<_> =
             Reading::start(inputs.keys_only(), None, [copy])?.collect::<Result<_>>()?;
-        Ok(Some(lists.concat()))
+        let paths = lists.concat();
+        // A program that failed to make the list must not make the keys seem absent.
+        anyhow::ensure!(!paths.is_empty(), "--files-from {}: the list is empty", list.display());
+        Ok(Some(paths))
     }
 }
 

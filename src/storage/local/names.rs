@@ -16,6 +16,11 @@ pub(super) fn name_of(root: &Path, given: &Path) -> Result<PathBuf> {
         }
         // A table's log has paths below the directory, and `ls` has them from the working one.
         _ if given.exists() && !root.join(given).exists() => given.to_owned(),
+        _ if given.exists() && fs::canonicalize(given)? != fs::canonicalize(root.join(given))? => {
+            let message = "names one file from the working directory and another below the \
+                           directory that is searched; list it by its absolute path";
+            return Err(Error::invalid(message).in_file(given));
+        }
         _ => root.join(given),
     };
     let (path, root) = (std::path::absolute(path)?, std::path::absolute(root)?);

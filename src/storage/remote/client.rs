@@ -137,6 +137,10 @@ fn configure(
                 // The options serve every service, and libraries for tables add their own.
                 if let Ok(key) = name.to_ascii_lowercase().parse() {
                     builder = builder.with_config(key, value);
+                    // S3 has two settings for its endpoint, and the environment may have the other.
+                    $(if key == $key::$endpoint && url.service == Service::S3 {
+                        builder = builder.with_config("aws_endpoint_url_s3".parse()?, value);
+                    })*
                 }
             }
             let endpoint = None$(.or(builder.get_config_value(&$key::$endpoint)))*.unwrap_or_default();

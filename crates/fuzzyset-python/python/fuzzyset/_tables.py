@@ -5,6 +5,8 @@ from __future__ import annotations
 import json
 import math
 import os
+import re
+from array import array
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timezone
 from decimal import Decimal
@@ -108,6 +110,18 @@ def _constant(name: str, value: object) -> Constant:
     return name, "text", str(value)
 
 
+def _delta_partition(value: Any, kind: object) -> object:
+    """A partition's value as it was written. deltalake widens a float, and leaves bytes escaped."""
+    if kind == "float" and value is not None and math.isfinite(value):
+        roundings = (float(f"{value:.{digits}g}") for digits in range(1, 10))
+        same = (each for each in roundings if array("f", [each]) == array("f", [value]))
+        return next(same)
+    if kind == "binary" and value is not None:
+        text = value if isinstance(value, bytes) else value.encode("latin-1")
+        return re.sub(rb"\\u00([0-9a-fA-F]{2})", lambda code: bytes([int(code[1], 16)]), text)
+    return value
+
+
 def _of_delta(table: Any) -> Snapshot:
     root = _local(unquote(table.table_uri))
     mode = table.metadata().configuration.get("delta.columnMapping.mode", "none").lower()
@@ -145,6 +159,14 @@ def _of_delta(table: Any) -> Snapshot:
     def cells(name: str) -> list[Any]:
         return list(actions[name].to_pylist() if name in names else [None] * actions.num_rows)
 
+    schema = json.loads(table.schema().to_json())
+    kinds = {each["name"]: each["type"] for each in schema["fields"]}
+
+    def constants(values: dict[str, Any]) -> list[Constant]:
+        return _constants(
+            {name: _delta_partition(values[name], kinds.get(name)) for name in values}
+        )
+
     # The log's paths are percent-encoded.
     paths = [_local(unquote(path)) for path in cells("path")]
     changed = [
@@ -154,9 +176,9 @@ def _of_delta(table: Any) -> Snapshot:
     ]
     return Snapshot(
         root,
-        columns(json.loads(table.schema().to_json())),
+        columns(schema),
         [
-            (path if "://" in path else os.path.join(root, path), _constants(values or {}))
+            (path if "://" in path else os.path.join(root, path), constants(values or {}))
             for path, values in zip(paths, cells("partition"), strict=True)
         ],
         dict(getattr(table, "_storage_options", None) or {}),
